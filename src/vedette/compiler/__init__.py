@@ -1,0 +1,10 @@
+"""Graphs to native code: lowering to one loop form, its LLVM and C printers, and the cache.
+
+    graph -> lower -> loops -+-> llvm -> codegen -> cache -> jit
+                             +-> c99
+"""
+
+from vedette.compiler.jit import Kernel
+from vedette.compiler.target import Layout, Target, host
+
+__all__ = ["Kernel", "Layout", "Target", "host"]

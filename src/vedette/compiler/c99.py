@@ -1,0 +1,156 @@
+"""Prints the loop form as C99, for schedules with one lane. It needs no heap and no libm."""
+
+import math
+import textwrap
+from collections.abc import Iterator
+
+import numpy as np
+
+from vedette.compiler import loops
+from vedette.compiler.loops import Buffer, Expr, Function, Kind, Scalar, Storage
+
+_OPERATORS = {
+    Kind.ADD: "+",
+    Kind.SUB: "-",
+    Kind.MUL: "*",
+    Kind.DIV: "/",
+    Kind.AND: "&",
+    Kind.OR: "|",
+    Kind.SHL: "<<",
+    Kind.SHR: ">>",
+    Kind.LT: "<",
+    Kind.LE: "<=",
+    Kind.EQ: "==",
+}
+_LOGICAL = {Kind.AND: "&&", Kind.OR: "||"}
+_HELPERS = {
+    "float_to_bits": """\
+static uint32_t float_to_bits(float value)
+{
+    union { float value; uint32_t bits; } word;
+    word.value = value;
+    return word.bits;
+}""",
+    "bits_to_float": """\
+static float bits_to_float(uint32_t bits)
+{
+    union { float value; uint32_t bits; } word;
+    word.bits = bits;
+    return word.value;
+}""",
+    "dot4": """\
+/* Four unsigned bytes times four signed bytes. */
+static int32_t dot4(uint32_t inputs, uint32_t weights, int32_t sum)
+{
+    for (int shift = 0; shift < 32; shift += 8) {
+        int32_t weight = (int32_t)(((weights >> shift) & 0xFFu) ^ 0x80u) - 128;
+        sum += (int32_t)((inputs >> shift) & 0xFFu) * weight;
+    }
+    return sum;
+}""",
+}
+_INDENT = "    "
+
+
+def print_c(function: Function) -> str:
+    """The constants, the helpers in use, and the function, all static."""
+    body = [
+        f"{_INDENT}{_spell(buffer.scalar)} {buffer.name}[{buffer.length}];"
+        for buffer in function.buffers
+        if buffer.storage is Storage.STACK
+    ]
+    text = "\n".join([*body, *_block(function.body, _INDENT)])
+    parameters = ", ".join(map(_parameter, function.parameters))
+    return "\n\n".join(
+        [
+            *(_constant(buffer) for buffer in function.buffers if buffer.data is not None),
+            *(helper for name, helper in _HELPERS.items() if f"{name}(" in text),
+            f"static void {function.name}({parameters})\n{{\n{text}\n}}",
+        ]
+    )
+
+
+def literal(value: float, scalar: Scalar = Scalar.F32) -> str:
+    if scalar is not Scalar.F32:
+        return f"0x{int(value):X}u" if scalar is Scalar.U32 else str(int(value))
+    if math.isfinite(value):
+        return f"{np.float32(value)!s}f"  # the shortest digits that give the same float back
+    return "NAN" if math.isnan(value) else "INFINITY" if value > 0 else "-INFINITY"
+
+
+def _spell(scalar: Scalar) -> str:
+    special = {Scalar.F32: "float", Scalar.BOOL: "int", Scalar.INDEX: "int32_t"}
+    return special.get(scalar) or f"{scalar.value}_t"
+
+
+def _parameter(parameter: Buffer | Expr) -> str:
+    if isinstance(parameter, Expr):
+        return f"{_spell(parameter.type.scalar)} {parameter.value}"
+    qualifier = "const " if parameter.storage is Storage.INPUT else ""
+    return f"{qualifier}{_spell(parameter.scalar)} *restrict {parameter.name}"
+
+
+def _constant(buffer: Buffer) -> str:
+    assert buffer.data is not None
+    values = [literal(value, buffer.scalar) + "," for value in buffer.data.tolist()]
+    per_line = 96 // (max(map(len, values)) + 1)
+    lines = (" ".join(values[i : i + per_line]) for i in range(0, len(values), per_line))
+    table = textwrap.indent("\n".join(lines), _INDENT)
+    return f"static const {_spell(buffer.scalar)} {buffer.name}[{buffer.length}] = {{\n{table}\n}};"
+
+
+def _block(statements: list[loops.Statement], indent: str) -> Iterator[str]:
+    for statement in statements:
+        match statement:
+            case loops.Assign(variable, value, declares):
+                declaration = f"{_spell(variable.type.scalar)} " if declares else ""
+                yield f"{indent}{declaration}{variable.value} = {_bare(value)};"
+            case loops.Store(buffer, at, value):
+                yield f"{indent}{buffer.name}[{_bare(at)}] = {_bare(value)};"
+            case loops.Comment(text):
+                yield f"{indent}/* {text} */"
+            case loops.For(counter, start, stop, step, _):
+                name = counter.value
+                header = f"int32_t {name} = {_bare(start)}; {_bare(counter < stop)}; {name} += {step}"
+                yield f"{indent}for ({header}) {{"
+            case loops.While(condition, _):
+                yield f"{indent}while ({_bare(condition)}) {{"
+            case loops.If(condition, _):
+                yield f"{indent}if ({_bare(condition)}) {{"
+        if isinstance(statement, loops.For | loops.While | loops.If):
+            yield from _block(statement.body, indent + _INDENT)
+            yield f"{indent}}}"
+
+
+def _operand(expr: Expr) -> str:
+    compound = expr.kind in _OPERATORS or expr.kind in (Kind.SELECT, Kind.MULADD, Kind.NOT)
+    return f"({_bare(expr)})" if compound else _bare(expr)
+
+
+def _bare(expr: Expr) -> str:
+    assert expr.type.lanes == 1, "C has no vectors: lower for the portable target"
+    scalar, args = expr.type.scalar, expr.args
+    match expr.kind:
+        case Kind.CONST:
+            return literal(expr.value, scalar)
+        case Kind.VAR:
+            return str(expr.value)
+        case Kind.LOAD:
+            return f"{expr.value.name}[{_bare(args[0])}]"
+        case kind if kind in _OPERATORS:
+            operator = _LOGICAL.get(kind) if scalar is Scalar.BOOL else None
+            return f"{_operand(args[0])} {operator or _OPERATORS[kind]} {_operand(args[1])}"
+        case Kind.NOT:
+            return f"!{_operand(args[0])}"
+        case Kind.SELECT:
+            return "{} ? {} : {}".format(*map(_operand, args))
+        case Kind.MULADD:
+            return "{} * {} + {}".format(*map(_operand, args))
+        case Kind.CAST:
+            return f"({_spell(scalar)}){_operand(args[0])}"
+        case Kind.BITCAST:
+            helper = "bits_to_float" if scalar is Scalar.F32 else "float_to_bits"
+            return f"{helper}({_bare(args[0])})"
+        case Kind.DOT4:
+            return f"dot4({', '.join(map(_bare, args))})"
+    raise AssertionError(expr.kind)

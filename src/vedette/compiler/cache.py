@@ -1,0 +1,80 @@
+"""Compiled objects on disk. The cache may be missing, read-only, damaged or shared."""
+
+import hashlib
+import os
+from contextlib import suppress
+from dataclasses import fields
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from vedette.atomic import atomic_write
+from vedette.errors import VedetteError
+from vedette.graph import Graph
+
+FOLDER_VARIABLE = "VEDETTE_CACHE"
+MAX_CACHE_BYTES = 256 << 20
+_SUFFIX = ".object"
+_DIGEST_BYTES = hashlib.sha256().digest_size
+
+
+def folder() -> Path:
+    if chosen := os.environ.get(FOLDER_VARIABLE):
+        return Path(chosen)
+    import platformdirs
+
+    return platformdirs.user_cache_path("vedette")
+
+
+@cache
+def _compiler_digest() -> bytes:
+    """Any change to the compiler's source makes a new key."""
+    package = Path(__file__).parent
+    sources = sorted([*package.rglob("*.py"), *package.with_name("graph").rglob("*.py")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).digest()
+
+
+def key(graph: Graph, *settings: object) -> str:
+    digest = hashlib.sha256(_compiler_digest())
+    digest.update(repr((settings, graph.types, graph.outputs)).encode())
+    digest.update(repr([state.update for state in graph.states]).encode())
+    for node in graph.nodes:
+        digest.update(repr((node.op.name, node.inputs)).encode())
+        for field in fields(node.op):
+            array = np.asarray(getattr(node.op, field.name))
+            digest.update(repr(array.shape).encode() + array.tobytes())
+    return digest.hexdigest()
+
+
+def _seal(name: str, code: bytes) -> bytes:
+    return hashlib.sha256(name.encode() + code).digest()
+
+
+def read(name: str) -> bytes | None:
+    try:
+        with (folder() / (name + _SUFFIX)).open("rb") as file:
+            # This is machine code, so another user's copy is not to be trusted.
+            if hasattr(os, "geteuid") and os.fstat(file.fileno()).st_uid != os.geteuid():
+                return None
+            seal, code = file.read(_DIGEST_BYTES), file.read()
+    except OSError:
+        return None
+    return code if seal == _seal(name, code) else None
+
+
+def write(name: str, code: bytes) -> None:
+    with suppress(OSError, VedetteError):
+        folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with atomic_write(folder() / (name + _SUFFIX)) as file:
+            file.write(_seal(name, code) + code)
+        _evict_oldest()
+
+
+def _evict_oldest() -> None:
+    entries = [(path.stat(), path) for path in folder().glob("*" + _SUFFIX)]
+    total = 0
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        total += status.st_size
+        if total > MAX_CACHE_BYTES:
+            path.unlink(missing_ok=True)

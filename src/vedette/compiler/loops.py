@@ -1,0 +1,284 @@
+"""The loop form: typed expressions with explicit vector lanes, inside plain loops.
+
+Lowering decides everything about a schedule here. The printers only spell it out.
+"""
+
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from vedette.graph import Array
+
+
+class Scalar(Enum):
+    F32 = "float32"
+    I32 = "int32"
+    U32 = "uint32"
+    I16 = "int16"
+    U16 = "uint16"
+    I8 = "int8"
+    U8 = "uint8"
+    BOOL = "bool"
+    INDEX = "intp"  # signed, as wide as the target's pointers
+
+    @property
+    def is_unsigned(self) -> bool:
+        return np.dtype(self.value).kind in "ub"
+
+    @property
+    def size_bytes(self) -> int:
+        return np.dtype(self.value).itemsize
+
+
+@dataclass(frozen=True)
+class Type:
+    scalar: Scalar
+    lanes: int = 1
+
+
+class Kind(Enum):
+    CONST = auto()
+    VAR = auto()
+    LOAD = auto()
+    ADD = auto()
+    SUB = auto()
+    MUL = auto()
+    DIV = auto()
+    AND = auto()
+    OR = auto()
+    SHL = auto()
+    SHR = auto()
+    LT = auto()  # comparisons are false if either side is NaN
+    LE = auto()
+    EQ = auto()
+    NOT = auto()
+    SELECT = auto()
+    MULADD = auto()  # a * b + c, fused where the CPU can
+    CAST = auto()
+    BITCAST = auto()
+    DOT4 = auto()  # c + the four unsigned bytes of a, times the four signed bytes of b
+    # These arise only where there is more than one lane.
+    SPLAT = auto()
+    SHUFFLE = auto()  # fixed lanes from two vectors
+    PERMUTE = auto()  # a[b[lane] % lanes]
+    ANY = auto()
+
+
+class Storage(Enum):
+    INPUT = auto()
+    OUTPUT = auto()
+    CONSTANT = auto()
+    STACK = auto()
+
+
+Operand: TypeAlias = "Expr | float"
+
+
+@dataclass(frozen=True, eq=False)
+class Expr:
+    kind: Kind
+    type: Type
+    args: tuple["Expr", ...] = ()
+    value: Any = None  # a constant, a variable's name, a load's buffer, or a shuffle's lanes
+
+    def like(self, other: Operand) -> "Expr":
+        if not isinstance(other, Expr):
+            return Expr(Kind.CONST, self.type, value=other)
+        assert other.type == self.type, (self.type, other.type)
+        return other
+
+    def equals_const(self, value: int) -> bool:
+        return self.kind is Kind.CONST and self.value == value
+
+    def _binary(self, kind: Kind, other: Operand) -> "Expr":
+        return Expr(kind, self.type, (self, self.like(other)))
+
+    def _compare(self, kind: Kind, other: Operand) -> "Expr":
+        return Expr(kind, Type(Scalar.BOOL, self.type.lanes), (self, self.like(other)))
+
+    # Index arithmetic is folded, so that printed C reads as a person would write it.
+    def __add__(self, other: Operand) -> "Expr":
+        other = self.like(other)
+        if self.type.scalar is Scalar.INDEX:
+            if self.kind is other.kind is Kind.CONST:
+                return self.like(self.value + other.value)
+            if self.equals_const(0) or other.equals_const(0):
+                return other if self.equals_const(0) else self
+        return self._binary(Kind.ADD, other)
+
+    def __mul__(self, other: Operand) -> "Expr":
+        other = self.like(other)
+        if self.type.scalar is Scalar.INDEX:
+            if self.kind is other.kind is Kind.CONST:
+                return self.like(self.value * other.value)
+            if self.equals_const(0) or other.equals_const(1):
+                return self
+        return self._binary(Kind.MUL, other)
+
+    def __sub__(self, other: Operand) -> "Expr":
+        return self._binary(Kind.SUB, other)
+
+    def __truediv__(self, other: Operand) -> "Expr":
+        return self._binary(Kind.DIV, other)
+
+    def __and__(self, other: Operand) -> "Expr":
+        return self._binary(Kind.AND, other)
+
+    def __or__(self, other: Operand) -> "Expr":
+        return self._binary(Kind.OR, other)
+
+    def __lshift__(self, bits: int) -> "Expr":
+        return self._binary(Kind.SHL, bits) if bits else self
+
+    def __rshift__(self, bits: int) -> "Expr":
+        return self._binary(Kind.SHR, bits)
+
+    def __invert__(self) -> "Expr":
+        return Expr(Kind.NOT, self.type, (self,))
+
+    def __lt__(self, other: Operand) -> "Expr":
+        return self._compare(Kind.LT, other)
+
+    def __le__(self, other: Operand) -> "Expr":
+        return self._compare(Kind.LE, other)
+
+    def __gt__(self, other: Operand) -> "Expr":
+        return self.like(other) < self
+
+    def __ge__(self, other: Operand) -> "Expr":
+        return self.like(other) <= self
+
+    def eq(self, other: Operand) -> "Expr":
+        return self._compare(Kind.EQ, other)
+
+    def is_nan(self) -> "Expr":
+        return ~self.eq(self)
+
+    def at_least(self, low: Operand) -> "Expr":
+        """NaN gives `low`."""
+        return select(self > low, self, self.like(low))
+
+    def at_most(self, high: Operand) -> "Expr":
+        """NaN gives `high`."""
+        return select(self < high, self, self.like(high))
+
+    def muladd(self, factor: Operand, addend: Operand) -> "Expr":
+        return Expr(Kind.MULADD, self.type, (self, self.like(factor), self.like(addend)))
+
+    def cast(self, scalar: Scalar) -> "Expr":
+        """Convert the value. A float must be in range, and is cut towards zero."""
+        if scalar is self.type.scalar:
+            return self
+        return Expr(Kind.CAST, replace(self.type, scalar=scalar), (self,))
+
+    def bitcast(self, scalar: Scalar) -> "Expr":
+        """Between F32 and U32."""
+        return Expr(Kind.BITCAST, replace(self.type, scalar=scalar), (self,))
+
+    def splat(self, lanes: int) -> "Expr":
+        return self if lanes == 1 else Expr(Kind.SPLAT, Type(self.type.scalar, lanes), (self,))
+
+    def shuffle(self, other: "Expr", lanes: list[int]) -> "Expr":
+        return Expr(Kind.SHUFFLE, self.type, (self, other), lanes)
+
+    def permute(self, lanes: "Expr") -> "Expr":
+        return Expr(Kind.PERMUTE, self.type, (self, lanes))
+
+    def any(self) -> "Expr":
+        return self if self.type.lanes == 1 else Expr(Kind.ANY, Type(Scalar.BOOL), (self,))
+
+
+def const(value: float, scalar: Scalar = Scalar.INDEX, lanes: int = 1) -> Expr:
+    return Expr(Kind.CONST, Type(scalar, lanes), value=value)
+
+
+def index(value: Expr | int) -> Expr:
+    return value.cast(Scalar.INDEX) if isinstance(value, Expr) else const(int(value))
+
+
+def select(condition: Expr, if_true: Expr, if_false: Operand) -> Expr:
+    return Expr(Kind.SELECT, if_true.type, (condition, if_true, if_true.like(if_false)))
+
+
+def dot4(unsigned_bytes: Expr, signed_bytes: Expr, total: Expr) -> Expr:
+    return Expr(Kind.DOT4, total.type, (unsigned_bytes, signed_bytes, total))
+
+
+@dataclass(frozen=True, eq=False)
+class Buffer:
+    name: str
+    scalar: Scalar
+    storage: Storage
+    length: int = 0
+    data: Array | None = None
+
+    @property
+    def size_bytes(self) -> int:
+        return self.length * self.scalar.size_bytes
+
+    def load(self, at: Expr | int, lanes: int = 1) -> Expr:
+        return Expr(Kind.LOAD, Type(self.scalar, lanes), (index(at),), self)
+
+
+@dataclass(frozen=True)
+class Assign:
+    variable: Expr
+    value: Expr
+    declares: bool
+
+
+@dataclass(frozen=True)
+class Store:
+    buffer: Buffer
+    at: Expr
+    value: Expr
+
+
+@dataclass(frozen=True)
+class For:
+    counter: Expr
+    start: Expr
+    stop: Expr
+    step: int
+    body: list["Statement"]
+
+
+@dataclass(frozen=True)
+class While:
+    condition: Expr
+    body: list["Statement"]
+
+
+@dataclass(frozen=True)
+class If:
+    condition: Expr
+    body: list["Statement"]
+
+
+@dataclass(frozen=True)
+class Prefetch:
+    """A hint, which may point past the end of the buffer."""
+
+    buffer: Buffer
+    at: Expr
+
+
+@dataclass(frozen=True)
+class Comment:
+    text: str
+
+
+Statement: TypeAlias = Assign | Store | For | While | If | Prefetch | Comment
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    parameters: list[Buffer | Expr]
+    buffers: list[Buffer]  # its constants and its stack
+    body: list[Statement]
+
+    def bytes_in(self, storage: Storage) -> int:
+        return sum(buffer.size_bytes for buffer in self.buffers if buffer.storage is storage)

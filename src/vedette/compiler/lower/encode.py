@@ -1,0 +1,89 @@
+"""Lowers the encoding operations. The element-wise ones fuse into a single pass."""
+
+import numpy as np
+
+from vedette.compiler.loops import Expr, Scalar, index, select
+from vedette.compiler.lower.tile import Position, Tensor, Tile
+from vedette.compiler.lower.transpose import load_transposed
+from vedette.graph import ops
+from vedette.graph.ops.encode import (
+    FIRST_CATEGORY_ROW,
+    FLOAT32_MANTISSA_BITS,
+    FLOAT32_ONE_BITS,
+    MISSING_ROW,
+    UNSEEN_ROW,
+)
+
+_SIGN_BIT = 0x80000000
+_MAGNITUDE_BITS = 0x7FFFFFFF
+
+
+def take(tile: Tile, op: ops.Take, x: Tensor) -> Tensor:
+    columns = tile.code.indices("columns", op.columns)
+
+    def at(feature: Position, row: Position) -> Expr:
+        return x.at(index(columns.load(feature)), row)
+
+    return Tensor(len(op.columns), x.scalar, at)
+
+
+def concat(tile: Tile, op: ops.Concat, *parts: Tensor) -> Tensor:
+    result, first = tile.allocate("joined", sum(part.width for part in parts)), 0
+    for part in parts:
+        tile.copy(part, result, first)
+        first += part.width
+    return result
+
+
+def clamp(tile: Tile, op: ops.Clamp, x: Tensor) -> Tensor:
+    fill = tile.per_feature("fill", np.clip(op.fill, op.low, op.high))
+    low, high = tile.per_feature("low", op.low), tile.per_feature("high", op.high)
+
+    def limit(value: Expr, feature: Position) -> Expr:
+        raised = tile.code.let("raised", value.at_least(low(feature)))
+        return select(value.is_nan(), fill(feature), raised.at_most(high(feature)))
+
+    return tile.map(x, limit)
+
+
+def affine(tile: Tile, op: ops.Affine, x: Tensor) -> Tensor:
+    centre, scale = tile.per_feature("centre", op.centre), tile.per_feature("scale", op.scale)
+    return tile.map(x, lambda value, feature: (value - centre(feature)) * scale(feature))
+
+
+def signed_log(tile: Tile, op: ops.SignedLog, x: Tensor) -> Tensor:
+    def logarithm(value: Expr, _: Position) -> Expr:
+        bits = tile.code.let("bits", value.bitcast(Scalar.U32))
+        magnitude = (bits & _MAGNITUDE_BITS).bitcast(Scalar.F32)
+        above_one = ((magnitude + 1).bitcast(Scalar.U32) - FLOAT32_ONE_BITS).cast(Scalar.I32)
+        octaves = above_one.cast(Scalar.F32) * 2.0**-FLOAT32_MANTISSA_BITS
+        return (octaves.bitcast(Scalar.U32) | bits & _SIGN_BIT).bitcast(Scalar.F32)
+
+    return tile.map(x, logarithm)
+
+
+def lookup(tile: Tile, op: ops.Lookup, x: Tensor) -> Tensor:
+    """Finds each record's table rows, then adds them up along the row, where memory is adjacent."""
+    code, width, scalar = tile.code, op.table.shape[1], Scalar(op.dtype)
+    starts = tile.allocate("table_rows", len(op.columns), Scalar.I32)
+    for position, column in enumerate(op.columns):
+        with tile.each_vector() as row:
+            category = code.let("category", x.at(column, row))
+            known = (category >= 0) & (category < int(op.sizes[position]))
+            other = select(category.is_nan(), tile.number(MISSING_ROW), UNSEEN_ROW)
+            table_row = select(known, category + FIRST_CATEGORY_ROW, other).cast(Scalar.I32)
+            tile.put(starts, position, row, (table_row + int(op.first_rows[position])) * width)
+    table = code.constant("table", op.table)
+
+    def summed_rows(row: Expr, feature: Expr, lanes: int) -> Expr:
+        def part(position: int) -> Expr:
+            return table.load(index(starts.one(position, row)) + feature, lanes).cast(scalar)
+
+        total = code.let("total", part(0))
+        for position in range(1, starts.width):
+            code.set(total, total + part(position))
+        return total
+
+    result = tile.allocate("looked_up", width, scalar)
+    load_transposed(tile, result, summed_rows)
+    return result

@@ -1,0 +1,105 @@
+"""Lowers dense layers and their activations."""
+
+import math
+
+import numpy as np
+
+from vedette.compiler.loops import Expr, Scalar, dot4
+from vedette.compiler.lower.contraction import Contraction, Site
+from vedette.compiler.lower.tile import Position, Tensor, Tile
+from vedette.graph import ops
+from vedette.graph.ops.encode import FLOAT32_MANTISSA_BITS, FLOAT32_ONE_BITS
+from vedette.graph.ops.layers import EXP_FLOOR, UINT8_MAX
+
+# Adding this leaves no bits for a fraction: the sum's low bits are the nearest integer.
+_ROUNDER = 1.5 * 2**FLOAT32_MANTISSA_BITS
+# ln 2 in two parts. The first is short enough that small multiples of it are exact.
+_LN2_HEAD = 355 / 512
+_LN2_TAIL = math.log(2) - _LN2_HEAD
+_EXP_TERMS = 7  # within 2e-7 for remainders up to ln(2) / 2
+_BYTES_PER_WORD = 4
+
+
+def exp(tile: Tile, x: Expr) -> Expr:
+    """2**n times a Taylor series in the remainder, for |x| up to -EXP_FLOOR."""
+    code = tile.code
+    x = code.let("x", x)
+    rounded = code.let("rounded", x.muladd(1 / math.log(2), _ROUNDER))
+    n = code.let("n", rounded - _ROUNDER)
+    remainder = code.let("remainder", n.muladd(-_LN2_TAIL, n.muladd(-_LN2_HEAD, x)))
+    series = tile.number(1 / math.factorial(_EXP_TERMS - 1))
+    for power in reversed(range(_EXP_TERMS - 1)):
+        series = series.muladd(remainder, 1 / math.factorial(power))
+    power_of_two = (rounded.bitcast(Scalar.U32) << FLOAT32_MANTISSA_BITS) + FLOAT32_ONE_BITS
+    return series * power_of_two.bitcast(Scalar.F32)
+
+
+def sigmoid(tile: Tile, op: ops.Sigmoid, x: Tensor) -> Tensor:
+    def squash(value: Expr, _: Position) -> Expr:
+        limited = tile.code.let("raised", value.at_least(EXP_FLOOR)).at_most(-EXP_FLOOR)
+        return tile.number(1) / (exp(tile, limited * -1) + 1)
+
+    return tile.map(x, squash)
+
+
+def dense(tile: Tile, op: ops.Dense, x: Tensor, *addends: Tensor) -> Tensor:
+    product = Contraction(tile, [op.weights])
+    bias = product.per_output("bias", op.bias)
+    stored = [tile.stored(addend, on_stack=True) for addend in addends]
+    result = tile.allocate("layer", len(op.bias))
+
+    def finish(site: Site, total: Expr) -> None:
+        tile.put(result, site.output, site.row, total.at_least(0) if op.relu else total)
+
+    product.emit(
+        tile.stored(x),
+        start=lambda site: sum((site.value_of(addend) for addend in stored), bias(site)),
+        step=lambda total, value, weight: value.muladd(weight, total),
+        finish=finish,
+    )
+    return result
+
+
+def quantize(tile: Tile, op: ops.Quantize, x: Tensor) -> Tensor:
+    """The bytes stay in 32-bit lanes until a layer packs them."""
+
+    def to_byte(value: Expr, _: Position) -> Expr:
+        limited = tile.code.let("raised", value.at_least(0)).at_most(UINT8_MAX)
+        return (limited + _ROUNDER).bitcast(Scalar.U32) & UINT8_MAX
+
+    return tile.map(x, to_byte, Scalar.U32)
+
+
+def int_dense(tile: Tile, op: ops.IntDense, x: Tensor, *addends: Tensor) -> Tensor:
+    """Packs four inputs into each lane, so that one instruction does four multiply-adds."""
+    words = math.ceil(x.width / _BYTES_PER_WORD)
+
+    def pack(word: Position, row: Position, count: int = _BYTES_PER_WORD) -> Expr:
+        packed = tile.code.let("packed", x.at(word * _BYTES_PER_WORD, row))
+        for byte in range(1, count):
+            tile.code.set(packed, packed | x.at(word * _BYTES_PER_WORD + byte, row) << 8 * byte)
+        return packed
+
+    inputs = tile.allocate("bytes", words, Scalar.U32)
+    if whole := x.width // _BYTES_PER_WORD:
+        tile.copy(Tensor(whole, Scalar.U32, pack), inputs)
+    if rest := x.width % _BYTES_PER_WORD:
+        tile.copy(Tensor(1, Scalar.U32, lambda _, row: pack(whole, row, rest)), inputs, whole)
+
+    by_output = np.zeros((len(op.bias), words * _BYTES_PER_WORD), np.int8)
+    by_output[:, : x.width] = op.weights.T
+    product = Contraction(tile, [by_output.view("<u4").T])
+    bias, scale = product.per_output("bias", op.bias), product.per_output("scale", op.scale)
+    stored = [tile.stored(addend, on_stack=True) for addend in addends]
+    result = tile.allocate("layer", len(op.bias))
+
+    def finish(site: Site, total: Expr) -> None:
+        tile.put(result, site.output, site.row, total.cast(Scalar.F32) * scale(site))
+
+    product.emit(
+        inputs,
+        start=lambda site: sum((site.value_of(addend) for addend in stored), bias(site)),
+        step=lambda total, value, weight: dot4(value, weight, total),
+        finish=finish,
+    )
+    return result

@@ -1,0 +1,127 @@
+"""A tile is the set of records that a schedule works on at once.
+
+Values are stored feature-major, with vector lanes across records, so most operations are written
+once, as the code for one record. The one-row schedule is a tile of one record and one lane.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import numpy as np
+
+from vedette.compiler.loops import Buffer, Expr, Scalar, Storage, const, index
+from vedette.compiler.target import Target
+from vedette.compiler.writer import Writer
+from vedette.graph import Array
+
+Position = Expr | int
+
+
+@dataclass(frozen=True)
+class Tensor:
+    """`at(feature, row)` gives one feature of the records from `row` on, a lane for each.
+
+    Element-wise operations return one of these without storing it, which fuses them.
+    """
+
+    width: int
+    scalar: Scalar
+    at: Callable[[Position, Position], Expr]
+
+
+@dataclass(frozen=True)
+class Stored(Tensor):
+    buffer: Buffer
+    address: Callable[[Position, Position], Expr]
+
+    def one(self, feature: Position, row: Position) -> Expr:
+        return self.buffer.load(self.address(feature, row))
+
+
+@dataclass(frozen=True)
+class Tile:
+    code: Writer
+    target: Target
+    rows: int
+    lanes: int
+
+    def padded(self, width: int) -> int:
+        """One row has its lanes across features, and needs room for whole vectors of them."""
+        return width + -width % self.target.lanes if self.rows == 1 else width
+
+    def view(
+        self, buffer: Buffer, width: int, stride: Position, start: Position = 0
+    ) -> Stored:
+        def address(feature: Position, row: Position) -> Expr:
+            return index(start) + index(feature) * index(stride) + index(row)
+
+        def at(feature: Position, row: Position) -> Expr:
+            return buffer.load(address(feature, row), self.lanes)
+
+        return Stored(width, buffer.scalar, at, buffer, address)
+
+    def allocate(self, name: str, width: int, scalar: Scalar = Scalar.F32) -> Stored:
+        buffer = self.code.stack(name, scalar, self.padded(width) * self.rows)
+        return self.view(buffer, width, self.rows)
+
+    def put(self, tensor: Stored, feature: Position, row: Position, value: Expr) -> None:
+        self.code.store(tensor.buffer, tensor.address(feature, row), value)
+
+    @contextmanager
+    def each_vector(self) -> Iterator[Expr]:
+        with self.code.loop("row", self.rows, self.lanes) as row:
+            yield row
+
+    def copy(self, source: Tensor, destination: Stored, first_feature: int = 0) -> None:
+        with self.code.loop("feature", source.width) as feature, self.each_vector() as row:
+            self.put(destination, feature + first_feature, row, source.at(feature, row))
+
+    def stored(self, tensor: Tensor, *, on_stack: bool = False) -> Stored:
+        if isinstance(tensor, Stored) and (tensor.buffer.storage is Storage.STACK or not on_stack):
+            return tensor
+        result = self.allocate("values", tensor.width, tensor.scalar)
+        self.copy(tensor, result)
+        return result
+
+    def per_feature(self, name: str, values: Array) -> Callable[[Position], Expr]:
+        """A constant for each feature, the same in every lane."""
+        if (values == values[0]).all():
+            return lambda _: const(values[0].item(), Scalar(values.dtype.name), self.lanes)
+        buffer = self.code.constant(name, values)
+        return lambda feature: buffer.load(feature).splat(self.lanes)
+
+    def flags(self, name: str, values: Array) -> Callable[[Position], Expr]:
+        buffer = self.code.constant(name, values.astype(np.uint8))
+        return lambda feature: (buffer.load(feature) > 0).splat(self.lanes)
+
+    def number(self, value: float, scalar: Scalar = Scalar.F32) -> Expr:
+        return const(value, scalar, self.lanes)
+
+    def map(
+        self,
+        tensor: Tensor,
+        function: Callable[[Expr, Position], Expr],
+        scalar: Scalar = Scalar.F32,
+    ) -> Tensor:
+        """Apply `function(value, feature)` to every element, when it is needed."""
+
+        def at(feature: Position, row: Position) -> Expr:
+            return function(self.code.let("x", tensor.at(feature, row)), feature)
+
+        return Tensor(tensor.width, scalar, at)
+
+    def reduce(
+        self, name: str, tensor: Tensor, start: float, combine: Callable[[Expr, Expr], Expr]
+    ) -> Stored:
+        """Fold each record's features into one with `combine(so_far, value)`."""
+        result = self.allocate(name, 1)
+        with self.each_vector() as row:
+            so_far = self.code.let(name, self.number(start))
+            with self.code.loop("feature", tensor.width) as feature:
+                self.code.set(so_far, combine(so_far, self.code.let("x", tensor.at(feature, row))))
+            self.put(result, 0, row, so_far)
+        return result
+
+    def sum(self, tensor: Tensor) -> Stored:
+        return self.reduce("sum", tensor, 0, lambda total, value: total + value)

@@ -1,0 +1,33 @@
+"""Lowers tree ensembles. Every schedule reads tables, so code size and compile time stay flat."""
+
+import numpy as np
+
+from vedette.compiler.loops import Expr, Scalar, index, select
+from vedette.compiler.lower.tile import Position, Tensor, Tile
+from vedette.compiler.lower.tree_sweep import can_sweep, sweep
+from vedette.compiler.lower.tree_walk import walk
+from vedette.graph import ops
+
+
+def trees(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
+    """Copies the columns in use so that every test is `value <= threshold`, with no NaN rule.
+
+    NaN fails that test and goes right. Tests that send it left read a copy with -infinity there.
+    """
+    x = tile.stored(x)
+    # Column 0 is always among them, for leaves to read.
+    wanted = np.append(op.columns * 2 + op.missing_left, 0)
+    copies, copy_of_test = np.unique(wanted, return_inverse=True)
+    columns = tile.code.indices("columns", copies // 2)
+    missing = tile.per_feature("missing", np.where(copies % 2, -np.inf, np.nan).astype(np.float32))
+
+    def tested(copy: Position, row: Position) -> Expr:
+        value = tile.code.let("x", x.at(index(columns.load(copy)), row))
+        return select(value.is_nan(), missing(copy), value)
+
+    values = tile.stored(Tensor(len(copies), Scalar.F32, tested))
+    bias = tile.per_feature("bias", op.bias)
+    totals = tile.stored(Tensor(len(op.bias), Scalar.F32, lambda output, _: bias(output)))
+    schedule = sweep if tile.lanes > 1 and can_sweep(op) else walk
+    schedule(tile, op, values, copy_of_test[:-1], totals)
+    return totals

@@ -1,0 +1,82 @@
+"""What code is compiled for: the CPU, and the layout of its input."""
+
+import os
+from dataclasses import dataclass
+from enum import Enum
+from functools import cache
+
+import llvmlite.binding as llvm
+
+from vedette.errors import UsageError
+
+VECTOR_UNIT_VARIABLE = "VEDETTE_VECTOR_UNIT"
+# What each value of that variable switches off, by the start of LLVM's feature names.
+_SWITCHED_OFF = {
+    "native": (),
+    "avx2": ("avx512", "avx10", "evex", "amx", "avxvnni"),
+    "sse": ("avx", "evex", "amx", "fma", "f16c", "vaes", "vpclmul", "xop", "sha512", "sm3", "sm4"),
+}
+
+
+class Layout(Enum):
+    """How a batch of records lies in memory. Outputs always lie a record at a time."""
+
+    ROWS = "rows"
+    COLUMNS = "columns"
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    features: tuple[str, ...] = ()
+
+    @property
+    def unit(self) -> str:
+        for feature, unit in (("avx512bw", "avx512"), ("avx2", "avx2"), ("sse2", "sse")):
+            if feature in self.features:
+                return unit
+        return "neon" if self.triple.startswith(("aarch64", "arm64")) else "scalar"
+
+    @property
+    def lanes(self) -> int:
+        """Floats in one vector register."""
+        return {"avx512": 16, "avx2": 8, "sse": 4, "neon": 4, "scalar": 1}[self.unit]
+
+    @property
+    def registers(self) -> int:
+        return 32 if self.unit in ("avx512", "neon") else 16
+
+
+# For C, where the user's compiler knows the CPU and we do not.
+PORTABLE = Target("", "")
+
+
+def host() -> Target:
+    return _host(os.environ.get(VECTOR_UNIT_VARIABLE) or "native")
+
+
+@cache
+def _host(limit: str) -> Target:
+    if limit not in _SWITCHED_OFF:
+        raise UsageError(f"{VECTOR_UNIT_VARIABLE} must be one of {', '.join(_SWITCHED_OFF)}")
+    triple = llvm.get_process_triple()
+    features = sorted(
+        name
+        for name, present in llvm.get_host_cpu_features().items()
+        if present and not name.startswith(_SWITCHED_OFF[limit])
+    )
+    # An x86 CPU's name implies features, some of which a virtual machine may hide.
+    return Target(triple, "x86-64" if "x86_64" in triple else "generic", tuple(features))
+
+
+def machine_for(target: Target) -> llvm.TargetMachine:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        cpu=target.cpu,
+        features=",".join(f"+{name}" for name in target.features),
+        opt=2,
+        reloc="pic",
+        codemodel="small",
+    )

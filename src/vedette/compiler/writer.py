@@ -1,0 +1,103 @@
+"""Builds a function in the loop form, one statement at a time."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from vedette.compiler.loops import (
+    Assign,
+    Buffer,
+    Expr,
+    For,
+    Function,
+    If,
+    Kind,
+    Scalar,
+    Statement,
+    Storage,
+    Store,
+    Type,
+    While,
+    index,
+)
+from vedette.graph import Array
+
+
+class Writer:
+    def __init__(self, name: str) -> None:
+        self.function = Function(name, [], [], [])
+        self._block = self.function.body
+        self._uses: Counter[str] = Counter()
+
+    def _fresh(self, name: str) -> str:
+        self._uses[name] += 1
+        return f"{name}_{self._uses[name]}"
+
+    def emit(self, statement: Statement) -> None:
+        self._block.append(statement)
+
+    def buffer_parameter(self, name: str, scalar: Scalar, storage: Storage) -> Buffer:
+        self.function.parameters.append(buffer := Buffer(name, scalar, storage))
+        return buffer
+
+    def index_parameter(self, name: str) -> Expr:
+        self.function.parameters.append(value := Expr(Kind.VAR, Type(Scalar.INDEX), value=name))
+        return value
+
+    def constant(self, name: str, data: Array) -> Buffer:
+        flat = np.ascontiguousarray(data).ravel()
+        buffer = Buffer(self._fresh(name), Scalar(flat.dtype.name), Storage.CONSTANT, flat.size, flat)
+        self.function.buffers.append(buffer)
+        return buffer
+
+    def indices(self, name: str, values: Array) -> Buffer:
+        """A constant of non-negative integers, in the narrowest type that holds them."""
+        return self.constant(name, values.astype(np.min_scalar_type(int(values.max(initial=0)))))
+
+    def stack(self, name: str, scalar: Scalar, length: int) -> Buffer:
+        buffer = Buffer(self._fresh(name), scalar, Storage.STACK, length)
+        self.function.buffers.append(buffer)
+        return buffer
+
+    def let(self, name: str, value: Expr) -> Expr:
+        """A new variable. An expression used twice is computed twice unless it has one."""
+        variable = Expr(Kind.VAR, value.type, value=self._fresh(name))
+        self.emit(Assign(variable, value, declares=True))
+        return variable
+
+    def set(self, variable: Expr, value: Expr) -> None:
+        self.emit(Assign(variable, variable.like(value), declares=False))
+
+    def store(self, buffer: Buffer, at: Expr | int, value: Expr) -> None:
+        assert value.type.scalar is buffer.scalar, (buffer.name, value.type)
+        self.emit(Store(buffer, index(at), value))
+
+    @contextmanager
+    def _inside(self, statement: For | While | If) -> Iterator[None]:
+        self.emit(statement)
+        outer, self._block = self._block, statement.body
+        yield
+        self._block = outer
+
+    @contextmanager
+    def loop(
+        self, name: str, stop: Expr | int, step: int = 1, start: Expr | int = 0
+    ) -> Iterator[Expr]:
+        if isinstance(start, int) and isinstance(stop, int) and start < stop <= start + step:
+            yield index(start)
+            return
+        counter = Expr(Kind.VAR, Type(Scalar.INDEX), value=self._fresh(name))
+        with self._inside(For(counter, index(start), index(stop), step, [])):
+            yield counter
+
+    @contextmanager
+    def repeat_while(self, condition: Expr) -> Iterator[None]:
+        with self._inside(While(condition, [])):
+            yield
+
+    @contextmanager
+    def when(self, condition: Expr) -> Iterator[None]:
+        with self._inside(If(condition, [])):
+            yield

@@ -1,0 +1,101 @@
+"""C99: a header and a source file."""
+
+import ctypes
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import jinja2
+import numpy as np
+
+from vedette.compiler.c99 import print_c
+from vedette.compiler.loops import Storage
+from vedette.compiler.lower import lower_record
+from vedette.compiler.target import PORTABLE
+from vedette.errors import VedetteError
+from vedette.graph import Array, Detector
+
+
+def c_string(text: str) -> str:
+    """Octal escapes for all but plain characters: no quote, trigraph or comment mark survives."""
+    escaped = re.sub(rb"[^\w .,:;()&+=#-]", lambda byte: b"\\%03o" % byte[0][0], text.encode())
+    return f'"{escaped.decode()}"'
+
+
+def identifier(text: str) -> str:
+    return re.sub(r"[^A-Za-z0-9]+", "_", text).strip("_")
+
+
+def symbol_prefix(stem: str) -> str:
+    name = identifier(stem).lower()
+    return name if name[:1].isalpha() else f"model_{name}".rstrip("_")
+
+
+def _distinct_identifiers(texts: Iterable[str]) -> list[str]:
+    taken: dict[str, None] = {}
+    for position, text in enumerate(texts):
+        name = identifier(text).upper() or str(position)
+        while name in taken:
+            name += f"_{position}"
+        taken[name] = None
+    return list(taken)
+
+
+def to_c(detector: Detector, stem: str) -> dict[str, bytes]:
+    """The contents of STEM.h and STEM.c, by file name."""
+    if not re.fullmatch(r"[\w .+()-]+", stem):
+        raise VedetteError(f"{stem!r} cannot stand in an #include; use letters, digits, - and _")
+    function = lower_record(detector.verdict_graph, PORTABLE, "judge")
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("vedette.export"), trim_blocks=True, keep_trailing_newline=True
+    )
+    templates.filters["c_string"] = c_string
+    values = {
+        "name": symbol_prefix(stem),
+        "NAME": symbol_prefix(stem).upper(),
+        "header": f"{stem}.h",
+        "inputs": detector.inputs,
+        "classes": detector.classes,
+        "is_attack": detector.is_attack.tolist(),
+        "input_identifiers": _distinct_identifiers(i.name for i in detector.inputs),
+        "class_identifiers": _distinct_identifiers(detector.classes),
+        "function": print_c(function),
+        "constant_bytes": function.bytes_in(Storage.CONSTANT),
+        "stack_bytes": function.bytes_in(Storage.STACK),
+    }
+    return {
+        f"{stem}.{kind}": templates.get_template(f"model.{kind}.jinja").render(values).encode()
+        for kind in "hc"
+    }
+
+
+def find_compiler() -> list[str] | None:
+    command = shlex.split(os.environ.get("CC") or "cc")
+    return command if shutil.which(command[0]) else None
+
+
+def build_library(files: dict[str, bytes], compiler: Sequence[str]) -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, content in files.items():
+            Path(folder, name).write_bytes(content)
+        sources = [str(Path(folder, name)) for name in files if name.endswith(".c")]
+        library = str(Path(folder, "model.so"))
+        command = [*compiler, "-std=c99", "-O2", "-shared", "-fPIC", *sources, "-o", library]
+        built = subprocess.run(command, capture_output=True, text=True, check=False)
+        if built.returncode:
+            raise VedetteError(f"{compiler[0]} could not build the export: {built.stderr[:2000]}")
+        return ctypes.CDLL(library)
+
+
+def run_c(library: ctypes.CDLL, stem: str, classes: int, records: Array) -> list[Array]:
+    predict = library[f"{symbol_prefix(stem)}_predict"]
+    predict.argtypes = [np.ctypeslib.ndpointer(np.float32, flags="C")] * 3
+    probabilities = np.empty((len(records), classes), np.float32)
+    scores = np.empty((len(records), 1), np.float32)
+    chosen = [[predict(*row)] for row in zip(records, probabilities, scores, strict=True)]
+    return [probabilities, scores, np.array(chosen)]

@@ -1,0 +1,171 @@
+"""Each operation as ONNX nodes."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from onnx import NodeProto, TensorProto, helper, numpy_helper
+
+from vedette.graph import ops
+from vedette.graph.ops.encode import FIRST_CATEGORY_ROW, MISSING_ROW, UNSEEN_ROW
+from vedette.graph.ops.layers import EXP_FLOOR, UINT8_MAX
+from vedette.graph.ops.verdict import DOUBT_FLOOR, LOGIT_LIMIT
+
+ML_DOMAIN = "ai.onnx.ml"
+_FEATURE_AXIS = np.array([1])
+
+
+class Nodes:
+    """Calling it adds a node and returns its result's name. Numbers and arrays become constants."""
+
+    def __init__(self) -> None:
+        self.nodes: list[NodeProto] = []
+        self.constants: list[TensorProto] = []
+
+    def __call__(self, kind: str, *inputs: Any, results: int = 1, **attributes: Any) -> str:
+        names = [f"{kind.lower()}_{len(self.nodes)}_{i}" for i in range(results)]
+        self.nodes.append(helper.make_node(kind, list(map(self._name, inputs)), names, **attributes))
+        return names[-1]
+
+    def _name(self, value: Any) -> str:
+        if isinstance(value, str):
+            return value
+        array = np.asarray(value, np.float32 if type(value) in (int, float) else None)
+        self.constants.append(numpy_helper.from_array(array, f"constant_{len(self.constants)}"))
+        return self.constants[-1].name
+
+    def limit(self, x: str, low: float, high: float) -> str:
+        """NaN gives `low`."""
+        return self("Clip", self("Where", self("IsNaN", x), low, x), low, high)
+
+    def sum(self, x: str) -> str:
+        return self("ReduceSum", x, _FEATURE_AXIS)
+
+
+def _clamp(n: Nodes, op: ops.Clamp, x: str) -> str:
+    return n("Min", n("Max", n("Where", n("IsNaN", x), op.fill, x), op.low), op.high)
+
+
+def _signed_log(n: Nodes, op: ops.SignedLog, x: str) -> str:
+    """The same bits without a bit cast: the exponent, plus the mantissa less one."""
+    y = n("Add", n("Abs", x), 1)
+    nearest = n("Min", n("Round", n("Mul", n("Log", y), 1 / math.log(2))), 127)
+    powers = np.ldexp(np.float32(1), np.arange(128))
+    ratio = n("Div", y, n("Gather", powers, n("Cast", nearest, to=TensorProto.INT64)))
+    below = n("Cast", n("Less", ratio, 1), to=TensorProto.FLOAT)
+    fraction = n("Sub", n("Mul", ratio, n("Add", below, 1)), 1)
+    return n("Mul", n("Add", n("Sub", nearest, below), fraction), n("Sign", x))
+
+
+def _lookup(n: Nodes, op: ops.Lookup, x: str) -> str:
+    codes = n("Gather", x, op.columns, axis=1)
+    known = n("And", n("GreaterOrEqual", codes, 0), n("Less", codes, op.sizes.astype(np.float32)))
+    other = n("Where", n("IsNaN", codes), MISSING_ROW, UNSEEN_ROW)
+    within = n("Where", known, n("Add", codes, FIRST_CATEGORY_ROW), other)
+    rows = n("Add", n("Cast", within, to=TensorProto.INT64), op.first_rows)
+    picked = n("Gather", op.table, rows)
+    if op.dtype == "int32":
+        picked = n("Cast", picked, to=TensorProto.INT32)
+    return n("ReduceSum", picked, _FEATURE_AXIS, keepdims=0)
+
+
+def _dense(n: Nodes, op: ops.Dense, x: str, *addends: str) -> str:
+    total = n("Gemm", x, op.weights, op.bias)
+    for addend in addends:
+        total = n("Add", total, addend)
+    return n("Relu", total) if op.relu else total
+
+
+def _int_dense(n: Nodes, op: ops.IntDense, x: str, *addends: str) -> str:
+    # Unsigned weights: with signed ones, ONNX Runtime saturates on x86 CPUs that lack VNNI.
+    weights = (op.weights.astype(np.int16) + 128).astype(np.uint8)
+    total = n("MatMulInteger", x, weights, np.uint8(0), np.uint8(128))
+    for addend in (op.bias, *addends):
+        total = n("Add", total, addend)
+    return n("Mul", n("Cast", total, to=TensorProto.FLOAT), op.scale)
+
+
+def _trees(n: Nodes, op: ops.Trees, x: str) -> str:
+    position, is_leaf = np.arange(len(op.nodes)), op.nodes == 0
+    tree = np.searchsorted(op.links.roots, position, side="right") - 1
+    first = op.links.roots[tree]
+    leaf, output = np.indices(op.leaves.shape).reshape(2, -1)
+
+    def per_node(per_test: Any) -> list[Any]:
+        return np.insert(per_test, 0, 0)[op.nodes].tolist()
+
+    return n(
+        "TreeEnsembleRegressor",
+        x,
+        domain=ML_DOMAIN,
+        n_targets=len(op.bias),
+        base_values=op.bias.tolist(),
+        nodes_treeids=tree.tolist(),
+        nodes_nodeids=(position - first).tolist(),
+        nodes_modes=np.where(is_leaf, "LEAF", "BRANCH_LEQ").tolist(),
+        nodes_featureids=per_node(op.columns),
+        nodes_values=per_node(op.thresholds),
+        nodes_missing_value_tracks_true=per_node(op.missing_left.astype(int)),
+        nodes_truenodeids=np.where(is_leaf, 0, position + 1 - first).tolist(),
+        nodes_falsenodeids=np.where(is_leaf, 0, op.links.right - first).tolist(),
+        target_treeids=tree[is_leaf][leaf].tolist(),
+        target_nodeids=(position - first)[is_leaf][leaf].tolist(),
+        target_ids=(op.targets[tree[is_leaf][leaf]] + output).tolist(),
+        target_weights=op.leaves.ravel().tolist(),
+    )
+
+
+def _distance(n: Nodes, op: ops.Distance, x: str) -> str:
+    gaps = n("Mul", n("Sub", n("Unsqueeze", x, np.array([2])), op.centres), op.scales)
+    return n("ReduceSumSquare", gaps, _FEATURE_AXIS, keepdims=0)
+
+
+def _neighbours(n: Nodes, op: ops.Neighbours, x: str) -> str:
+    # |p|^2 - 2 x.p ranks points as the distance does. It cancels badly, so it is done in doubles.
+    points = op.points.astype(np.float64)
+    wide = n("Cast", x, to=TensorProto.DOUBLE)
+    ranks = n("Add", n("MatMul", wide, -2 * points.T), np.square(points).sum(axis=1))
+    nearest = n("TopK", ranks, np.array([op.count]), largest=0, results=2)
+    votes = n("Gather", np.eye(op.classes, dtype=np.float32), n("Gather", op.labels, nearest))
+    return n("ReduceSum", votes, _FEATURE_AXIS, keepdims=0)
+
+
+def _doubt(n: Nodes, op: ops.Doubt, x: str, share: str) -> str:
+    attacks = n("Where", op.is_attack, n("Add", x, DOUBT_FLOOR), 0)
+    moved = n("Mul", share, n.sum(n("Where", op.is_attack, 0, x)))
+    gained = n("Add", x, n("Div", n("Mul", moved, attacks), n.sum(attacks)))
+    return n("Where", op.is_attack, gained, n("Mul", x, n("Sub", 1, share)))
+
+
+def _gate(n: Nodes, op: ops.Gate, x: str, score: str) -> str:
+    return n("Where", n("Xor", n("Greater", score, op.threshold), op.is_attack), -1, x)
+
+
+MAPPINGS: dict[type[ops.Op], Callable[..., str]] = {
+    ops.Take: lambda n, op, x: n("Gather", x, op.columns, axis=1),
+    ops.Concat: lambda n, op, *parts: n("Concat", *parts, axis=1),
+    ops.Clamp: _clamp,
+    ops.Affine: lambda n, op, x: n("Mul", n("Sub", x, op.centre), op.scale),
+    ops.SignedLog: _signed_log,
+    ops.Lookup: _lookup,
+    ops.IntLookup: _lookup,
+    ops.Dense: _dense,
+    ops.Sigmoid: lambda n, op, x: n(
+        "Reciprocal", n("Add", n("Exp", n("Neg", n.limit(x, EXP_FLOOR, -EXP_FLOOR))), 1)
+    ),
+    ops.Quantize: lambda n, op, x: n(
+        "Cast", n("Round", n.limit(x, 0, UINT8_MAX)), to=TensorProto.UINT8
+    ),
+    ops.IntDense: _int_dense,
+    ops.Trees: _trees,
+    ops.Distance: _distance,
+    ops.Minimum: lambda n, op, x: n("ReduceMin", x, _FEATURE_AXIS),
+    ops.Neighbours: _neighbours,
+    ops.Softmax: lambda n, op, x: n("Softmax", n.limit(x, -LOGIT_LIMIT, LOGIT_LIMIT), axis=1),
+    ops.Normalize: lambda n, op, x: n("Div", x, n.sum(x)),
+    ops.AttackShare: lambda n, op, x: n("Min", n.sum(n("Where", op.is_attack, x, 0)), 1),
+    ops.Doubt: _doubt,
+    ops.Gate: _gate,
+    ops.ArgMax: lambda n, op, x: n("Cast", n("ArgMax", x, axis=1), to=TensorProto.INT32),
+}

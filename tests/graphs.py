@@ -1,0 +1,145 @@
+"""Small random models that between them use every operation, and awkward rows to feed them."""
+
+import numpy as np
+
+from vedette.graph import INPUT, Detector, GraphBuilder, Input, ops
+from vedette.graph.ops.trees import LinkedTree, join_trees
+
+CATEGORIES = ("tcp", "udp", "icmp")
+ODD_VALUES = np.float32([np.nan, np.inf, -np.inf, -1, 0, -0.0, 1e-40, 1e-8, 1e10, 3e38, -3e38])
+THRESHOLDS = np.float32([-np.inf, -1, 0, 1e-8, 0.1, 0.5, 1, 2, 1e10, np.inf])
+
+
+def rows(random, count, width):
+    """Input 0 is a category. Values often sit on a threshold or one float32 step from it."""
+    values = random.normal(0, 2, (count, width)).astype(np.float32)
+    values[:, 0] = random.integers(-1, len(CATEGORIES) + 1, count)
+    steps = [np.nextafter(THRESHOLDS, np.float32(side)) for side in (-np.inf, np.inf)]
+    odd = random.random(values.shape) < 0.2
+    values[odd] = random.choice(np.concatenate([ODD_VALUES, THRESHOLDS, *steps]), odd.sum())
+    return values
+
+
+def weights(random, *shape):
+    return random.normal(0, shape[0] ** -0.5, shape)
+
+
+def scaled(random, builder, width):
+    return builder.chain(
+        INPUT,
+        ops.Take(random.permutation(width)),
+        ops.Clamp(random.normal(size=width), -random.uniform(1, 9, width), np.full(width, 1e10)),
+        ops.Affine(random.normal(size=width), random.uniform(0.1, 3, width)),
+        ops.SignedLog(),
+        ops.Affine(random.normal(size=width), random.uniform(0.05, 0.2, width)),
+    )
+
+
+def network(random, builder, width, classes):
+    first, second = random.integers(1, 70, 2)
+    table = weights(random, 2 * (len(CATEGORIES) + 2), first)
+    hidden = builder.add(
+        ops.Dense(weights(random, width, first), weights(random, first), relu=True),
+        scaled(random, builder, width),
+        builder.add(ops.Lookup([0, width - 1], [len(CATEGORIES)] * 2, table), INPUT),
+    )
+    return builder.chain(
+        hidden,
+        ops.Dense(weights(random, first, second), weights(random, second)),
+        ops.Sigmoid(),
+        ops.Dense(5 * weights(random, second, classes), weights(random, classes)),
+        ops.Softmax(),
+    )
+
+
+def int8_network(random, builder, width, classes):
+    hidden = int(random.integers(1, 70))
+
+    def layer(inputs, outputs, gain):
+        scale = gain * random.uniform(0.5, 1, outputs) / (128 * inputs**0.5)
+        integers = random.integers(-128, 128, (inputs, outputs))
+        return ops.IntDense(integers, random.integers(-999, 999, outputs), scale)
+
+    to_bytes = ops.Affine(np.full(width, -1), np.full(width, 100))
+    table = random.integers(-128, 128, (len(CATEGORIES) + 2, hidden))
+    first = builder.add(
+        layer(width, hidden, 1),
+        builder.chain(scaled(random, builder, width), to_bytes, ops.Quantize()),
+        builder.add(ops.IntLookup([0], [len(CATEGORIES)], table), INPUT),
+    )
+    return builder.chain(first, ops.Quantize(), layer(hidden, classes, 0.03), ops.Softmax())
+
+
+def random_tree(random, width, leaves, values, target=0):
+    left, right = np.full((2, 2 * leaves - 1), -1)
+    open_leaves = [0]
+    for child in range(1, len(left), 2):
+        parent = open_leaves.pop(random.integers(len(open_leaves)))
+        left[parent], right[parent] = child, child + 1
+        open_leaves += [child, child + 1]
+    size = len(left)
+    special = random.random(size) < 0.3
+    thresholds = np.where(special, random.choice(THRESHOLDS, size), random.normal(0, 2, size))
+    columns, missing_left = random.integers(0, width, size), random.random(size) < 0.5
+    return LinkedTree(left, right, columns, thresholds, missing_left, values(size), target)
+
+
+def boosted(random, builder, width, classes):
+    def values(size):
+        return random.normal(0, 0.3, (size, 1))
+
+    trees = [
+        random_tree(random, width + 2, random.integers(1, 100), values, tree % classes)
+        for tree in range(random.integers(1, 30))
+    ]
+    table = random.integers(0, 2, (len(CATEGORIES) + 2, 2))
+    joined = builder.add(ops.Concat(), INPUT, builder.add(ops.Lookup([0], [3], table), INPUT))
+    return builder.chain(joined, join_trees(trees, weights(random, classes)), ops.Softmax())
+
+
+def forest(random, builder, width, classes):
+    def values(size):
+        return random.integers(1, 5, (size, classes))
+
+    sizes = [300, *random.integers(1, 40, random.integers(0, 10))]
+    trees = [random_tree(random, width, leaves, values) for leaves in sizes]
+    return builder.chain(INPUT, join_trees(trees, np.zeros(classes)), ops.Normalize())
+
+
+def neighbours(random, builder, width, classes):
+    """Whole numbers make every distance exact, so ties are real ties."""
+    count = int(random.integers(1, 200))
+    points = random.integers(0, 4, (count, width))
+    nearest = ops.Neighbours(points, random.integers(0, classes, count), min(count, 5), classes)
+    to_bytes = [ops.Clamp(np.zeros(width), np.zeros(width), np.full(width, 4)), ops.Quantize()]
+    to_floats = ops.IntDense(np.eye(width), np.zeros(width), np.ones(width))
+    return builder.chain(INPUT, *to_bytes, to_floats, nearest, ops.Normalize())
+
+
+def with_novelty(random, builder, width, classes):
+    centres = int(random.integers(1, 20))
+    share = builder.chain(
+        scaled(random, builder, width),
+        ops.Distance(weights(random, width, centres), weights(random, width, centres)),
+        ops.Minimum(),
+        ops.Sigmoid(),
+    )
+    probabilities = network(random, builder, width, classes)
+    return builder.add(ops.Doubt(np.arange(classes) > 0), probabilities, share)
+
+
+KINDS = {
+    kind.__name__: kind
+    for kind in (network, int8_network, boosted, forest, neighbours, with_novelty)
+}
+
+
+def detector(kind, seed=0, width=5, classes=3):
+    builder = GraphBuilder(width)
+    return Detector(
+        builder.build(KINDS[kind](np.random.default_rng(seed), builder, width, classes)),
+        inputs=(Input("protocol", CATEGORIES), *(Input(f"x{i}") for i in range(1, width))),
+        classes=("benign", *(f"attack {i}" for i in range(1, classes))),
+        benign=("benign",),
+        threshold=0.7,
+    )
