@@ -1,7 +1,7 @@
 """Graphs to native code: lowering to one loop form, its LLVM and C printers, and the cache.
 
-    graph -> lower -> loops -+-> llvm -> codegen -> cache -> jit
-                             +-> c99
+graph -> lower -> loops -+-> llvm -> codegen -> cache -> jit
+                         +-> c99
 """
 
 from vedette.compiler.jit import Kernel

@@ -111,7 +111,9 @@ def _block(statements: list[loops.Statement], indent: str) -> Iterator[str]:
                 yield f"{indent}/* {text} */"
             case loops.For(counter, start, stop, step, _):
                 name = counter.value
-                header = f"int32_t {name} = {_bare(start)}; {_bare(counter < stop)}; {name} += {step}"
+                header = (
+                    f"int32_t {name} = {_bare(start)}; {_bare(counter < stop)}; {name} += {step}"
+                )
                 yield f"{indent}for ({header}) {{"
             case loops.While(condition, _):
                 yield f"{indent}while ({_bare(condition)}) {{"

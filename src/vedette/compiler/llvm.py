@@ -74,7 +74,9 @@ class _Printer:
                 self.slots.append(f"%{buffer.name} = alloca {array}, {align}")
             else:
                 escaped = buffer.data.tobytes().hex("\\")
-                constants.append(f'@{buffer.name} = private constant {array} c"\\{escaped}", {align}')
+                constants.append(
+                    f'@{buffer.name} = private constant {array} c"\\{escaped}", {align}'
+                )
         self.block(function.body)
         width = 32 * max(self.target.lanes, 4)
         return "\n".join(
@@ -137,7 +139,9 @@ class _Printer:
     def address(self, buffer: Buffer, at: Expr) -> str:
         base = ("@" if buffer.storage is Storage.CONSTANT else "%") + buffer.name
         offset = self.typed(at)
-        return "ptr " + self.define(f"getelementptr {_element(buffer.scalar)}, ptr {base}, {offset}")
+        return "ptr " + self.define(
+            f"getelementptr {_element(buffer.scalar)}, ptr {base}, {offset}"
+        )
 
     def typed(self, expr: Expr) -> str:
         return f"{_spell(expr.type)} {self.value(expr)}"
@@ -185,7 +189,9 @@ class _Printer:
                 return f"shufflevector {result} {first}, {result} poison, {everywhere}"
             case Kind.SHUFFLE:
                 picks = ", ".join(f"i32 {lane}" for lane in expr.value)
-                return f"shufflevector {', '.join(map(self.typed, args))}, <{lanes} x i32> <{picks}>"
+                return (
+                    f"shufflevector {', '.join(map(self.typed, args))}, <{lanes} x i32> <{picks}>"
+                )
             case Kind.ANY:
                 name = f"llvm.vector.reduce.or.v{args[0].type.lanes}i1"
                 return self.call(result, name, [self.named(args[0])])
@@ -223,7 +229,9 @@ class _Printer:
         products = f"{wide} {self.define(f'mul {wide} {left}, {right}')}"
         for byte in range(4):
             picks = ", ".join(f"i32 {4 * lane + byte}" for lane in range(lanes))
-            part = self.define(f"shufflevector {products}, {wide} poison, <{lanes} x i32> <{picks}>")
+            part = self.define(
+                f"shufflevector {products}, {wide} poison, <{lanes} x i32> <{picks}>"
+            )
             sums = f"{result} {self.define(f'add {sums}, {part}')}"
         return f"freeze {sums}"
 

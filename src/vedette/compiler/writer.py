@@ -48,7 +48,9 @@ class Writer:
 
     def constant(self, name: str, data: Array) -> Buffer:
         flat = np.ascontiguousarray(data).ravel()
-        buffer = Buffer(self._fresh(name), Scalar(flat.dtype.name), Storage.CONSTANT, flat.size, flat)
+        buffer = Buffer(
+            self._fresh(name), Scalar(flat.dtype.name), Storage.CONSTANT, flat.size, flat
+        )
         self.function.buffers.append(buffer)
         return buffer
 

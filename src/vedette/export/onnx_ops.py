@@ -25,7 +25,9 @@ class Nodes:
 
     def __call__(self, kind: str, *inputs: Any, results: int = 1, **attributes: Any) -> str:
         names = [f"{kind.lower()}_{len(self.nodes)}_{i}" for i in range(results)]
-        self.nodes.append(helper.make_node(kind, list(map(self._name, inputs)), names, **attributes))
+        self.nodes.append(
+            helper.make_node(kind, list(map(self._name, inputs)), names, **attributes)
+        )
         return names[-1]
 
     def _name(self, value: Any) -> str:
@@ -95,12 +97,11 @@ def _trees(n: Nodes, op: ops.Trees, x: str) -> str:
     def per_node(per_test: Any) -> list[Any]:
         return np.insert(per_test, 0, 0)[op.nodes].tolist()
 
-    return n(
+    totals = n(
         "TreeEnsembleRegressor",
         x,
         domain=ML_DOMAIN,
         n_targets=len(op.bias),
-        base_values=op.bias.tolist(),
         nodes_treeids=tree.tolist(),
         nodes_nodeids=(position - first).tolist(),
         nodes_modes=np.where(is_leaf, "LEAF", "BRANCH_LEQ").tolist(),
@@ -114,6 +115,8 @@ def _trees(n: Nodes, op: ops.Trees, x: str) -> str:
         target_ids=(op.targets[tree[is_leaf][leaf]] + output).tolist(),
         target_weights=op.leaves.ravel().tolist(),
     )
+    # Not as base_values: ONNX Runtime drops those for an output that no tree adds to.
+    return n("Add", totals, op.bias)
 
 
 def _distance(n: Nodes, op: ops.Distance, x: str) -> str:

@@ -61,7 +61,10 @@ def to_bytes(detector: Detector) -> bytes:
         ],
         "nodes": [
             {"op": node.op.name, "in": node.inputs}
-            | {f.name: store(f"{value}.{f.name}", getattr(node.op, f.name)) for f in fields(node.op)}
+            | {
+                f.name: store(f"{value}.{f.name}", getattr(node.op, f.name))
+                for f in fields(node.op)
+            }
             for value, node in detector.graph.numbered()
         ],
         "output": detector.graph.outputs[0],

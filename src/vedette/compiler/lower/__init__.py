@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 
-from vedette.compiler.loops import Buffer, Comment, Expr, Function, Scalar, Storage, index
+from vedette.compiler.loops import Buffer, Comment, Expr, Function, Prefetch, Scalar, Storage, index
 from vedette.compiler.lower import distance, encode, layers, trees, verdict
 from vedette.compiler.lower.tile import Stored, Tensor, Tile
 from vedette.compiler.lower.transpose import load_transposed
@@ -36,6 +36,8 @@ LOWERINGS: dict[type[ops.Op], Callable[..., Tensor]] = {
 }
 
 _MAX_TILE_STACK_BYTES = 1 << 20
+_FLOATS_PER_CACHE_LINE = 16
+_ROWS_WRITTEN_TOGETHER = 16
 _VECTORS_PER_TILE = 4
 _VECTORS_PER_TREE_TILE = 16  # four vectors of bytes
 
@@ -77,8 +79,18 @@ def _batch(graph: Graph, target: Target, name: str, layout: Layout, tile_rows: i
             load_transposed(
                 tile,
                 records,
-                lambda row, feature, lanes: source.load((first + row) * width + feature, lanes),
+                lambda row, feature, lanes: source.load(
+                    first * width + feature + row * width, lanes
+                ),
             )
+            ahead = code.let("ahead", (first + tile.rows) * width)
+            last = code.let("last", ahead + tile.rows * width)
+
+            def prefetch() -> None:
+                code.emit(Prefetch(source, ahead.at_most(last)))
+                code.set(ahead, ahead + _FLOATS_PER_CACHE_LINE)
+
+            tile.prefetches.append(prefetch)
         _run(tile, graph, records, state, outputs, first)
 
     rows_left = code.let("rows_left", count)
@@ -112,11 +124,11 @@ def _run(
 ) -> None:
     """Lower every node that an output needs, then write the outputs and the new state."""
     code, updates = tile.code, [entry.update for entry in graph.states]
-    states, start = [], 0
+    states, position = [], 0
     for entry in graph.states:
         assert state is not None
-        states.append(tile.view(state, len(entry.initial), 1, start))
-        start += len(entry.initial)
+        states.append(tile.view(state, len(entry.initial), 1, position))
+        position += len(entry.initial)
 
     uses = Counter([*graph.outputs, *updates])
     for value, node in reversed(graph.numbered()):
@@ -132,8 +144,11 @@ def _run(
     code.emit(Comment("outputs"))
     for output, value in zip(outputs, graph.outputs, strict=True):
         result = tile.stored(values[value])
-        with code.loop("row", tile.rows) as row, code.loop("feature", result.width) as feature:
-            at = (first + row) * result.width + feature
-            code.store(output, at, result.one(feature, row).cast(output.scalar))
+        together = min(tile.rows, _ROWS_WRITTEN_TOGETHER)
+        with code.loop("row", tile.rows, together) as row, code.loop("feature", result.width) as at:
+            start = code.let("start", (first + row) * result.width + at)
+            for offset in range(together):
+                item = result.one(at, row + offset).cast(output.scalar)
+                code.store(output, start + offset * result.width, item)
     for destination, update in zip(states, updates, strict=True):
         tile.copy(values[update], destination)

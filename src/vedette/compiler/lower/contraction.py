@@ -69,7 +69,9 @@ class Contraction:
     def _pack(self, matrix: Array) -> Buffer:
         """Lay the weights out in the order the loops read them."""
         padded = self._pad(matrix)
-        blocks = np.split(padded, range(self.block_width, padded.shape[1], self.block_width), axis=1)
+        blocks = np.split(
+            padded, range(self.block_width, padded.shape[1], self.block_width), axis=1
+        )
         return self.tile.code.constant("weights", np.concatenate([b.ravel() for b in blocks]))
 
     def emit(
@@ -85,6 +87,7 @@ class Contraction:
         depth, outputs = self.matrices[0].shape
         packed = [self._pack(matrix) for matrix in self.matrices]
         one_row = self.tile.rows == 1
+        prefetch = self.tile.prefetches.pop() if self.tile.prefetches else lambda: None
 
         def block(first: Expr, width: int, row: Expr) -> None:
             rows = [row + vector * lanes for vector in range(self._row_vectors)]
@@ -92,6 +95,7 @@ class Contraction:
             sites = [[Site(first + j, j, r, lanes, one_row) for r in rows] for j in offsets]
             sums = [[code.let("sum", start(site)) for site in line] for line in sites]
             with code.loop("input", depth) as k:
+                prefetch()
                 inputs = [code.let("x", x.at(k, r).splat(lanes if one_row else 1)) for r in rows]
                 for (site, *_), totals in zip(sites, sums, strict=True):
                     at = first * depth + k * width + site.offset

@@ -59,7 +59,10 @@ def neighbours(tile: Tile, op: ops.Neighbours, x: Tensor) -> Tensor:
 
     def keep_nearest(first: Expr, width: int) -> None:
         real_points = (index(len(op.points)) - first).at_most(width)
-        with code.loop("point", code.let("points", real_points)) as point, tile.each_vector() as row:
+        with (
+            code.loop("point", code.let("points", real_points)) as point,
+            tile.each_vector() as row,
+        ):
             gap = code.let("gap", block.at(point, row))
             with code.when((gap < nearest.at(last, row)).any()):
                 insert(first + point, gap, row)

@@ -6,7 +6,7 @@ once, as the code for one record. The one-row schedule is a tile of one record a
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -45,14 +45,15 @@ class Tile:
     target: Target
     rows: int
     lanes: int
+    # Emits a request for one more cache line of the next tile's records. The first long loop
+    # takes it, so that memory is read while the arithmetic runs.
+    prefetches: list[Callable[[], None]] = field(default_factory=list)
 
     def padded(self, width: int) -> int:
         """One row has its lanes across features, and needs room for whole vectors of them."""
         return width + -width % self.target.lanes if self.rows == 1 else width
 
-    def view(
-        self, buffer: Buffer, width: int, stride: Position, start: Position = 0
-    ) -> Stored:
+    def view(self, buffer: Buffer, width: int, stride: Position, start: Position = 0) -> Stored:
         def address(feature: Position, row: Position) -> Expr:
             return index(start) + index(feature) * index(stride) + index(row)
 

@@ -100,7 +100,10 @@ def _bin(
 
     bins = code.stack("bins", Scalar.U8, len(starts) * tile.rows)
     vectors = min(_VECTORS_BINNED_AT_ONCE, tile.rows // lanes, tile.target.registers // 4)
-    with code.loop("column", len(starts)) as column, code.loop("row", tile.rows, vectors * lanes) as row:
+    with (
+        code.loop("column", len(starts)) as column,
+        code.loop("row", tile.rows, vectors * lanes) as row,
+    ):
         rows = [row + vector * lanes for vector in range(vectors)]
         inputs = [code.let("x", values.at(index(sources.load(column)), r)) for r in rows]
         counts = [code.let("bin", tile.number(0, Scalar.I32)) for _ in rows]

@@ -1,0 +1,151 @@
+"""From what the user names (files, folders, archives, `-`) to streams of plain bytes."""
+
+import bz2
+import gzip
+import io
+import lzma
+import re
+import shutil
+import sys
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePath
+from typing import IO, Any
+
+from vedette.console import listing, log
+from vedette.errors import VedetteError
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+STANDARD_INPUT = "-"
+ZIP_MAGIC = b"PK\x03\x04"
+_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
+    b"\x1f\x8b": gzip.open,
+    b"\xfd7zXZ\x00": lzma.open,
+    b"\x28\xb5\x2f\xfd": zstd.open,
+    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
+}
+_MAGIC_BYTES = max(map(len, _DECOMPRESSORS))
+_DAMAGE = (
+    EOFError,
+    zlib.error,
+    lzma.LZMAError,
+    zstd.ZstdError,
+    zipfile.BadZipFile,
+    gzip.BadGzipFile,
+)
+_HIDDEN = re.compile(r"\..*|~\$.*|__MACOSX|thumbs\.db|desktop\.ini", re.IGNORECASE)
+_NOT_DATA = re.compile(
+    r"(read_?me|licen[cs]e|source|notes|changelog)(\.txt)?"
+    r"|.*\.(md|rst|pdf|docx?|html?|png|jpe?g|py|ipynb|sh|vdt|onnx|[ch]|md5|sha256)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Bytes that can be read more than once."""
+
+    name: str
+    open_stored: Callable[[], AbstractContextManager[IO[bytes]]]
+
+    @contextmanager
+    def open(self) -> Iterator[IO[bytes]]:
+        try:
+            with ExitStack() as files:
+                file = files.enter_context(self.open_stored())
+                magic = file.read(_MAGIC_BYTES)
+                file.seek(0)
+                for prefix, decompress in _DECOMPRESSORS.items():
+                    if magic.startswith(prefix):
+                        file = files.enter_context(decompress(file))
+                yield file
+        except _DAMAGE as error:
+            raise VedetteError(f"{self.name}: is damaged or cut short: {error}") from None
+        except OSError as error:
+            raise VedetteError(f"{self.name}: cannot be read: {error.strerror or error}") from None
+
+    def head(self, size: int) -> bytes:
+        with self.open() as file:
+            return file.read(size)
+
+
+def in_memory(name: str, data: bytes) -> Stream:
+    return Stream(name, partial(io.BytesIO, data))
+
+
+def find_files(inputs: Iterable[str | Path]) -> list[Path]:
+    """The files named, and those under the folders named, in order."""
+    files = []
+    for path in map(Path, inputs):
+        if path.is_dir():
+            found = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
+            files += [path / file for file in _data_files(str(path), found)]
+        elif path.exists() or str(path) == STANDARD_INPUT:
+            files.append(path)
+        else:
+            raise VedetteError(f"{path}: no such file or folder")
+    return files
+
+
+def _data_files(container: str, paths: Iterable[PurePath]) -> list[PurePath]:
+    visible = [path for path in paths if not any(map(_HIDDEN.fullmatch, path.parts))]
+    if skipped := [path for path in visible if _NOT_DATA.fullmatch(path.name)]:
+        log.info("%s: not read as data: %s", container, listing(skipped))
+    if not (data := set(visible) - set(skipped)):
+        raise VedetteError(f"{container}: holds no data files")
+
+    def part_2_before_part_10(path: PurePath) -> tuple[str, str]:
+        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)), str(path)
+
+    return sorted(data, key=part_2_before_part_10)
+
+
+def open_streams(files: Iterable[Path]) -> Iterator[Stream]:
+    for path in files:
+        if str(path) == STANDARD_INPUT:
+            stream = _spooled("standard input", sys.stdin.buffer)
+        elif path.is_file():
+            stream = Stream(str(path), partial(path.open, "rb"))
+        else:
+            with path.open("rb") as pipe:
+                stream = _spooled(str(path), pipe)
+        yield from _members(stream) if stream.head(len(ZIP_MAGIC)) == ZIP_MAGIC else [stream]
+
+
+def _spooled(name: str, pipe: IO[bytes]) -> Stream:
+    """A pipe is copied to a private file, which lasts as long as the stream."""
+    copy = tempfile.NamedTemporaryFile(prefix="vedette-")  # noqa: SIM115
+    shutil.copyfileobj(pipe, copy)
+    copy.flush()
+    return Stream(name, lambda: Path(copy.name).open("rb"))  # noqa: SIM115
+
+
+def _members(stream: Stream) -> list[Stream]:
+    with stream.open() as file, zipfile.ZipFile(file) as archive:
+        names = {PurePath(e.filename): e.filename for e in archive.infolist() if not e.is_dir()}
+    if PurePath("xl/workbook.xml") in names:
+        return [stream]
+
+    @contextmanager
+    def open_member(name: str) -> Iterator[IO[bytes]]:
+        with stream.open() as file, zipfile.ZipFile(file) as archive:
+            try:
+                member = archive.open(name)
+            except RuntimeError as error:  # a password, or an unknown compression method
+                raise VedetteError(f"{stream.name}/{name}: cannot be read: {error}") from None
+            with member:
+                yield member
+
+    return [
+        Stream(f"{stream.name}/{path}", partial(open_member, names[path]))
+        for path in _data_files(stream.name, names)
+    ]

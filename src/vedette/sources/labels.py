@@ -1,0 +1,56 @@
+"""When two labels are one class, and which classes are harmless."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Sequence
+
+from vedette.console import listing
+from vedette.errors import VedetteError
+
+BENIGN, ATTACK = "benign", "attack"
+_BENIGN_WORDS = re.compile(
+    r"(benign|normal|legit|legitimate|harmless|clean|background|genuine) ?(traffic|flow)?"
+    r"|(no|non|not) ?(attack|malicious|anomaly|intrusion)|safe|good|ok|none"
+)
+# Labels that answer "is it an attack?", harmless one first.
+_YES_OR_NO = ({"0": "1"}, {"false": "true"}, {"no": "yes"}, {"f": "t"}, {"n": "y"})
+# The dash in CIC-IDS2017's labels turns up as U+FFFD, as a control character, or not at all.
+_WORD_BREAK = re.compile(r"(?<=\w)[\s_\-\x96\u2010-\u2015\ufffd]+(?=\w)")
+
+
+def plain_text(text: str) -> str:
+    """One spelling for text that reads the same; 80, 80.0 and 8e1 are one value too."""
+    text = unicodedata.normalize("NFKC", text).strip().strip("\0\ufeff")
+    if re.fullmatch(r"[+-]?\d+\.\d*(e[+-]?\d+)?|[+-]?\d+e[+-]\d+", text, re.IGNORECASE):
+        number = float(text)
+        if math.isfinite(number):
+            return str(int(number)) if number.is_integer() else repr(number)
+    return text
+
+
+def class_key(label: str) -> str:
+    return _WORD_BREAK.sub(" ", plain_text(label).casefold()).rstrip(".")
+
+
+def is_benign_word(label: str) -> bool:
+    return bool(_BENIGN_WORDS.fullmatch(class_key(label)))
+
+
+def guess_benign(classes: Sequence[str]) -> tuple[str, ...]:
+    """The classes whose names say they are harmless. With 0, 1, 2, nothing says so."""
+    if named := tuple(filter(is_benign_word, classes)):
+        return named
+    keys = {class_key(name): name for name in classes}
+    for answers in _YES_OR_NO:
+        ((no, yes),) = answers.items()
+        if no in keys and set(keys) <= {no, yes}:
+            return (keys[no],)
+    return ()
+
+
+def choose_benign(classes: Sequence[str], asked: Iterable[str]) -> tuple[str, ...]:
+    keys = {class_key(name): name for name in classes}
+    if unknown := [name for name in asked if class_key(name) not in keys]:
+        raise VedetteError(f"there is no class {unknown[0]!r}; the classes are {listing(classes)}")
+    return tuple(dict.fromkeys(keys[class_key(name)] for name in asked)) or guess_benign(classes)

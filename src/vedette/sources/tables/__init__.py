@@ -1,0 +1,51 @@
+"""Flow tables: their formats, the known data sets, and which columns may be learnt from."""
+
+import sys
+from collections.abc import Sequence
+from os import PathLike
+from typing import Any
+
+import polars as pl
+
+from vedette.errors import VedetteError
+from vedette.sources.inputs import find_files, open_streams
+from vedette.sources.tables.formats import frame_table, read_tables
+from vedette.sources.tables.label_column import LabelRule
+from vedette.sources.tables.reader import read_records
+from vedette.sources.tables.table import Table, name_columns
+
+__all__ = ["LabelRule", "Table", "open_tables", "read_records"]
+
+
+def open_tables(data: Any, expected_profile: str | None = None) -> list[Table]:
+    """`data` is a path, several paths, or a Polars or pandas frame."""
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    elif "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
+        data = _from_pandas(data)
+    if isinstance(data, pl.DataFrame):
+        return [name_columns(frame_table(data), expected_profile)]
+    paths = [data] if isinstance(data, str | PathLike) else data
+    if not (
+        isinstance(paths, Sequence) and paths and all(isinstance(p, str | PathLike) for p in paths)
+    ):
+        raise VedetteError(f"expected paths or a data frame, not {type(data).__name__}")
+    streams = open_streams(find_files(paths))
+    return [
+        name_columns(raw, expected_profile) for stream in streams for raw in read_tables(stream)
+    ]
+
+
+def _from_pandas(frame: Any) -> pl.DataFrame:
+    """Column by column: Polars's own conversion needs PyArrow, and refuses mixed columns."""
+    columns: dict[str, pl.Series] = {}
+    for title, cells in frame.items():
+        name = str(title)
+        while name in columns:
+            name += ".1"
+        if (values := cells.to_numpy()).dtype.kind == "O":
+            texts = cells.astype("string").to_numpy(dtype=object, na_value=None)
+            columns[name] = pl.Series(texts.tolist(), dtype=pl.String)
+        else:
+            columns[name] = pl.Series(values)
+    return pl.DataFrame(columns)

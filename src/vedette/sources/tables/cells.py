@@ -1,0 +1,97 @@
+"""A column of cells, of whatever type the format gave, as numbers or as categories."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from vedette.graph import Array
+from vedette.sources.labels import plain_text
+from vedette.sources.tables.numbers import NotANumberError, is_missing, parse_number
+
+UNSEEN = -1.0
+
+
+@dataclass(frozen=True)
+class BadCellError(Exception):
+    row: int
+    text: str
+    cause: str
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    if cells.dtype.base_type() in (pl.List, pl.Array):
+        return cells.cast(pl.List(pl.String)).list.join(",")
+    if cells.dtype == pl.Duration:
+        cells = cells.dt.total_seconds(fractional=True)
+    return cells.struct.json_encode() if cells.dtype == pl.Struct else cells.cast(pl.String)
+
+
+def map_distinct(
+    texts: pl.Series, convert: Callable[[str], object], dtype: type[pl.DataType]
+) -> pl.Series:
+    """Python runs once per distinct text, not once per row."""
+    distinct = texts.drop_nulls().unique(maintain_order=True)
+    converted = pl.Series([convert(text) for text in distinct], dtype=dtype)
+    return texts.replace_strict(distinct, converted, default=None, return_dtype=dtype)
+
+
+def as_numbers(cells: pl.Series, marks: str = "") -> Array:
+    """NaN where a cell is empty. `marks` are the decimal marks that the file uses."""
+    if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
+        is_plain = cells.dtype in (pl.Float32, pl.Int32) and not cells.has_nulls()
+        return (cells if is_plain else cells.cast(pl.Float32)).to_numpy()
+    texts = as_text(cells).str.strip_chars()
+    if "," in marks:
+        # Only what is beyond doubt is converted in bulk.
+        doubtful = r"\." if marks == "," else r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
+        plain = texts.str.replace(",", ".", literal=True).set(texts.str.contains(doubtful), None)
+    else:
+        plain = texts
+    numbers = plain.cast(pl.Float32, strict=False)
+    if numbers.null_count() == texts.null_count():
+        return numbers.to_numpy()
+    leftovers = texts.set(numbers.is_not_null(), None)
+
+    def parse(text: str) -> float:
+        try:
+            return parse_number(text, marks)
+        except NotANumberError as error:
+            raise BadCellError(leftovers.index_of(text) or 0, text, str(error)) from None
+
+    return numbers.fill_null(map_distinct(leftovers, parse, pl.Float32)).to_numpy()
+
+
+def category_key(text: str, recode: Mapping[str, str]) -> str | None:
+    """A category as vocabularies hold it, or None if it is missing."""
+    key = plain_text(text).casefold()
+    return None if is_missing(key) else recode.get(key, key)
+
+
+class CategoryCoder:
+    """Vocabulary indices for a column. It learns the file's spellings, so later blocks are fast."""
+
+    _MAX_SPELLINGS = 4096
+
+    def __init__(self, vocabulary: tuple[str, ...], recode: Mapping[str, str]) -> None:
+        self._index = {text: float(index) for index, text in enumerate(vocabulary)}
+        self._recode = recode
+        self._known = pl.Enum([]), np.empty(0, np.float32)
+
+    def _code(self, text: str) -> float:
+        key = category_key(text, self._recode)
+        return np.nan if key is None else self._index.get(key, UNSEEN)
+
+    def __call__(self, cells: pl.Series) -> Array:
+        texts = as_text(cells).fill_null("")
+        spellings, codes = self._known
+        positions = texts.cast(spellings, strict=False)
+        if positions.has_nulls():
+            new = texts.filter(positions.is_null()).unique()
+            spellings = pl.Enum(pl.concat([spellings.categories, new]))
+            codes = np.append(codes, np.array([self._code(text) for text in new], np.float32))
+            positions = texts.cast(spellings)
+            if len(codes) <= self._MAX_SPELLINGS:
+                self._known = spellings, codes
+        return codes.take(positions.to_physical().to_numpy())

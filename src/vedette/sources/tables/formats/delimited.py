@@ -1,0 +1,190 @@
+"""Reads the rows of a delimited file, once its dialect is known.
+
+Polars parses each block, with types if it can and as text if not. It pads short rows and cuts
+long ones without a word, so a block whose separators do not add up goes to the `csv` module.
+"""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import polars as pl
+
+from vedette.errors import VedetteError
+from vedette.sources.tables.formats.base import MAX_LINE_BYTES, Block, Blocks, RawTable
+from vedette.sources.tables.formats.text import Text
+from vedette.sources.tables.numbers import decimal_marks, is_number
+
+_INTEGER = re.compile(r"(-?\d{1,8})?")
+_FLOAT = re.compile(r"(-?(\d+\.?\d*(e[+-]?\d+)?|inf|infinity|nan))?", re.IGNORECASE)
+_TOTALS_ROW = re.compile(rb"\W*(grand |sub)?(totals?|sum)\W", re.IGNORECASE)
+_SAMPLE_ROWS = 200
+
+Schema = dict[str, type[pl.DataType]]
+csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+
+
+@dataclass(frozen=True)
+class Dialect:
+    separator: str
+    skip_lines: int
+    header: tuple[str, ...] | None
+    width: int
+    quote: str | None = '"'
+    # Applied to each block first. It must keep the number of lines.
+    prepare: Callable[[bytes], bytes] = lambda data: data
+
+    def rows(self, text: str) -> "csv._reader":
+        return split_rows(text, self.separator, self.quote)
+
+
+def split_rows(text: str, separator: str, quote: str | None = '"') -> "csv._reader":
+    lines = io.StringIO(text, newline=None)
+    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
+    return csv.reader(
+        lines, delimiter=separator, quotechar=quote, quoting=quoting, skipinitialspace=True
+    )
+
+
+def delimited_table(text: Text, dialect: Dialect) -> RawTable:
+    head = dialect.prepare("\n".join(text.head[dialect.skip_lines :]).encode()).decode()
+    rows = [row for row in dialect.rows(head) if len(row) == dialect.width and any(row)]
+    columns = list(zip(*rows, strict=True)) or [()] * dialect.width
+    own = [decimal_marks(cells) for cells in columns] if dialect.quote else []
+    in_file = "".join(sorted(set("".join(own))))
+    if not in_file and dialect.separator == ";":
+        in_file = ",."  # either is likely where semicolons separate
+    marks = {position: mark or in_file for position, mark in enumerate(own)}
+
+    def likely_type(position: int) -> type[pl.DataType]:
+        cells = set(columns[position][:_SAMPLE_ROWS])
+        if "," in marks.get(position, "") or not all(map(_FLOAT.fullmatch, cells)):
+            return pl.String
+        return pl.Int32 if all(map(_INTEGER.fullmatch, cells)) else pl.Float32
+
+    def blocks(numbers: Collection[int], texts: Collection[int]) -> Blocks:
+        types = {position: likely_type(position) for position in numbers}
+        parser = _Parser(text, dialect, types | dict.fromkeys(texts, pl.String))
+        for number, data in enumerate(text.blocks(dialect.skip_lines, dialect.quote)):
+            yield partial(parser.parse, number, data)
+
+    return RawTable(text.stream.name, dialect.header, blocks, tuple(rows[0] if rows else ()), marks)
+
+
+class _Parser:
+    def __init__(self, text: Text, dialect: Dialect, types: dict[int, type[pl.DataType]]) -> None:
+        self.text, self.dialect, self.positions = text, dialect, sorted(types)
+        self.as_text: Schema = {str(position): pl.String for position in range(dialect.width)}
+        self.as_floats = self.as_text | {
+            str(position): pl.Float32 for position, kind in types.items() if kind is not pl.String
+        }
+        # Integers parse faster. This is given up when a block shows that the guess was wrong.
+        self.typed = self.as_text | {str(position): kind for position, kind in types.items()}
+        self.header = _folded(dialect.header or ())
+
+    def parse(self, number: int, data: bytes) -> Block:
+        data, skipped = self.dialect.prepare(data), Counter[str]()
+        last_line = data.rfind(b"\n", 0, len(data) - 1) + 1
+        if _TOTALS_ROW.match(data, last_line) and self._ends_with_totals(data):
+            data, skipped["row of totals"] = data[:last_line], 1
+        frame = self._with_polars(data)
+        if frame is None:
+            rows = [
+                [row[p] for p in self.positions] for _, row in self._rows(number, data, skipped)
+            ]
+            frame = pl.DataFrame(rows, {str(p): pl.String for p in self.positions}, orient="row")
+
+        def place(row: int) -> str:
+            return self._place(number, self._rows(number, data, Counter())[row][0])
+
+        return Block(dict(zip(self.positions, frame.get_columns(), strict=True)), place, skipped)
+
+    def _ends_with_totals(self, data: bytes) -> bool:
+        """Not if earlier rows start with the word too: then it is a category."""
+        word = _TOTALS_ROW.match(data, data.rfind(b"\n", 0, len(data) - 1) + 1)
+        return word is not None and data.count(word[0]) == 1
+
+    def _with_polars(self, data: bytes) -> pl.DataFrame | None:
+        if data.startswith((b"\n", b"\r")) or data.endswith((b"\n\n", b"\n\r\n")):
+            data = data.strip(b"\r\n")
+        typed = self.typed
+        frame = self._read(data, typed)
+        if frame is None and typed != self.as_floats:
+            frame = self._read(data, self.as_floats)
+            self.typed = self.typed if frame is None else self.as_floats
+        if frame is None:
+            frame = self._read(data, self.as_text)
+        if frame is None:
+            return None
+        octets = np.frombuffer(data, np.uint8)
+        separators = np.count_nonzero(octets == ord(self.dialect.separator))
+        if separators != frame.height * (self.dialect.width - 1):
+            return None
+        if all(dtype == pl.String for dtype in frame.dtypes):
+            return None if self._may_hold_other_rows(frame, data) else frame
+        has_empty_row = all(column.has_nulls() for column in frame) and (
+            frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
+        )
+        return None if has_empty_row or self._spaced_quotes(data) else frame
+
+    def _spaced_quotes(self, data: bytes) -> bool:
+        quote = (self.dialect.quote or "").encode()
+        return bool(quote) and quote in data and b" " + quote in data
+
+    def _may_hold_other_rows(self, frame: pl.DataFrame, data: bytes) -> bool:
+        """Whether a row might be empty or a header. No failed number can show that in plain text."""
+        first = pl.first().str.strip_chars().str.strip_chars("\ufeff").str.to_lowercase()
+        name = self.header[self.positions[0]] if self.header else ""
+        blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
+        suspect = blank | (first == name).fill_null(False)
+        return frame.select(suspect.any()).item() or self._spaced_quotes(data)
+
+    def _read(self, data: bytes, schema: Schema) -> pl.DataFrame | None:
+        with suppress(pl.exceptions.PolarsError):
+            return pl.read_csv(
+                data,
+                has_header=False,
+                schema=schema,
+                columns=self.positions,
+                separator=self.dialect.separator,
+                quote_char=self.dialect.quote,
+                encoding="utf8-lossy",
+            )
+        return None
+
+    def _rows(self, number: int, data: bytes, skipped: Counter[str]) -> list[tuple[int, list[str]]]:
+        """Each record, with the line of the block that it starts on."""
+        reader, width = self.dialect.rows(data.decode(errors="replace")), self.dialect.width
+        rows, line = [], 1
+        try:
+            for row in reader:
+                if not "".join(row).strip():
+                    pass
+                elif self.header and _folded(row[:1]) == self.header[:1] and self._is_header(row):
+                    skipped["repeated header"] += 1
+                elif len(row) < width or "".join(row[width:]).strip():
+                    raise csv.Error(f"has {len(row)} fields, but the table has {width} columns")
+                else:
+                    rows.append((line, row))
+                line = reader.line_num + 1
+        except csv.Error as error:
+            place = self._place(number, line)
+            raise VedetteError(f"{self.text.stream.name}, {place}: {error}") from None
+        return rows
+
+    def _is_header(self, row: Sequence[str]) -> bool:
+        return _folded(row) == self.header and not all(map(is_number, row))
+
+    def _place(self, block: int, line: int) -> str:
+        before = self.text.lines_before(block, self.dialect.skip_lines, self.dialect.quote)
+        return f"line {before + line:,}"
+
+
+def _folded(cells: Sequence[str]) -> tuple[str, ...]:
+    return tuple(cell.strip('\ufeff" \t').lower() for cell in cells)

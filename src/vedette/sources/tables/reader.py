@@ -1,0 +1,137 @@
+"""Tables as batches of records. Blocks are parsed on several threads and yielded in order."""
+
+import os
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import TypeVar
+
+import numpy as np
+
+from vedette.console import counted, log
+from vedette.errors import VedetteError
+from vedette.graph import Input
+from vedette.sources.records import Records
+from vedette.sources.tables.cells import BadCellError, CategoryCoder, as_numbers
+from vedette.sources.tables.context import context_columns, parse_context
+from vedette.sources.tables.formats import Block
+from vedette.sources.tables.label_column import LabelRule
+from vedette.sources.tables.table import Table
+
+T = TypeVar("T")
+# Polars has its own threads. These only keep it fed, and each one holds a block in memory.
+_THREADS = min(4, (os.cpu_count() or 1) + 1)
+_UNSW_TEST_ROWS, _UNSW_TRAINING_ROWS = 82_332, 175_341
+
+
+def in_parallel(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
+    pending: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for job in jobs:
+            pending.append(pool.submit(job))
+            if len(pending) > _THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+def read_records(
+    tables: Sequence[Table],
+    inputs: Sequence[Input],
+    then: Callable[[Records], T],
+    *,
+    label: LabelRule | None = None,
+    context: bool = False,
+) -> Iterator[T]:
+    """`then` takes each batch on the thread that parsed it, while it is still in the cache."""
+    readers = [_Reader(table, inputs, label, context) for table in tables]
+    total = 0
+    for reader in readers:
+
+        def job(
+            parse: Callable[[], Block], reader: _Reader = reader
+        ) -> tuple[int, Counter[str], T]:
+            block = parse()
+            records = reader.records(block)
+            return len(records.features), Counter(block.skipped), then(records)
+
+        rows, skipped = 0, Counter[str]()
+        for count, others, result in in_parallel(partial(job, b) for b in reader.blocks()):
+            rows, skipped = rows + count, skipped + others
+            if count:
+                yield result
+        _report(reader.table, rows, skipped)
+        total += rows
+    if not total:
+        raise VedetteError(f"{', '.join(table.name for table in tables)}: has no data rows")
+
+
+def _report(table: Table, rows: int, skipped: Counter[str]) -> None:
+    for kind, count in skipped.items():
+        log.info("%s: skipped %s", table.name, counted(count, kind))
+    if table.profile and table.profile.name == "UNSW-NB15":
+        name = table.name.rpartition("/")[2].lower()
+        for word, size, truth in (
+            ("train", _UNSW_TEST_ROWS, "test"),
+            ("test", _UNSW_TRAINING_ROWS, "training"),
+        ):
+            if word in name and rows == size:
+                log.warning(
+                    "%s: has %s rows, so it is UNSW-NB15's %s set; many copies swap the two names",
+                    *(table.name, f"{rows:,}", truth),
+                )
+
+
+class _Reader:
+    def __init__(
+        self, table: Table, inputs: Sequence[Input], label: LabelRule | None, context: bool
+    ) -> None:
+        self.table, self.width = table, len(inputs)
+        # Zeek's JSON leaves out a field that is unset, in every line if need be.
+        may_lack = table.raw.omits_unset and table.profile and "Zeek" in table.profile.name
+        unset = {"duration", "service", "history", "orig_bytes", "resp_bytes"} if may_lack else ()
+        present = [i for i, e in enumerate(inputs) if e.name not in unset or table.find(e.name)]
+        self.absent = sorted(set(range(len(inputs))) - set(present))
+        columns = table.require([inputs[i].name for i in present])
+        self.columns = dict(zip(present, columns, strict=True))
+        self.coders = {
+            i: CategoryCoder(vocabulary, self.columns[i].recode)
+            for i in present
+            if (vocabulary := inputs[i].vocabulary) is not None
+        }
+        self.label = label.bind(table) if label else None
+        self.context = context_columns(table) if context else None
+
+    def blocks(self) -> Iterator[Callable[[], Block]]:
+        numbers = {c.position for i, c in self.columns.items() if i not in self.coders}
+        texts = {self.columns[i].position for i in self.coders}
+        texts |= {column.position for column in (self.context or {}).values()} - numbers
+        texts |= {self.label.column.position} if self.label else set()
+        return self.table.raw.blocks(numbers - texts, texts)
+
+    def records(self, block: Block) -> Records:
+        rows = len(next(iter(block.columns.values())))
+        features = np.empty((rows, self.width), np.float32, order="F")
+        features[:, self.absent] = np.nan
+        for i, column in self.columns.items():
+            cells = block.columns[column.position]
+            try:
+                if i in self.coders:
+                    features[:, i] = self.coders[i](cells)
+                else:
+                    marks = self.table.raw.decimal_marks.get(column.position, "")
+                    features[:, i] = as_numbers(cells, marks)
+            except BadCellError as bad:
+                raise VedetteError(
+                    f"{self.table.name}, {block.place(bad.row)}, column {column.title!r}: "
+                    f"{bad.text[:60]!r} {bad.cause}"
+                ) from None
+            if column.scale != 1:
+                features[:, i] *= np.float32(column.scale)
+        labels = self.label.read(block.columns[self.label.column.position]) if self.label else None
+        context = None
+        if self.context is not None:
+            cells_by_field = {f: block.columns[c.position] for f, c in self.context.items()}
+            context = parse_context(self.table, cells_by_field, rows)
+        return Records(self.table.name, features, labels, context)

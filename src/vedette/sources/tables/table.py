@@ -1,0 +1,125 @@
+"""A table with its columns named, under their own names and the shared ones."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from vedette.console import listing
+from vedette.errors import VedetteError
+from vedette.sources.tables.formats import RawTable
+from vedette.sources.tables.formats.base import MAX_COLUMNS
+from vedette.sources.tables.profiles import BY_NAME, FLOW_STATE, FLOW_STATES, PROFILES, Profile
+
+# IANA's numbers, under the names that Argus and Zeek use.
+PROTOCOLS = {"1": "icmp", "2": "igmp", "6": "tcp", "17": "udp", "47": "gre", "50": "esp"} | {
+    "58": "ipv6-icmp",
+    "89": "ospf",
+    "132": "sctp",
+}
+
+
+def column_key(name: str) -> str:
+    """Letter case, spaces and punctuation do not tell columns apart."""
+    folded = unicodedata.normalize("NFKC", name).casefold().strip()
+    return re.sub(r"[\W_]+", "_", folded).strip("_") or folded
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str  # as a model knows it
+    title: str  # as the file has it
+    position: int
+    scale: float = 1
+    recode: Mapping[str, str] = field(default_factory=dict)
+    derived: bool = False  # a coarser view of another column, used only when asked for
+
+
+@dataclass(frozen=True)
+class Table:
+    raw: RawTable
+    profile: Profile | None
+    columns: tuple[Column, ...]
+
+    @property
+    def name(self) -> str:
+        return self.raw.name
+
+    def find(self, name: str) -> Column | None:
+        """By the shared name, or by the file's own name and then in the file's own units."""
+        key = column_key(name)
+        alike = [column for column in self.columns if column_key(column.name) == key]
+        if len(alike) > 1:  # such as "bytes+" and "bytes-"
+            exact = [column for column in alike if column.name == name]
+            alike = exact or [c for c in alike if c.name.casefold() == name.casefold()]
+        own = (c for c in self.columns if column_key(c.title) == key and not c.derived)
+        return (
+            alike[0]
+            if alike
+            else next((replace(c, scale=1) for c in own if c.name != c.title), None)
+        )
+
+    def require(self, names: Sequence[str]) -> list[Column]:
+        found = [self.find(name) for name in names]
+        if missing := [name for name, column in zip(names, found, strict=True) if column is None]:
+            shared = self.profile.shared if self.profile else {}
+            spelled = [f"{n} (or {shared[n].split()[0]})" if n in shared else n for n in missing]
+            what = "the column" if len(missing) == 1 else f"{len(missing)} columns:"
+            hint = "" if self.raw.header or self.profile else "; it seems to have no header row"
+            raise VedetteError(f"{self.name}: lacks {what} {listing(spelled)}{hint}")
+        return [column for column in found if column]
+
+
+def name_columns(raw: RawTable, expected_profile: str | None = None) -> Table:
+    """`expected_profile` is the model's. It applies to a file cut down to too few columns to know."""
+    if raw.width > MAX_COLUMNS:
+        raise VedetteError(f"{raw.name}: has {raw.width:,} columns; the limit is {MAX_COLUMNS:,}")
+    titles = _distinct(raw.header or _known_header(raw))
+    keys = [column_key(title) for title in titles]
+    known = (profile for profile in PROFILES if set(profile.signature.split()) <= set(keys))
+    profile = next(known, BY_NAME.get(expected_profile or "") if raw.header else None)
+
+    names = dict(zip(keys, titles, strict=True)) if profile else {}
+    renamed = {
+        source: shared
+        for shared, sources in (profile.shared.items() if profile else ())
+        for source in [key for key in sources.split() if key in names][:1]
+        if shared not in names
+    }
+    columns = []
+    for position, (title, key) in enumerate(zip(titles, keys, strict=True)):
+        name = renamed.get(key, title)
+        is_renamed_duration = profile and key in renamed and name == "duration"
+        scale = profile.seconds_per_duration if profile and is_renamed_duration else 1
+        recode = PROTOCOLS if column_key(name) in ("protocol", "proto", "ip_proto") else {}
+        columns.append(Column(name, title, position, scale, recode))
+    if profile and profile.state in keys and FLOW_STATE not in keys:
+        state = columns[keys.index(profile.state)]
+        columns.append(replace(state, name=FLOW_STATE, recode=FLOW_STATES, derived=True))
+    return Table(raw, profile, tuple(columns))
+
+
+def _known_header(raw: RawTable) -> list[str]:
+    row = " ".join(cell.strip() for cell in raw.first_row).lower()
+    for profile in PROFILES:
+        names = profile.columns.split()
+        width = len(raw.first_row) - (raw.width == len(names) + 1 and not raw.first_row[-1])
+        if 0 <= len(names) - width <= profile.optional_columns and re.match(
+            profile.row_pattern, row
+        ):
+            return [*names, ""][: raw.width]
+    return [f"column_{number}" for number in range(1, raw.width + 1)]
+
+
+def _distinct(header: Sequence[str]) -> list[str]:
+    """A repeated name gets the suffix that pandas gives it, so its re-saved files still match."""
+    seen: Counter[str] = Counter()
+    titles = []
+    for title in header:
+        title = base = " ".join(title.split()) or "(unnamed)"
+        while seen[title]:
+            title, seen[base] = f"{base}.{seen[base]}", seen[base] + 1
+        seen[title] += 1
+        titles.append(title)
+    return titles
