@@ -48,7 +48,7 @@ class Kernel:
         """Each output. A graph with state continues the stream in `state`, and updates it."""
         if records.shape[1:] != self.graph.input.shape:
             raise ValueError(f"expected rows of {self.graph.input.size}, got shape {records.shape}")
-        order = "C" if self.layout is Layout.ROWS else "F"
+        order = "F" if self.layout is Layout.COLUMNS else "C"
         arrays = [np.require(records, np.float32, [order, "ALIGNED"])]  # type: ignore[list-item]
         if self.graph.states:
             arrays.append(self.new_state())

@@ -23,6 +23,7 @@ class Layout(Enum):
 
     ROWS = "rows"
     COLUMNS = "columns"
+    SINGLE_ROWS = "single rows"  # as ROWS, but each is scored on its own, as on a device
 
 
 @dataclass(frozen=True)

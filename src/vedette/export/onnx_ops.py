@@ -68,7 +68,7 @@ def _lookup(n: Nodes, op: ops.Lookup, x: str) -> str:
     rows = n("Add", n("Cast", within, to=TensorProto.INT64), op.first_rows)
     picked = n("Gather", op.table, rows)
     if op.dtype == "int32":
-        picked = n("Cast", picked, to=TensorProto.INT32)
+        picked = n("Mul", n("Cast", picked, to=TensorProto.INT32), np.int32(UINT8_MAX))
     return n("ReduceSum", picked, _FEATURE_AXIS, keepdims=0)
 
 

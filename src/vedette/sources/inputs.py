@@ -45,7 +45,8 @@ _DAMAGE = (
 _HIDDEN = re.compile(r"\..*|~\$.*|__MACOSX|thumbs\.db|desktop\.ini", re.IGNORECASE)
 _NOT_DATA = re.compile(
     r"(read_?me|licen[cs]e|source|notes|changelog)(\.txt)?"
-    r"|.*\.(md|rst|pdf|docx?|html?|png|jpe?g|py|ipynb|sh|vdt|onnx|[ch]|md5|sha256)",
+    r"|.*\.(md|rst|pdf|docx?|html?|png|jpe?g|py|ipynb|sh|vdt|onnx|[ch]|md5|sha256)"
+    r"|.*nb15_(features|gt|list_events)\.csv.*",  # the notes that come with UNSW-NB15
     re.IGNORECASE,
 )
 

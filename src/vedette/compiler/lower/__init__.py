@@ -18,7 +18,7 @@ LOWERINGS: dict[type[ops.Op], Callable[..., Tensor]] = {
     ops.Affine: encode.affine,
     ops.SignedLog: encode.signed_log,
     ops.Lookup: encode.lookup,
-    ops.IntLookup: encode.lookup,
+    ops.IntLookup: encode.int_lookup,
     ops.Dense: layers.dense,
     ops.Sigmoid: layers.sigmoid,
     ops.Quantize: layers.quantize,
@@ -54,7 +54,7 @@ def lower_record(graph: Graph, target: Target, name: str) -> Function:
 
 def lower_batch(graph: Graph, target: Target, name: str, layout: Layout) -> Function:
     """`name(count, input, [state,] result_0, ...)`, in the largest tiles that fit the stack."""
-    if not graph.states and target.lanes > 1:
+    if not graph.states and target.lanes > 1 and layout is not Layout.SINGLE_ROWS:
         has_trees = any(isinstance(node.op, ops.Trees) for node in graph.nodes)
         for vectors in [_VECTORS_PER_TREE_TILE] * has_trees + [_VECTORS_PER_TILE]:
             function = _batch(graph, target, name, layout, vectors * target.lanes)

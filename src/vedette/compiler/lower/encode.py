@@ -13,6 +13,7 @@ from vedette.graph.ops.encode import (
     MISSING_ROW,
     UNSEEN_ROW,
 )
+from vedette.graph.ops.layers import UINT8_MAX
 
 _SIGN_BIT = 0x80000000
 _MAGNITUDE_BITS = 0x7FFFFFFF
@@ -87,3 +88,7 @@ def lookup(tile: Tile, op: ops.Lookup, x: Tensor) -> Tensor:
     result = tile.allocate("looked_up", width, scalar)
     load_transposed(tile, result, summed_rows)
     return result
+
+
+def int_lookup(tile: Tile, op: ops.IntLookup, x: Tensor) -> Tensor:
+    return tile.map(lookup(tile, op, x), lambda total, _: total * UINT8_MAX, Scalar.I32)

@@ -16,9 +16,11 @@ from vedette.graph.ops.base import (
     require_shape,
     vector,
 )
+from vedette.graph.ops.layers import UINT8_MAX
 
 FLOAT32_ONE_BITS = 0x3F800000
 FLOAT32_MANTISSA_BITS = 23
+_MAX_LOOKUP_COLUMNS = 4096  # so that an integer sum cannot overflow
 
 # Each column's part of a look-up table starts with these rows. The vocabulary follows.
 UNSEEN_ROW, MISSING_ROW, FIRST_CATEGORY_ROW = range(3)
@@ -133,6 +135,7 @@ class Lookup(Op):
     def infer(self, *inputs: TensorType) -> TensorType:
         require_shape("columns", self.columns, None)
         require_indices("columns", self.columns, inputs[0].width())
+        require(len(self.columns) <= _MAX_LOOKUP_COLUMNS, "it has too many columns")
         require_shape("sizes", self.sizes, len(self.columns))
         require_indices("sizes", self.sizes, 2**FLOAT32_MANTISSA_BITS)
         rows = int(self.sizes.sum()) + FIRST_CATEGORY_ROW * len(self.sizes)
@@ -155,7 +158,10 @@ class Lookup(Op):
 
 @dataclass(frozen=True, eq=False)
 class IntLookup(Lookup):
-    """A look-up in an int8 table, summed as int32."""
+    """A look-up in an int8 table, summed as int32, where a one-hot input counts as 255."""
 
     name = "int_lookup"
     table: Int8s
+
+    def evaluate(self, *inputs: Array) -> Array:
+        return super().evaluate(*inputs) * np.int32(UINT8_MAX)

@@ -10,15 +10,17 @@ from vedette.errors import VedetteError
 from vedette.sources.labels import class_key, plain_text
 from vedette.sources.tables.cells import as_text, map_distinct
 from vedette.sources.tables.numbers import is_missing
+from vedette.sources.tables.profiles import Profile
 from vedette.sources.tables.table import Column, Table, column_key
 
 # Names that can only be a label's, and names that may also be a feature's.
 _SURE_NAMES = re.compile(
-    r"(\w+_)?(labels?|ground_?truth)(_\w+)?|class(_name|_id|es)?|target|y|outcome|verdict"
+    r"(?!.*(flow|mpls|dns)_?label)(\w+_)?(labels?|ground_?truth)(_\w+)?"
+    r"|class(_name|_id|es)?|target|outcome|verdict"
     r"|(is_?)?(attack|malicious|anomaly|anomalous|intrusion|threat|benign|normal)"
     r"(_?(cat|category|type|class|name|family|kind|id|code|flag|detected))?"
 )
-_POSSIBLE_NAMES = re.compile(r"(sub_?|traffic_)?(cat|category|type|family|class)|result|status|tag")
+_POSSIBLE_NAMES = re.compile(r"(sub_?|traffic_)?(cat|category|type|family|class)|result|tag|y")
 
 
 def is_label_name(name: str) -> bool:
@@ -34,45 +36,49 @@ def profile_labels(table: Table) -> list[Column]:
     return [column for column in map(table.find, names) if column]
 
 
+def family_of(label: str, profile: Profile | None) -> str:
+    families = profile.families if profile else {}
+    return families.get(class_key(label).partition(" ")[0], label)
+
+
 @dataclass(frozen=True)
 class LabelReader:
-    table: Table
     column: Column
-    rule: "LabelRule"
+    empty: str | None  # the class of rows with an empty label
 
     def read(self, cells: pl.Series) -> pl.Series:
-        """Class names. Null where a row has no label."""
-        return map_distinct(as_text(cells).fill_null(""), self._name, pl.String)
+        """Null where a row has no label."""
 
-    def _name(self, text: str) -> str | None:
-        profile, name = self.table.profile, plain_text(text)
-        if is_missing(name):
-            is_detailed = profile and column_key(self.column.title) in profile.labels.split()[:-1]
-            return self.rule.empty or (profile.empty_label if profile and is_detailed else None)
-        by_family = self.rule.families
-        if profile and (profile.classes_are_families if by_family is None else by_family):
-            return profile.families.get(class_key(name).partition(" ")[0], name.rstrip("."))
-        return name
+        def name(text: str) -> str | None:
+            return self.empty if is_missing(text) else plain_text(text)
+
+        return map_distinct(as_text(cells).fill_null(""), name, pl.String)
 
 
 @dataclass(frozen=True)
 class LabelRule:
     column: str | None = None  # asked for by name
-    likely_column: str | None = None  # such as the one a model was trained on
-    families: bool | None = None  # None leaves it to the data set
-    empty: str | None = None  # the class of rows with an empty label
+    # What a model was trained on. In another data set, that name may be a coarser label's.
+    trained_column: str | None = None
+    trained_profile: str | None = None
+    empty: str | None = None
 
     def bind(self, table: Table) -> LabelReader:
+        column, profile = self._column(table), table.profile
+        is_detailed = profile and column_key(column.title) in profile.labels.split()[:-1]
+        default = profile.empty_label if profile and is_detailed else None
+        return LabelReader(column, self.empty or default)
+
+    def _column(self, table: Table) -> Column:
         if self.column:
-            return LabelReader(table, table.require([self.column])[0], self)
+            return table.require([self.column])[0]
         known = profile_labels(table)
-        likely = table.find(self.likely_column) if self.likely_column else None
+        same_set = not known or (table.profile and table.profile.name == self.trained_profile)
+        if same_set and self.trained_column and (trained := table.find(self.trained_column)):
+            return trained
         named = [column for column in table.columns if is_label_name(column.name)]
-        # In another data set, the same name may belong to the coarser label.
-        if likely and (likely not in known[1:] or self.families is False):
-            return LabelReader(table, likely, self)
         if known or len(named) == 1:
-            return LabelReader(table, (known or named)[0], self)
+            return (known or named)[0]
         raise no_label(table)
 
 

@@ -1,0 +1,7 @@
+"""Running a model over inputs: verdicts, incidents with their reasons, and EVE alerts."""
+
+from vedette.detect.eve import to_eve
+from vedette.detect.explain import Reason
+from vedette.detect.incidents import Incident, find_incidents
+
+__all__ = ["Incident", "Reason", "find_incidents", "to_eve"]

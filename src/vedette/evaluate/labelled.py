@@ -1,0 +1,126 @@
+"""Runs a model over labelled tables, and lines their labels up with its classes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from vedette.compiler import Kernel
+from vedette.console import counted, listing, log
+from vedette.errors import VedetteError
+from vedette.evaluate.metrics import Outcome
+from vedette.graph import Array, Detector
+from vedette.graph.detector import MAX_CLASSES
+from vedette.sources import Records
+from vedette.sources.labels import ATTACK, BENIGN, class_key, guess_benign
+from vedette.sources.tables import LabelRule, Table, read_records
+from vedette.sources.tables.label_column import family_of
+
+SAMPLE_ROWS = 200_000
+
+
+@dataclass(frozen=True)
+class Judged:
+    outcome: Outcome
+    # A random sample of the records, for the report: their positions, and their features.
+    sample: Array
+    features: Array
+
+
+def judge_tables(
+    detector: Detector,
+    verdicts: Kernel,
+    tables: Sequence[Table],
+    label: str | None = None,
+    benign: Sequence[str] = (),
+) -> Judged:
+    trained = detector.card.get("label")
+    empty_is_benign = "" in benign or detector.card.get("empty_is_benign")
+    rule = LabelRule(
+        label, trained and str(trained), detector.profile, BENIGN if empty_is_benign else None
+    )
+    profiles = {table.name: table.profile for table in tables}
+    known = {class_key(name) for name in detector.classes}
+    random, names = np.random.default_rng(0), dict[str, int]()
+    parts: list[tuple[Array, Array, Array]] = []
+    sampled: list[tuple[Array, Array, Array]] = []
+    rows = unlabelled = 0
+
+    def score(records: Records) -> tuple[Records, list[Array]]:
+        return records, verdicts(records.features)
+
+    for records, (_, scores, predicted) in read_records(tables, detector.inputs, score, label=rule):
+        assert records.labels is not None
+        profile, codes = profiles[records.origin], {}
+        for name in records.labels.drop_nulls().unique().sort():
+            family = family_of(name, profile)
+            by_family = class_key(name) not in known and class_key(family) in known
+            codes[name] = names.setdefault(family if by_family else name, len(names))
+        if len(names) > MAX_CLASSES:
+            raise VedetteError(f"{records.origin}: the label has over {MAX_CLASSES} classes")
+        truth = records.labels.replace_strict(codes, default=-1, return_dtype=pl.Int16).to_numpy()
+        kept = np.flatnonzero(truth >= 0)
+        parts.append((truth[kept], predicted[kept, 0], scores[kept, 0]))
+        first, rows, unlabelled = rows, rows + len(kept), unlabelled + len(truth) - len(kept)
+        ranks = random.random(len(kept))
+        chosen = np.flatnonzero(ranks * rows < SAMPLE_ROWS)
+        sampled.append((ranks[chosen], first + chosen, records.features[kept[chosen]]))
+    if not rows:
+        raise VedetteError(f"{tables[0].name}: the label is empty in every row")
+    if unlabelled:
+        log.info("skipped %s with no label", counted(unlabelled, "row"))
+    ranks, positions, features = map(np.concatenate, zip(*sampled, strict=True))
+    truth, predicted, scores = map(np.concatenate, zip(*parts, strict=True))
+    outcome = _line_up(detector, list(names), benign, truth, predicted, scores, tables[0].name)
+    return Judged(
+        outcome, positions[ranks * rows < SAMPLE_ROWS], features[ranks * rows < SAMPLE_ROWS]
+    )
+
+
+def _line_up(
+    detector: Detector,
+    labels: list[str],
+    asked_benign: Sequence[str],
+    truth: Array,
+    predicted: Array,
+    scores: Array,
+    where: str,
+) -> Outcome:
+    """Where the data and the model name no attack alike, only attack against benign is judged."""
+    index = {class_key(name): i for i, name in enumerate(detector.classes)}
+    keys = [class_key(label) for label in labels]
+    if unknown := [name for name in asked_benign if name and class_key(name) not in keys]:
+        raise VedetteError(f"{where}: has no class {unknown[0]!r}, only {listing(labels)}")
+    stored = detector.card.get("benign_labels")
+    benign_names = [*asked_benign, *detector.benign, *guess_benign(labels)]
+    benign = {
+        class_key(str(name)) for name in benign_names + (stored if isinstance(stored, list) else [])
+    }
+    is_attack = np.array([key not in benign for key in keys])
+    if is_attack.all() and any(key.isdecimal() and key not in index for key in keys):
+        raise VedetteError(f"{where}: which of {listing(labels)} is benign? Say so with --benign")
+
+    model_attacks = [name for name in detector.classes if name not in detector.benign]
+    shares_attack = not is_attack.any() or any(class_key(name) in keys for name in model_attacks)
+    if detector.benign and (len(model_attacks) == 1 or not shares_attack):
+        if len(model_attacks) > 1:
+            log.info(
+                "%s: its attack classes are not the model's; judging attack against benign", where
+            )
+        pair = (detector.benign[0], model_attacks[0] if len(model_attacks) == 1 else ATTACK)
+        truth, predicted = is_attack[truth].astype(int), detector.is_attack[predicted].astype(int)
+        return Outcome(pair, np.array([False, True]), truth, predicted, scores)
+
+    classes = list(detector.classes)
+    for label, key in zip(labels, keys, strict=True):
+        if key in index:
+            continue
+        if key in benign and detector.benign:
+            index[key] = classes.index(detector.benign[0])
+        else:
+            index[key] = len(classes)
+            classes.append(label)
+    attack_classes = np.array([class_key(name) not in benign for name in classes])
+    truth = np.array([index[key] for key in keys])[truth]
+    return Outcome(tuple(classes), attack_classes, truth, predicted, scores)
