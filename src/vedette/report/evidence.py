@@ -1,0 +1,107 @@
+"""Everything that a report shows, measured."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from vedette.compiler import Kernel, Layout, timing
+from vedette.evaluate import Metrics, Outcome, audit, curves, measure
+from vedette.evaluate.importance import Importance, permutation_importance
+from vedette.evaluate.labelled import Judged
+from vedette.evaluate.robustness import Robustness, measure_robustness
+from vedette.graph import Array, Detector
+from vedette.graph.file import to_bytes
+from vedette.learn.results import Training
+from vedette.sources import Dataset
+
+# Scoring a row reads each byte of a model about once at most, so its size bounds its cost.
+# A clock would bound it more tightly, but two runs would then give different figures.
+_BYTES_READ = 4e10
+_MOST_SCORED = 500_000
+
+
+@dataclass(frozen=True)
+class Audit:
+    repeats: dict[str, audit.Repeats]  # by what the rows were used for
+    overlap: audit.Overlap | None
+    single_columns: audit.SingleColumns | None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    detector: Detector
+    training: Training | None
+    role: str  # of the judged rows: "validation", "test" or "evaluation"
+    size_bytes: int
+    latency_s: float
+    outcome: Outcome
+    metrics: Metrics
+    detection_interval: tuple[float, float] | None
+    flagged_shares: Array
+    curves: curves.Curves | None
+    precision_at_rates: tuple[curves.PrecisionAtRate, ...]
+    importance: Importance | None
+    robustness: Robustness | None
+    audit: Audit
+
+    @property
+    def attack_rows(self) -> int:
+        return int(self.outcome.is_attack[self.outcome.truth].sum())
+
+    @property
+    def benign_rows(self) -> int:
+        return self.metrics.rows - self.attack_rows
+
+
+def gather(detector: Detector, training: Training | None, judged: Judged | None) -> Evidence:
+    """Without `judged`, the figures are those of the training's validation rows."""
+    role = "evaluation" if training is None else "validation" if judged is None else "test"
+    if judged is None:
+        assert training is not None
+        features = audit.with_inputs(training.validation, detector.inputs).features
+        judged = Judged(training.outcome, np.arange(len(features)), features)
+    outcome, data = judged.outcome, _sampled_rows(detector, judged)
+    metrics, size_bytes = measure(outcome), len(to_bytes(detector))
+    verdicts = Kernel(detector.verdict_graph, Layout.COLUMNS)
+    max_scored = min(int(_BYTES_READ / size_bytes), _MOST_SCORED)
+    chosen, caught = training and training.chosen, metrics.detection_rate
+    is_correct = (outcome.truth == outcome.predicted)[judged.sample]
+    return Evidence(
+        detector,
+        training,
+        role,
+        size_bytes,
+        chosen.latency_s if chosen else timing.latency_s(detector.verdict_graph, data.features),
+        outcome,
+        metrics,
+        None if caught is None else curves.detection_interval(outcome, caught),
+        curves.flagged_shares(outcome),
+        curves.trace_curves(outcome),
+        curves.precision_at_rates(outcome, metrics),
+        permutation_importance(detector, verdicts, data, max_scored),
+        measure_robustness(detector, verdicts, data, max_scored // 2),
+        _audit(training, role, data, is_correct),
+    )
+
+
+def _sampled_rows(detector: Detector, judged: Judged) -> Dataset:
+    outcome = judged.outcome
+    labels = outcome.truth[judged.sample].astype(np.int64)
+    weights = np.ones(len(labels)) if outcome.weights is None else outcome.weights[judged.sample]
+    benign = tuple(outcome.classes[label] for label in np.flatnonzero(~outcome.is_attack))
+    return Dataset(
+        judged.features, labels, labels, weights, detector.inputs, outcome.classes, benign
+    )
+
+
+def _audit(training: Training | None, role: str, judged: Dataset, is_correct: Array) -> Audit:
+    if training is None:
+        return Audit({role: audit.find_repeats(judged)}, None, audit.judge_single_columns(judged))
+    train, validation = training.train, training.validation
+    repeats = {"training and validation": audit.find_repeats(train, validation)}
+    if role == "test":
+        repeats[role] = audit.find_repeats(judged)
+        overlap = audit.find_overlap([train, validation], judged, is_correct)
+    else:
+        overlap = audit.find_overlap([train], validation, is_correct)
+    return Audit(repeats, overlap, audit.judge_single_columns(train))
