@@ -47,7 +47,7 @@ from vedette.graph.ops.trees import join_trees
 from vedette.learn.convert import to_graph
 from vedette.learn.convert.lightgbm import lightgbm_trees
 
-pytestmark = pytest.mark.filterwarnings("ignore:::sklearn", "ignore::UserWarning")
+pytestmark = pytest.mark.filterwarnings("ignore:::sklearn", "ignore::UserWarning", "ignore:All-NaN")
 
 ZERO = np.float32(1e-35)
 AWKWARD = [0, -0.0, ZERO, -ZERO, 1e-40, -1e-40, -1, -0.5, 0.5, 2.5, 7, 1000, 1e12, -1e12]
@@ -296,6 +296,27 @@ def test_gradient_boosting_agrees(settings, classes):
 def test_trees_behind_steps_break_ties_the_same_way(steps):
     rows, labels = table(holes=True)
     assert_same_trees(make_pipeline(*steps).fit(rows, labels), rows, [*AWKWARD, np.nan])
+
+
+@pytest.mark.parametrize("unit", ["native", "avx2", "sse"])
+@pytest.mark.parametrize(
+    "model",
+    [
+        lgbm(n_estimators=41, num_leaves=5, min_split_gain=3),  # its late trees are one leaf
+        ExtraTreesClassifier(151, max_depth=4, random_state=0),  # over 255 thresholds a column
+    ],
+    ids=type,
+)
+def test_many_small_trees_score_one_row_as_they_do_a_batch(monkeypatch, model, unit):
+    monkeypatch.setenv("VEDETTE_VECTOR_UNIT", unit)
+    rows, labels = table(holes=True)
+    converted = to_graph(model.fit(rows, labels))
+    rows = probes(converted, rows, [*AWKWARD, np.nan])
+    kernel = Kernel(converted.graph, cached=False)
+    (batch,) = kernel(rows)
+    np.testing.assert_allclose(batch, model.predict_proba(rows), atol=1e-5)
+    few_at_a_time = [kernel(part)[0] for part in np.array_split(rows, len(rows) // 10)]
+    np.testing.assert_array_equal(np.concatenate(few_at_a_time), batch)
 
 
 def probabilities(fitted, rows):

@@ -4,7 +4,7 @@ import numpy as np
 
 from vedette.compiler.loops import Expr, Scalar, index, select
 from vedette.compiler.lower.tile import Position, Tensor, Tile
-from vedette.compiler.lower.tree_sweep import can_sweep, sweep
+from vedette.compiler.lower.tree_sweep import can_sweep, row_sweep_pays, sweep, sweep_row
 from vedette.compiler.lower.tree_walk import walk
 from vedette.graph import ops
 
@@ -25,9 +25,9 @@ def trees(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
         value = tile.code.let("x", x.at(index(columns.load(copy)), row))
         return select(value.is_nan(), missing(copy), value)
 
-    values = tile.stored(Tensor(len(copies), Scalar.F32, tested))
-    bias = tile.per_feature("bias", op.bias)
-    totals = tile.stored(Tensor(len(op.bias), Scalar.F32, lambda output, _: bias(output)))
-    schedule = sweep if tile.lanes > 1 and can_sweep(op) else walk
-    schedule(tile, op, values, copy_of_test[:-1], totals)
-    return totals
+    schedule = walk
+    if can_sweep(op) and tile.rows > 1:
+        schedule = sweep
+    elif can_sweep(op) and row_sweep_pays(op, len(copies), tile.target.lanes):
+        schedule = sweep_row
+    return schedule(tile, op, Tensor(len(copies), Scalar.F32, tested), copy_of_test[:-1])
