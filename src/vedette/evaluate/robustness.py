@@ -24,7 +24,9 @@ def _words(alternatives: str) -> re.Pattern[str]:
     return re.compile(rf"(?:^|_)(?:{alternatives})(?:_|$)")
 
 
-_SIZE = _words(r"s?bytes?|byts|octets|len|length|totlen|size|smean(sz)?|sload|bps|throughput")
+_SIZE = _words(
+    r"s?bytes?|byts|octets|len|length|totlen|size|smean(sz)?|sload|bps|throughput|(bulk|blk)_rate"
+)
 # The victim's replies, and sizes that padding a payload leaves alone.
 _NOT_PADDED = _words(
     r"(?<!to_)dst|dest(ination)?|resp|response|res|bwd|backward|received|recv|rx|dst2src"
@@ -32,13 +34,14 @@ _NOT_PADDED = _words(
 )
 _TIME = _words(
     r"dur|duration|p?iat|[sd]int?pkt|[sd]?jit|jitter|idle|active_(mean|std|max|min)|elapsed"
-    r"|interval|inter_?arrival|time_delta|delta_time"
+    r"|interval|inter_?arrival|time_delta|(delta|flow)_time"
 )
 # NSL-KDD's columns that end in "rate" are shares of connections, which no delay changes.
 _PER_SECOND = _words(
     r"^[sd]?rate$|[sd]load|[bp]ps|throughput|per_sec(ond)?|(bytes|byts|packets|pkts)_(s|sec)"
     r"|(bytes?|packets?|pkts?|flow|bulk|blk)_rate"
 )
+_CAMEL_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 _SQUARED = _words("var|variance")
 _UNMARKED_TIMES = {"BoT-IoT": ("mean", "stddev", "sum", "min", "max")}
 
@@ -59,7 +62,7 @@ class Robustness:
 
 def powers(entry: Input, profile: str | None = None) -> tuple[int, int]:
     """The powers of the padding factor and of the delay factor by which a column is multiplied."""
-    key = column_key(entry.name)
+    key = column_key(_CAMEL_HUMP.sub("_", entry.name))
     if entry.vocabulary is not None:
         return 0, 0
     power = 2 if _SQUARED.search(key) else 1
@@ -99,7 +102,7 @@ def measure_robustness(
         Evasion(
             name,
             tuple(detector.inputs[column].name for column in np.flatnonzero(power)),
-            share(scalable[:, power != 0].any(axis=1)),
+            share(scalable @ (power != 0)),
             tuple(caught(factor**power) for factor in FACTORS),
         )
         for name, power in tactics.items()

@@ -6,7 +6,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from vedette.evaluate.curves import precision_at
+from vedette.evaluate.curves import Curves, precision_at
 from vedette.evaluate.robustness import FACTORS
 from vedette.learn.results import Candidate, Training
 from vedette.report.evidence import Evidence
@@ -14,6 +14,8 @@ from vedette.report.figures import TIMES, percent, round_percent
 from vedette.report.plot import Axis, Line, Mark, Plot, accuracy_axis, log_axis, share_axis, steps
 from vedette.units import format_seconds, format_size
 
+# An axis that began any higher would make a slight fall look like a collapse.
+_HIGHEST_FLOOR = 0.9
 # Each kind of candidate and its style, in the order of drawing.
 _STYLES = {
     "over budget": "over",
@@ -78,18 +80,19 @@ def threshold_plots(evidence: Evidence) -> list[Plot]:
     tooltip = f"{percent(caught)} caught, {percent(false_rate, 2)} false alarms"
     ceiling = evidence.training and evidence.training.budget.false_positive_rate
 
-    # The axis starts below one false alarm, so its left edge stands for none.
+    # The axis starts below one false alarm, and none at all is drawn at its left edge.
     least = min(0.5 / evidence.benign_rows, ceiling or 1)
     x = log_axis("Benign records flagged (log scale)", [least, 1], round_percent)
-    lines = [Line("curve", "every threshold", _roc_points(evidence, x))]
+    points = _roc_points(curves, x)
+    lines = [Line("curve", "every threshold", points)]
     if ceiling:
         lines.append(
             Line("limit", f"ceiling, {round_percent(ceiling)}", [(ceiling, 0), (ceiling, 1)])
         )
     roc = Plot(
-        f"ROC curve, area {metrics.roc_auc:.4f}",
+        f"ROC curve, area {percent(metrics.roc_auc, 2)}",
         x,
-        share_axis("Attacks caught"),
+        share_axis("Attacks caught", min(points[0][1], caught, _HIGHEST_FLOOR)),
         lines,
         [Mark("chosen", "as set", false_rate, caught, tooltip)],
     )
@@ -98,7 +101,7 @@ def threshold_plots(evidence: Evidence) -> list[Plot]:
     falling = zip([*curves.detection_rates[::-1], 0], [*curves.precisions[::-1], 0], strict=True)
     chance = curves.attack_rate
     precision_recall = Plot(
-        f"Precision and recall, average precision {curves.average_precision:.4f}",
+        f"Precision and recall, area {percent(curves.average_precision, 2)}",
         share_axis("Attacks caught (recall)"),
         share_axis("Alerts that are attacks (precision)"),
         [
@@ -110,14 +113,13 @@ def threshold_plots(evidence: Evidence) -> list[Plot]:
     return [roc, precision_recall]
 
 
-def _roc_points(evidence: Evidence, x: Axis) -> list[tuple[float, float]]:
+def _roc_points(curves: Curves, x: Axis) -> list[tuple[float, float]]:
     """Tied scores give a straight segment, which bends on a log axis, so points are added."""
-    assert evidence.curves is not None
-    xs = np.insert(evidence.curves.false_positive_rates, 0, 0)
-    ys = np.insert(evidence.curves.detection_rates, 0, 0)
+    xs = np.insert(curves.false_positive_rates, 0, 0)
+    ys = np.insert(curves.detection_rates, 0, 0)
     between = np.geomspace(x.low, x.high, 60)
     points = zip([*xs, *between], [*ys, *np.interp(between, xs, ys)], strict=True)
-    return sorted(points)
+    return sorted(point for point in points if point[0] >= x.low)
 
 
 def evasion_plot(evidence: Evidence) -> Plot | None:
@@ -129,7 +131,7 @@ def evasion_plot(evidence: Evidence) -> Plot | None:
     return Plot(
         "Attacks caught after padding and delay",
         Axis("Growth in size or time (log scale)", FACTORS[0], FACTORS[-1], ticks, math.log),
-        share_axis("Attacks caught", min(*rates, 0.9)),
+        share_axis("Attacks caught", min(*rates, _HIGHEST_FLOOR)),
         [
             Line(e.name, e.name, list(zip(FACTORS, e.detection_rates, strict=True)))
             for e in evasions

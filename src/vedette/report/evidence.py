@@ -6,6 +6,7 @@ import numpy as np
 
 from vedette.compiler import Kernel, Layout, timing
 from vedette.evaluate import Metrics, Outcome, audit, curves, measure
+from vedette.evaluate.curves import Curves, PrecisionAtRate
 from vedette.evaluate.importance import Importance, permutation_importance
 from vedette.evaluate.labelled import Judged
 from vedette.evaluate.robustness import Robustness, measure_robustness
@@ -38,8 +39,8 @@ class Evidence:
     metrics: Metrics
     detection_interval: tuple[float, float] | None
     flagged_shares: Array
-    curves: curves.Curves | None
-    precision_at_rates: tuple[curves.PrecisionAtRate, ...]
+    curves: Curves | None
+    precision_at_rates: tuple[PrecisionAtRate, ...]
     importance: Importance | None
     robustness: Robustness | None
     audit: Audit

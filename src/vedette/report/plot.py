@@ -32,7 +32,8 @@ class Axis:
 
 def share_axis(title: str, low: float = 0, high: float = 1) -> Axis:
     """From the round percentage at or below `low` to the one at or above `high`."""
-    low, high = max(0, low - 1e-4), min(1, high + 1e-4)
+    if high - low < 1e-3:
+        low, high = max(0, low - 1e-3), min(1, high + 1e-3)
     for step in (digit * 10.0**power for power in range(-4, 0) for digit in _ROUND_STEPS):
         first, last = math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9)
         if last - first <= _MOST_TICKS:

@@ -62,26 +62,24 @@ def _budget(evidence: Evidence) -> Iterator[Finding]:
     if evidence.training is None:
         return
     budget, metrics = evidence.training.budget, evidence.metrics
-    parts, is_met = [], budget.admits(evidence.size_bytes, evidence.latency_s)
+    size, latency = format_size(evidence.size_bytes), format_seconds(evidence.latency_s)
+    parts, is_met, doubt = [], budget.admits(evidence.size_bytes, evidence.latency_s), ""
     if budget.size_bytes is not None:
-        parts.append(f"Size is {format_size(evidence.size_bytes)}")
-        parts[-1] += f" of {format_size(budget.size_bytes)} allowed."
+        parts.append(f"Size is {size} of {format_size(budget.size_bytes)} allowed.")
     if budget.latency_s is not None:
-        parts.append(f"Latency is {format_seconds(evidence.latency_s)}")
-        parts[-1] += f" of {format_seconds(budget.latency_s)} allowed."
+        parts.append(f"Latency is {latency} of {format_seconds(budget.latency_s)} allowed.")
     ceiling, false_rate = budget.false_positive_rate, metrics.false_positive_rate
     if ceiling is not None and false_rate is not None and metrics.false_positive_interval:
-        is_clearly_over = metrics.false_positive_interval[0] > ceiling + 1e-12
-        is_met = is_met and not is_clearly_over
-        doubt = ", which is within sampling error" * (false_rate > ceiling and not is_clearly_over)
+        if false_rate > ceiling:
+            is_met &= metrics.false_positive_interval[0] <= ceiling
+            doubt = ", but only within sampling error"
         parts.append(
             f"False alarms are {percent(false_rate, 2)} of benign records, "
-            f"{'above' if false_rate > ceiling else 'within'} the ceiling of "
-            f"{round_percent(ceiling)}{doubt}."
+            f"{'above' if doubt else 'within'} the ceiling of {round_percent(ceiling)}."
         )
     if parts:
-        lead = "The budget is met." if is_met else "The budget is not met."
-        yield Finding("cost", lead, " ".join(parts), not is_met)
+        lead = f"The budget is met{doubt}." if is_met else "The budget is not met."
+        yield Finding("cost", lead, " ".join(parts), bool(doubt) or not is_met)
 
 
 def _more_room(evidence: Evidence) -> Iterator[Finding]:
