@@ -8,7 +8,6 @@ from vedette.evaluate.audit import (
     find_overlap,
     find_repeats,
     judge_single_columns,
-    with_inputs,
 )
 from vedette.graph import Input
 
@@ -35,12 +34,10 @@ def test_duplicates_agree_with_numpy_on_rows_that_differ_little():
     assert find_repeats(dataset(features, [0] * 9000)).duplicates == 9000 - distinct
 
 
-def test_columns_are_matched_by_name_and_categories_by_text():
-    inputs = [Input("proto", ("tcp", "udp", "gre")), "size"]
-    data = dataset([[0, 5], [1, 6], [2, 7], [-1, 8], [np.nan, 9]], [0] * 5, inputs=inputs)
-    changed = with_inputs(data, (Input("size"), Input("proto", ("udp", "tcp"))))
-    np.testing.assert_array_equal(changed.features, [[5, 1], [6, 0], [7, -1], [8, -1], [9, np.nan]])
-    assert data.features[0, 0] == 0
+def test_shared_rows_are_matched_by_the_text_of_their_categories():
+    learnt = dataset([[0, 5], [1, 6]], [0, 0], inputs=[Input("proto", ("tcp", "udp")), "size"])
+    judged = dataset([[5, 1], [6, 1]], [0, 0], inputs=["size", Input("proto", ("udp", "tcp"))])
+    assert find_overlap([learnt], judged, np.array([True, False])) == Overlap(2, 1, 1, 0)
 
 
 def test_accuracy_is_split_between_shared_rows_and_the_rest():

@@ -28,6 +28,11 @@ def evaluated(data, detector=DETECTOR, name="m.vdt"):
     return text_of(evaluation_report(detector, judge(detector, data), name))
 
 
+@pytest.fixture(autouse=True)
+def steady_latency(monkeypatch):
+    monkeypatch.setattr("vedette.compiler.timing.latency_s", lambda graph, records: 2e-7)
+
+
 @pytest.fixture(scope="module")
 def training():
     return cases.training(DETECTOR, flows(), flows(serial_from=1000))
@@ -40,7 +45,7 @@ def training():
         "Attacks caught 90.0% 85.1% to 93.4%",
         "Measured on 1,000 validation rows.",
         "The budget is met.",
-        "More size or time would buy 2 points.",
+        "More size or time would buy 2 points in accuracy.",
         "If 1 record in 1,000 is an attack, about 15.3% of alerts will be real.",
         "At a factor of 2, the share of attacks caught falls from 90.0% to 0%.",
         "No input is named like a timing",
@@ -57,17 +62,27 @@ def test_the_same_training_gives_the_same_page(training):
 
 
 def test_test_rows_take_over_the_figures_and_are_checked_against_training(training):
-    # The first 20 rows and the 4 false alarms at serials 200 to 203 are as in the training rows.
+    # Rows 0 to 19 (missed), 100 to 199 (caught) and 200 to 203 (false alarms) are in training.
     test = flows(missed=100, caught=100, false_alarms=100, passed=0)
     text = text_of(training_report(training, judge(DETECTOR, test), "m.vdt"))
     assert "Measured on 300 test rows." in text
+    assert "Accuracy falls from 97.6% on the validation rows to 33.3%." in text
     assert "The budget is not met." in text
     assert "Also in training 124 (41.3%) 80.65% New 176 (58.7%) 0%" in text
 
 
 def test_a_rate_just_over_the_ceiling_is_not_passed_off_as_under_it(training):
     text = text_of(training_report(replace(training, budget=Budget(None, None, 0.004)), None, "m"))
-    assert "The budget is met, but only within sampling error." in text
+    assert "The budget is exceeded, but within the error of measuring." in text
+
+
+@pytest.mark.parametrize(
+    ("budget", "state"),
+    [(Budget(10), "not met"), (Budget(None, 1e-7), "not met"), (Budget(None, 1.9e-7), "exceeded")],
+)
+def test_the_saved_model_is_held_to_the_budget(training, budget, state):
+    page = training_report(replace(training, budget=budget), None, "m")
+    assert f"The budget is {state}" in text_of(page)
 
 
 def test_a_model_may_take_only_some_of_the_training_columns(training):
@@ -78,7 +93,7 @@ def test_a_model_may_take_only_some_of_the_training_columns(training):
 
     wide = replace(training, train=widened(training.train), validation=widened(training.validation))
     text = text_of(training_report(wide, None, "m"))
-    assert "row number id not selected spare" in text
+    assert "row number id not needed spare" in text
     assert "spare shortcut" in text
     assert "falls from 90.0% to 0%" in text
 

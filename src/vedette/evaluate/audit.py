@@ -1,7 +1,7 @@
 """Flaws in labelled data that make a model's figures look better, or worse, than they are."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -56,41 +56,26 @@ class SingleColumns:
         return tuple(rule for rule in self.rules if rule.gain >= SHORTCUT_GAIN)
 
 
-def with_inputs(data: Dataset, inputs: tuple[Input, ...]) -> Dataset:
-    """The rows as a model with these inputs takes them: columns by name, categories by text."""
-    if data.inputs == inputs:
-        return data
-    position = {entry.name: column for column, entry in enumerate(data.inputs)}
-    data = data.columns([position[entry.name] for entry in inputs])
-    for values, old, new in zip(data.features.T, data.inputs, inputs, strict=True):
-        if old.vocabulary and old != new:
-            index = {text: code for code, text in enumerate(new.vocabulary or ())}
-            recoded = np.array([index.get(text, -1) for text in old.vocabulary])
-            known = values >= 0
-            values[known] = recoded[values[known].astype(int)]
-    return replace(data, inputs=inputs)
-
-
-def _fingerprints(parts: Sequence[Dataset]) -> Array:
+def row_hashes(features: Array) -> Array:
     """64 bits for each row. Among a million rows, a collision has odds of 1 in 30 million."""
-    shape = 2, len(parts[0].inputs)
+    shape = 2, features.shape[1]
     first, second = np.random.default_rng(0).integers(0, 2**64, shape, np.uint64) | np.uint64(1)
-    blocks = []
-    for part in parts:
-        for start in range(0, len(part.features), _BLOCK_ROWS):
-            values = part.features[start : start + _BLOCK_ROWS]
-            # NaN and zero each have more than one bit pattern.
-            values = np.where(np.isnan(values), np.nan, values + 0).astype(np.float32)
-            mixed = values.view(np.uint32) * first
-            mixed ^= mixed >> np.uint64(32)
-            blocks.append(mixed @ second)
-    return np.concatenate(blocks)
+    hashes = np.empty(len(features), np.uint64)
+    for start in range(0, len(features), _BLOCK_ROWS):
+        values = features[start : start + _BLOCK_ROWS]
+        # NaN and zero each have more than one bit pattern.
+        values = np.where(np.isnan(values), np.nan, values + 0).astype(np.float32)
+        mixed = values.view(np.uint32) * first
+        mixed ^= mixed >> np.uint64(32)
+        hashes[start : start + _BLOCK_ROWS] = mixed @ second
+    return hashes
 
 
 def find_repeats(*parts: Dataset) -> Repeats:
     """Over the rows of all the parts, which have the same inputs and classes."""
     classes = len(parts[0].classes)
-    groups = np.unique(_fingerprints(parts), return_inverse=True)[1]
+    hashes = np.concatenate([row_hashes(part.features) for part in parts])
+    groups = np.unique(hashes, return_inverse=True)[1]
     labels = np.concatenate([part.labels for part in parts])
     weights = np.concatenate([part.weights for part in parts])
     pairs, pair_of_row = np.unique(groups * classes + labels, return_inverse=True)
@@ -107,8 +92,10 @@ def find_repeats(*parts: Dataset) -> Repeats:
 
 def find_overlap(learnt: Sequence[Dataset], judged: Dataset, is_correct: Array) -> Overlap:
     """Which judged rows equal, in every input that they have, a row that the model learnt from."""
-    seen = np.sort(_fingerprints([with_inputs(part, judged.inputs) for part in learnt]))
-    sought = _fingerprints([judged])
+    seen = np.sort(
+        np.concatenate([row_hashes(part.features_for(judged.inputs)) for part in learnt])
+    )
+    sought = row_hashes(judged.features)
     is_shared = seen[np.searchsorted(seen, sought).clip(max=len(seen) - 1)] == sought
 
     def accuracy(rows: Array) -> float | None:

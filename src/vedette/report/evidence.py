@@ -17,7 +17,7 @@ from vedette.sources import Dataset
 
 # Scoring a row reads each byte of a model about once at most, so its size bounds its cost.
 # A clock would bound it more tightly, but two runs would then give different figures.
-_BYTES_READ = 4e10
+_BYTES_READ = 8e10
 _MOST_SCORED = 500_000
 
 
@@ -59,20 +59,20 @@ def gather(detector: Detector, training: Training | None, judged: Judged | None)
     role = "evaluation" if training is None else "validation" if judged is None else "test"
     if judged is None:
         assert training is not None
-        features = audit.with_inputs(training.validation, detector.inputs).features
+        features = training.validation.features_for(detector.inputs)
         judged = Judged(training.outcome, np.arange(len(features)), features)
     outcome, data = judged.outcome, _sampled_rows(detector, judged)
     metrics, size_bytes = measure(outcome), len(to_bytes(detector))
     verdicts = Kernel(detector.verdict_graph, Layout.COLUMNS)
     max_scored = min(int(_BYTES_READ / size_bytes), _MOST_SCORED)
-    chosen, caught = training and training.chosen, metrics.detection_rate
+    caught = metrics.detection_rate
     is_correct = (outcome.truth == outcome.predicted)[judged.sample]
     return Evidence(
         detector,
         training,
         role,
         size_bytes,
-        chosen.latency_s if chosen else timing.latency_s(detector.verdict_graph, data.features),
+        timing.latency_s(detector.graph, data.features),
         outcome,
         metrics,
         None if caught is None else curves.detection_interval(outcome, caught),
@@ -99,10 +99,12 @@ def _audit(training: Training | None, role: str, judged: Dataset, is_correct: Ar
     if training is None:
         return Audit({role: audit.find_repeats(judged)}, None, audit.judge_single_columns(judged))
     train, validation = training.train, training.validation
-    repeats = {"training and validation": audit.find_repeats(train, validation)}
+    # A model that is adapted to very few rows is judged on those same rows.
+    learnt = [train] if validation is train else [train, validation]
+    repeats = {"training and validation": audit.find_repeats(*learnt)}
     if role == "test":
         repeats[role] = audit.find_repeats(judged)
-        overlap = audit.find_overlap([train, validation], judged, is_correct)
+        overlap = audit.find_overlap(learnt, judged, is_correct)
     else:
         overlap = audit.find_overlap([train], validation, is_correct)
     return Audit(repeats, overlap, audit.judge_single_columns(train))

@@ -33,7 +33,7 @@ def _left_out(training: Training | None) -> dict[str, list[str]]:
     if training is None:
         return {}
     used = {entry.name for entry in training.detector.inputs}
-    unused = [(e.name, "not selected") for e in training.train.inputs if e.name not in used]
+    unused = [(e.name, "not needed") for e in training.train.inputs if e.name not in used]
     columns: dict[str, list[str]] = {}
     for name, reason in [*training.train.dropped, *unused]:
         columns.setdefault(reason, []).append(name)

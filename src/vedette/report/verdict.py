@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from vedette.console import counted, listing
+from vedette.evaluate import measure
 from vedette.evaluate.robustness import FACTORS
 from vedette.report.evidence import Evidence
 from vedette.report.figures import percent, points, round_count_for, round_percent, significant
@@ -15,6 +16,7 @@ _NOTABLE_SHARE = 0.01
 _NOTABLE_FALL = 0.05
 _REALISTIC_ATTACK_RATE = 0.001
 _MOST_NAMED = 5
+_TIMING_NOISE = 1.25
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,17 @@ def _basis(evidence: Evidence) -> Iterator[Finding]:
     }[evidence.role]
     rows = counted(evidence.metrics.rows, f"{evidence.role} row")
     yield Finding("classes", f"Measured on {rows}.", text)
+    if evidence.training and evidence.role == "test":
+        validation, test = measure(evidence.training.outcome), evidence.metrics
+        if validation.accuracy_interval[0] - test.accuracy_interval[1] >= _NOTABLE_SHARE:
+            yield Finding(
+                "classes",
+                "The test rows are unlike the training data.",
+                f"Accuracy falls from {percent(validation.accuracy)} on the validation rows to "
+                f"{percent(test.accuracy)}. A false-alarm ceiling holds only for traffic like "
+                "that in training.",
+                True,
+            )
 
 
 def _budget(evidence: Evidence) -> Iterator[Finding]:
@@ -63,7 +76,8 @@ def _budget(evidence: Evidence) -> Iterator[Finding]:
         return
     budget, metrics = evidence.training.budget, evidence.metrics
     size, latency = format_size(evidence.size_bytes), format_seconds(evidence.latency_s)
-    parts, is_met, doubt = [], budget.admits(evidence.size_bytes, evidence.latency_s), ""
+    parts, is_over = [], not budget.admits(evidence.size_bytes, evidence.latency_s)
+    is_clearly_over = not budget.admits(evidence.size_bytes, evidence.latency_s / _TIMING_NOISE)
     if budget.size_bytes is not None:
         parts.append(f"Size is {size} of {format_size(budget.size_bytes)} allowed.")
     if budget.latency_s is not None:
@@ -71,15 +85,17 @@ def _budget(evidence: Evidence) -> Iterator[Finding]:
     ceiling, false_rate = budget.false_positive_rate, metrics.false_positive_rate
     if ceiling is not None and false_rate is not None and metrics.false_positive_interval:
         if false_rate > ceiling:
-            is_met &= metrics.false_positive_interval[0] <= ceiling
-            doubt = ", but only within sampling error"
+            is_over = True
+            is_clearly_over |= metrics.false_positive_interval[0] > ceiling
         parts.append(
             f"False alarms are {percent(false_rate, 2)} of benign records, "
-            f"{'above' if doubt else 'within'} the ceiling of {round_percent(ceiling)}."
+            f"{'above' if false_rate > ceiling else 'within'} the ceiling of "
+            f"{round_percent(ceiling)}."
         )
     if parts:
-        lead = f"The budget is met{doubt}." if is_met else "The budget is not met."
-        yield Finding("cost", lead, " ".join(parts), bool(doubt) or not is_met)
+        state = "met" if not is_over else "exceeded, but within the error of measuring"
+        lead = f"The budget is {'not met' if is_clearly_over else state}."
+        yield Finding("cost", lead, " ".join(parts), is_over)
 
 
 def _more_room(evidence: Evidence) -> Iterator[Finding]:
@@ -93,10 +109,11 @@ def _more_room(evidence: Evidence) -> Iterator[Finding]:
     gain = best.metrics.accuracy - chosen.accuracy
     is_clear = best.metrics.accuracy > chosen.accuracy_interval[1] + 1e-12
     comparison = f"{points(gain)} more accurate" if gain > 0 else "no more accurate"
+    bought = points(gain) if is_clear else "no clear gain"
     yield Finding(
         "cost",
-        f"More size or time would buy {points(gain) if is_clear else 'no clear gain'}.",
-        f"The best model over the budget, {best.name} ({format_size(best.size_bytes)}, "
+        f"More size or time would buy {bought} in accuracy.",
+        f"The best model over the budget, “{best.name}” ({format_size(best.size_bytes)}, "
         f"{format_seconds(best.latency_s)}), is {comparison} on the validation rows, with a "
         f"macro-F1 of {best.metrics.macro.f1:.3f} against {chosen.macro.f1:.3f}.",
     )
@@ -111,7 +128,7 @@ def _classes(evidence: Evidence) -> Iterator[Finding]:
         yield Finding(
             "classes",
             f"Weak on {len(weak)} of {len(present)} classes." if present[1:] else "Weak recall.",
-            f"Under {round_percent(WEAK_RECALL)} of their records get the right name: "
+            f"Under {round_percent(WEAK_RECALL)} of records get the right name in: "
             f"{listing(named, _MOST_NAMED)}.",
             True,
         )
