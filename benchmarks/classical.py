@@ -16,6 +16,7 @@ import tempfile
 import time
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import partial
 from importlib.util import find_spec
@@ -44,6 +45,7 @@ COMMON_CLASSES = 5
 TOLERANCE = 1e-4
 # Peers that round thresholds to float32, and ties between neighbours, change a few rows.
 LEAST_AGREEMENT = 0.995
+LLEAVES_BLOCKS = (12, 34, 100)
 PEER_PACKAGES = {
     "ONNX Runtime": ("onnxruntime", "onnxmltools", "skl2onnx"),
     "TL2cgen": ("tl2cgen",),
@@ -85,12 +87,15 @@ def measure(score, rows, expected):  # type: ignore[no-untyped-def]
     """Also runs in lleaves's environment, as does `least_ns`, so both use only NumPy."""
     result = np.reshape(score(rows), (len(rows), -1))
     agrees = np.abs(result - expected[:, -result.shape[1] :]).max(axis=1) <= TOLERANCE
-    singles = [rows[row : row + 1] for row in range(0, len(rows), max(len(rows) // 16, 1))]
+    # Many different rows, since a CPU learns the branches of a few by heart.
+    singles = [rows[row : row + 1] for row in range(min(len(rows), 256))]
     one_row = least_ns(lambda each: [score(row) for row in each], singles) / len(singles)
     return least_ns(score, rows) / len(rows), one_row, float(agrees.mean())
 
 
-def time_lleaves(python: Path, fitted: Any, rows: Array, expected: Array, folder: Path) -> Timing:
+def time_lleaves(
+    python: Path, fitted: Any, rows: Array, expected: Array, folder: Path
+) -> list[Timing]:
     fitted.booster_.save_model(folder / "model.txt")
     np.savez(folder / "rows.npz", rows=rows, expected=expected)
     script = f"""
@@ -98,12 +103,15 @@ import json, time, lleaves, numpy as np
 TOLERANCE = {TOLERANCE}
 {inspect.getsource(least_ns)}
 {inspect.getsource(measure)}
-model, data = lleaves.Model("model.txt"), np.load("rows.npz")
-model.compile(use_fp64=False)
-print(json.dumps(measure(lambda x: model.predict(x, n_jobs=1), data["rows"], data["expected"])))
+data = np.load("rows.npz")
+for trees_per_block in {LLEAVES_BLOCKS}:
+    model = lleaves.Model("model.txt")
+    model.compile(use_fp64=False, fblocksize=trees_per_block)
+    print(json.dumps(measure(lambda x: model.predict(x, n_jobs=1), data["rows"], data["expected"])))
 """
     command = [python.absolute(), "-c", script]
-    return Timing("lleaves", *json.loads(subprocess.check_output(command, cwd=folder)))
+    lines = subprocess.check_output(command, cwd=folder).splitlines()
+    return [Timing("lleaves", *json.loads(line)) for line in lines]
 
 
 def own_library(fitted: Any) -> Engines:
@@ -150,7 +158,8 @@ def tl2cgen_library(fitted: Any, rows: Array, folder: Path) -> Engines:
         return
     branches = folder / "branches.json"
     tl2cgen.annotate_branch(model, tl2cgen.DMatrix(rows), branches, nthread=1)
-    for quantize in (0, 1):
+    # A forest takes over a minute to build, and runs faster with quantized thresholds.
+    for quantize in (1,) if isinstance(fitted, RandomForestClassifier) else (0, 1):
         library = folder / f"model{quantize}.so"
         settings = {"annotate_in": str(branches), "quantize": quantize, "parallel_comp": 4}
         tl2cgen.export_lib(model, "gcc", library, settings, nthread=1)
@@ -180,10 +189,11 @@ def compare(case: Case, lleaves_python: Path | None, folder: Path) -> None:
     if is_installed("ONNX Runtime"):
         engines += onnx_runtime(fitted, rows)
     if is_installed("TL2cgen"):
-        engines += tl2cgen_library(fitted, rows, folder)
+        with redirect_stdout(None):  # it logs there
+            engines += tl2cgen_library(fitted, rows, folder)
     timings = [Timing(name, *measure(scorer, rows, expected)) for name, scorer in engines]
     if lleaves_python and isinstance(fitted, lightgbm.LGBMClassifier):
-        timings.append(time_lleaves(lleaves_python, fitted, rows, expected, folder))
+        timings += time_lleaves(lleaves_python, fitted, rows, expected, folder)
     for timing in timings:
         if timing.agreement < LEAST_AGREEMENT:
             sys.exit(f"{case.name}: {timing.engine} agrees on only {timing.agreement:.2%} of rows")
