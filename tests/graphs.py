@@ -125,7 +125,8 @@ def with_novelty(random, builder, width, classes):
         ops.Sigmoid(),
     )
     probabilities = network(random, builder, width, classes)
-    return builder.add(ops.Doubt(np.arange(classes) > 0), probabilities, share)
+    doubted = builder.add(ops.Doubt(np.arange(classes) > 0), probabilities, share)
+    return builder.add(ops.Normalize(), builder.add(ops.Multiply(), doubted, probabilities))
 
 
 KINDS = {

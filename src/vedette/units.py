@@ -1,5 +1,6 @@
 """Sizes, times and rates as people type and read them."""
 
+import math
 import re
 
 from vedette.errors import UsageError
@@ -39,8 +40,9 @@ def parse_share(value: str | float) -> float:
 
 
 def format_size(size_bytes: int) -> str:
+    """Kilobytes round up, so that a budget of the size shown is enough."""
     if size_bytes < 1024**2:
-        return f"{size_bytes / 1024:.1f} KB"
+        return f"{math.ceil(size_bytes / 102.4) / 10:.1f} KB"
     return f"{size_bytes / 1024**2:.1f} MB"
 
 

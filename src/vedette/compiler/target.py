@@ -78,6 +78,6 @@ def machine_for(target: Target) -> llvm.TargetMachine:
         cpu=target.cpu,
         features=",".join(f"+{name}" for name in target.features),
         opt=2,
-        reloc="pic",
-        codemodel="small",
+        # The loader may map the constants more than 2 GB from the code.
+        codemodel="jitdefault",
     )

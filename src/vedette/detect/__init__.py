@@ -2,6 +2,6 @@
 
 from vedette.detect.eve import to_eve
 from vedette.detect.explain import Reason
-from vedette.detect.incidents import Incident, find_incidents
+from vedette.detect.incident import Incident
 
-__all__ = ["Incident", "Reason", "find_incidents", "to_eve"]
+__all__ = ["Incident", "Reason", "to_eve"]

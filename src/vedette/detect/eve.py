@@ -7,7 +7,7 @@ import zlib
 from datetime import UTC, datetime
 from typing import Any
 
-from vedette.detect.incidents import Incident
+from vedette.detect.incident import Incident
 from vedette.sources.labels import class_key
 
 # EveBox groups alerts by both addresses and reads them as text, so an alert must have them.

@@ -13,7 +13,7 @@ from vedette.evaluate.metrics import Outcome
 from vedette.graph import Array, Detector
 from vedette.graph.detector import MAX_CLASSES
 from vedette.sources import Records
-from vedette.sources.labels import ATTACK, BENIGN, class_key, guess_benign
+from vedette.sources.labels import ATTACK, benign_labels, class_key, guess_benign
 from vedette.sources.tables import LabelRule, Table, read_records
 from vedette.sources.tables.label_column import family_of
 
@@ -35,11 +35,7 @@ def judge_tables(
     label: str | None = None,
     benign: Sequence[str] = (),
 ) -> Judged:
-    trained = detector.card.get("label")
-    empty_is_benign = "" in benign or detector.card.get("empty_is_benign")
-    rule = LabelRule(
-        label, trained and str(trained), detector.profile, BENIGN if empty_is_benign else None
-    )
+    rule = LabelRule.of_model(detector, label, benign)
     profiles = {table.name: table.profile for table in tables}
     known = {class_key(name) for name in detector.classes}
     random, names = np.random.default_rng(0), dict[str, int]()
@@ -92,11 +88,8 @@ def _line_up(
     keys = [class_key(label) for label in labels]
     if unknown := [name for name in asked_benign if name and class_key(name) not in keys]:
         raise VedetteError(f"{where}: has no class {unknown[0]!r}, only {listing(labels)}")
-    stored = detector.card.get("benign_labels")
-    benign_names = [*asked_benign, *detector.benign, *guess_benign(labels)]
-    benign = {
-        class_key(str(name)) for name in benign_names + (stored if isinstance(stored, list) else [])
-    }
+    benign_names = [*asked_benign, *benign_labels(detector), *guess_benign(labels)]
+    benign = set(map(class_key, benign_names))
     is_attack = np.array([key not in benign for key in keys])
     if is_attack.all() and any(key.isdecimal() and key not in index for key in keys):
         raise VedetteError(f"{where}: which of {listing(labels)} is benign? Say so with --benign")

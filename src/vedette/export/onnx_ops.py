@@ -154,6 +154,7 @@ MAPPINGS: dict[type[ops.Op], Callable[..., str]] = {
     ops.Lookup: _lookup,
     ops.IntLookup: _lookup,
     ops.Dense: _dense,
+    ops.Multiply: lambda n, op, x, y: n("Mul", x, y),
     ops.Sigmoid: lambda n, op, x: n(
         "Reciprocal", n("Add", n("Exp", n("Neg", n.limit(x, EXP_FLOOR, -EXP_FLOOR))), 1)
     ),

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vedette.graph.graph import Graph, GraphBuilder
-from vedette.graph.ops import ArgMax, AttackShare, Gate
+from vedette.graph.ops import ArgMax, AttackShare, Gate, Neighbours
 from vedette.graph.ops.base import Array, require, require_shape, vector
 
 MAX_CLASSES = 256
@@ -67,6 +67,11 @@ class Detector:
     @cached_property
     def is_attack(self) -> Array:
         return np.array([name not in self.benign for name in self.classes])
+
+    @property
+    def holds_training_rows(self) -> bool:
+        has_points = any(isinstance(node.op, Neighbours) for node in self.graph.nodes)
+        return has_points or bool(self.card.get("holds_training_rows"))
 
     @cached_property
     def verdict_graph(self) -> Graph:

@@ -68,7 +68,8 @@ def to_bytes(detector: Detector) -> bytes:
             for value, node in detector.graph.numbered()
         ],
         "output": detector.graph.outputs[0],
-        "card": detector.card,
+        "card": detector.card
+        | ({"holds_training_rows": True} if detector.holds_training_rows else {}),
     }
     document["crc32"] = _checksum(document, tensors)
     return safetensors.numpy.save(tensors, {_METADATA_KEY: _compact(document)})

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 
 from vedette.console import listing
 from vedette.errors import VedetteError
+from vedette.graph import Detector
 
 BENIGN, ATTACK = "benign", "attack"
 _BENIGN_WORDS = re.compile(
@@ -54,3 +55,9 @@ def choose_benign(classes: Sequence[str], asked: Iterable[str]) -> tuple[str, ..
     if unknown := [name for name in asked if class_key(name) not in keys]:
         raise VedetteError(f"there is no class {unknown[0]!r}; the classes are {listing(classes)}")
     return tuple(dict.fromkeys(keys[class_key(name)] for name in asked)) or guess_benign(classes)
+
+
+def benign_labels(model: Detector) -> list[str]:
+    """The labels that were benign in the model's training data, also those merged into one class."""
+    stored = model.card.get("benign_labels")
+    return [*model.benign, *map(str, stored if isinstance(stored, list) else ())]

@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vedette.console import listing
+from vedette.errors import VedetteError
 from vedette.graph import Array, Input
+from vedette.sources.labels import ATTACK, BENIGN
 
 if TYPE_CHECKING:
     import polars as pl
@@ -40,13 +43,32 @@ class Dataset:
     label_column: str | None = None
     profile: str | None = None
     dropped: tuple[tuple[str, str], ...] = ()  # each column left out, and why
-    benign_labels: tuple[str, ...] = ()  # as the input has them, before classes were merged
+    benign_labels: tuple[
+        str, ...
+    ] = ()  # as the input has them, before classes were merged; may be ""
+    families: bool | None = None  # whether labels were grouped into families, if the user chose
     unlabelled: int = 0  # rows of the input that were skipped
 
     @property
     def is_attack(self) -> Array:
         """For each class."""
         return np.array([name not in self.benign for name in self.classes])
+
+    def require_benign(self) -> None:
+        if not self.benign:
+            hint = ', or --benign "" for the rows with an empty label' if self.unlabelled else ""
+            raise VedetteError(
+                f"cannot tell which class of {self.label_column!r} is benign: "
+                f"{listing(self.classes)}. Name it with --benign{hint}"
+            )
+
+    def binary(self) -> "Dataset":
+        """Benign, then attack. A side that is one class keeps its name."""
+        attacks = [name for name in self.classes if name not in self.benign]
+        benign = self.benign[0] if len(self.benign) == 1 else BENIGN
+        attack = attacks[0] if len(attacks) == 1 else ATTACK
+        labels = self.is_attack[self.labels].astype(np.int64)
+        return replace(self, labels=labels, classes=(benign, attack), benign=(benign,))
 
     def rows(self, chosen: Array) -> "Dataset":
         return replace(
@@ -60,3 +82,30 @@ class Dataset:
     def columns(self, chosen: Sequence[int]) -> "Dataset":
         inputs = tuple(self.inputs[column] for column in chosen)
         return replace(self, features=self.features[:, list(chosen)], inputs=inputs)
+
+    def joined(self, other: "Dataset") -> "Dataset":
+        """These rows and then `other`'s, which must have the same inputs and classes."""
+        names = ("features", "labels", "kinds", "weights")
+        arrays = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in names}
+        return replace(self, **arrays)  # type: ignore[arg-type]
+
+    def features_for(self, inputs: Sequence[Input]) -> Array:
+        """The features as another model takes them: its columns, and its category indices."""
+        position = {entry.name: column for column, entry in enumerate(self.inputs)}
+        if missing := [entry.name for entry in inputs if entry.name not in position]:
+            raise VedetteError(
+                f"the model reads {listing(missing)}, which training left out; see --keep"
+            )
+        features = self.features[:, [position[entry.name] for entry in inputs]]
+        for column, entry in enumerate(inputs):
+            own = self.inputs[position[entry.name]].vocabulary
+            if own != entry.vocabulary:
+                if own is None or entry.vocabulary is None:
+                    raise VedetteError(
+                        f"{entry.name} is a number for one model, a category for the other"
+                    )
+                index = {text: code for code, text in enumerate(entry.vocabulary)}
+                codes = np.array([*(index.get(text, -1) for text in own), -1])
+                known = ~np.isnan(features[:, column])
+                features[known, column] = codes[features[known, column].astype(int)]
+        return features

@@ -20,6 +20,7 @@ LOWERINGS: dict[type[ops.Op], Callable[..., Tensor]] = {
     ops.Lookup: encode.lookup,
     ops.IntLookup: encode.int_lookup,
     ops.Dense: layers.dense,
+    ops.Multiply: layers.multiply,
     ops.Sigmoid: layers.sigmoid,
     ops.Quantize: layers.quantize,
     ops.IntDense: layers.int_dense,

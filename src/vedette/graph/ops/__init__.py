@@ -3,7 +3,7 @@
 from vedette.graph.ops.base import Op
 from vedette.graph.ops.distance import Distance, Minimum, Neighbours
 from vedette.graph.ops.encode import Affine, Clamp, Concat, IntLookup, Lookup, SignedLog, Take
-from vedette.graph.ops.layers import Dense, IntDense, Quantize, Sigmoid
+from vedette.graph.ops.layers import Dense, IntDense, Multiply, Quantize, Sigmoid
 from vedette.graph.ops.trees import Trees
 from vedette.graph.ops.verdict import ArgMax, AttackShare, Doubt, Gate, Normalize, Softmax
 
@@ -21,6 +21,7 @@ __all__ = [
     "IntLookup",
     "Lookup",
     "Minimum",
+    "Multiply",
     "Neighbours",
     "Normalize",
     "Op",

@@ -1,6 +1,5 @@
 """Flow tables: their formats, the known data sets, and which columns may be learnt from."""
 
-import sys
 from collections.abc import Sequence
 from os import PathLike
 from typing import Any
@@ -14,17 +13,13 @@ from vedette.sources.tables.label_column import LabelRule
 from vedette.sources.tables.reader import read_records
 from vedette.sources.tables.table import Table, name_columns
 
-__all__ = ["LabelRule", "Table", "open_tables", "read_records"]
+__all__ = ["LabelRule", "Table", "as_frame", "open_tables", "read_records"]
 
 
 def open_tables(data: Any, expected_profile: str | None = None) -> list[Table]:
     """`data` is a path, several paths, or a Polars or pandas frame."""
-    if isinstance(data, pl.LazyFrame):
-        data = data.collect()
-    elif "pandas" in sys.modules and isinstance(data, sys.modules["pandas"].DataFrame):
-        data = _from_pandas(data)
-    if isinstance(data, pl.DataFrame):
-        return [name_columns(frame_table(data), expected_profile)]
+    if isinstance(data, pl.LazyFrame) or hasattr(data, "columns"):
+        return [name_columns(frame_table(as_frame(data)), expected_profile)]
     paths = [data] if isinstance(data, str | PathLike) else data
     if not (
         isinstance(paths, Sequence) and paths and all(isinstance(p, str | PathLike) for p in paths)
@@ -36,8 +31,12 @@ def open_tables(data: Any, expected_profile: str | None = None) -> list[Table]:
     ]
 
 
-def _from_pandas(frame: Any) -> pl.DataFrame:
-    """Column by column: Polars's own conversion needs PyArrow, and refuses mixed columns."""
+def as_frame(frame: Any) -> pl.DataFrame:
+    if isinstance(frame, pl.DataFrame | pl.LazyFrame):
+        return frame.lazy().collect()
+    if not hasattr(frame, "items"):
+        return pl.DataFrame(frame)
+    # pandas, column by column: Polars's own conversion needs PyArrow, and refuses mixed columns.
     columns: dict[str, pl.Series] = {}
     for title, cells in frame.items():
         name = str(title)

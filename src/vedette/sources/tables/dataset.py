@@ -11,7 +11,7 @@ from vedette.console import counted, listing, log, progress
 from vedette.errors import VedetteError
 from vedette.graph import Array, Input
 from vedette.graph.detector import MAX_CLASSES
-from vedette.sources.labels import ATTACK, BENIGN, choose_benign, class_key
+from vedette.sources.labels import BENIGN, choose_benign, class_key
 from vedette.sources.records import Dataset
 from vedette.sources.tables import roles
 from vedette.sources.tables.label_column import LabelRule, family_of, no_label, profile_labels
@@ -200,10 +200,11 @@ def read_dataset(
         benign=benign,
         label_column=label.bind(tables[0]).column.title if label else None,
         profile=tables[0].profile.name if tables[0].profile else None,
-        benign_labels=benign,
+        benign_labels=benign + ("",) * bool(options.empty_label),
+        families=options.families,
         unlabelled=unlabelled,
     )
-    return _binary(data) if options.binary and 0 < len(benign) < len(classes) else data
+    return data.binary() if options.binary and 0 < len(benign) < len(classes) else data
 
 
 def _classes(spellings: dict[int, Counter[str]]) -> tuple[tuple[str, ...], Array]:
@@ -216,11 +217,3 @@ def _classes(spellings: dict[int, Counter[str]]) -> tuple[tuple[str, ...], Array
     order = sorted(merged, key=lambda key: (len(key) if key.isdecimal() else np.inf, key))
     names = tuple(merged[key].most_common(1)[0][0] for key in order)
     return names, np.array([order.index(key) for key in keys])
-
-
-def _binary(data: Dataset) -> Dataset:
-    attacks = [name for name in data.classes if name not in data.benign]
-    benign = data.benign[0] if len(data.benign) == 1 else BENIGN
-    attack = attacks[0] if len(attacks) == 1 else ATTACK
-    labels = data.is_attack[data.labels].astype(np.int64)
-    return replace(data, labels=labels, classes=(benign, attack), benign=(benign,))

@@ -1,13 +1,15 @@
 """Which column holds the label, and what its cells mean."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from vedette.console import listing
 from vedette.errors import VedetteError
-from vedette.sources.labels import class_key, plain_text
+from vedette.graph import Detector
+from vedette.sources.labels import BENIGN, benign_labels, class_key, plain_text
 from vedette.sources.tables.cells import as_text, map_distinct
 from vedette.sources.tables.numbers import is_missing
 from vedette.sources.tables.profiles import Profile
@@ -63,6 +65,12 @@ class LabelRule:
     trained_profile: str | None = None
     empty: str | None = None
 
+    @classmethod
+    def of_model(cls, model: Detector, column: str | None, benign: Sequence[str]) -> "LabelRule":
+        trained = str(model.card.get("label", "")) or None
+        empty = BENIGN if "" in (*benign, *benign_labels(model)) else None
+        return cls(column, trained, model.profile, empty)
+
     def bind(self, table: Table) -> LabelReader:
         column, profile = self._column(table), table.profile
         is_detailed = profile and column_key(column.title) in profile.labels.split()[:-1]
@@ -80,6 +88,12 @@ class LabelRule:
         if known or len(named) == 1:
             return (known or named)[0]
         raise no_label(table)
+
+
+def has_label(table: Table, rule: LabelRule) -> bool:
+    trained = rule.trained_column and table.find(rule.trained_column)
+    named = any(is_label_name(column.name) for column in table.columns)
+    return bool(rule.column or trained or named or profile_labels(table))
 
 
 def no_label(table: Table) -> VedetteError:

@@ -1,0 +1,168 @@
+"""train, load, convert and detect."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from vedette.atomic import atomic_write, check_output
+from vedette.detect import Incident
+from vedette.graph import Detector, file
+from vedette.model import FilePath, Model, names
+from vedette.sources import find_files
+from vedette.sources.labels import choose_benign
+from vedette.units import parse_seconds, parse_share, parse_size
+
+if TYPE_CHECKING:
+    from vedette.evaluate import Metrics
+    from vedette.learn.results import Training
+
+Names = str | Sequence[object] | int | None
+
+
+class TrainedModel(Model):
+    """A model fresh from `train`, with what the search found."""
+
+    def __init__(self, detector: Detector, training: "Training", test: "Metrics | None") -> None:
+        super().__init__(detector)
+        self.training, self.test = training, test
+
+
+def load(path: FilePath) -> Model:
+    """Open a .vdt file. Everything in it is checked, and nothing in it is run."""
+    return Model(file.load(Path(path)))
+
+
+def convert(fitted: Any, *, benign: Names = None) -> Model:
+    """A fitted LightGBM, XGBoost or scikit-learn classifier, as a model that predicts the same.
+
+    `benign` names the harmless classes, where their names do not say. Scores and incidents need it.
+    """
+    from vedette.learn.convert import to_graph
+
+    found = to_graph(fitted)
+    harmless = choose_benign(found.classes, names(benign))
+    card = {"model": f"converted {type(fitted).__name__}"}
+    return Model(Detector(found.graph, found.inputs, found.classes, harmless, card=card))
+
+
+def detect(data: Any, *, model: Model | FilePath) -> Iterator[Incident]:
+    """The incidents in a path, several paths or a frame."""
+    from vedette.detect.grouping import find_incidents
+
+    model = _as_model(model)
+    return find_incidents(model.detector, model.verdicts, model.tables(data))
+
+
+def _as_model(model: Model | FilePath) -> Model:
+    return model if isinstance(model, Model) else load(model)
+
+
+def input_files(*given: Any) -> list[Path]:
+    """The files among whatever was passed, so that no output is written over one."""
+    flat = [
+        item for entry in given for item in (entry if isinstance(entry, list | tuple) else [entry])
+    ]
+    return find_files(item for item in flat if isinstance(item, str | PathLike))
+
+
+def train(
+    data: Any,
+    *,
+    test: Any = None,
+    label: str | None = None,
+    benign: Names = None,
+    binary: bool = False,
+    benign_only: bool = False,
+    families: bool | None = None,
+    features: Names = None,
+    keep: Names = None,
+    drop: Names = None,
+    family: str = "auto",
+    max_size: str | int | None = None,
+    max_latency: str | float | None = None,
+    max_fpr: str | float | None = None,
+    effort: int = 1,
+    epochs: int | None = None,
+    seed: int = 0,
+    hidden: Names = None,
+    teacher: Model | FilePath | None = None,
+    select: int | str | None = None,
+    prune: str | float = 0,
+    prune_neurons: str | float = 0,
+    int8: bool = False,
+    from_model: Model | FilePath | None = None,
+    report: FilePath | None = None,
+) -> TrainedModel:
+    """The best detector that fits the budget. The options are those of `vedette train`."""
+    from vedette.evaluate import measure
+    from vedette.evaluate.labelled import judge_tables
+    from vedette.learn.assemble import card_scores
+    from vedette.learn.options import TrainOptions, parse_count
+    from vedette.learn.results import Budget
+    from vedette.learn.run import Task, learn
+    from vedette.sources.tables import open_tables
+    from vedette.sources.tables.dataset import TableOptions
+
+    teaches_from_file = not isinstance(teacher, str | None) or Path(teacher or "").suffix != ""
+    options = TrainOptions(
+        family=family.lower(),
+        budget=Budget(
+            None if max_size is None else parse_size(max_size),
+            None if max_latency is None else parse_seconds(max_latency),
+            None if max_fpr is None else parse_share(max_fpr),
+        ),
+        effort=effort,
+        epochs=epochs,
+        seed=seed,
+        hidden=tuple(parse_count(size, "--hidden") for size in names(hidden)),
+        teacher=_as_model(teacher).detector if teaches_from_file else teacher,  # type: ignore[arg-type]
+        select=None
+        if select is None
+        else 0
+        if select == "auto"
+        else parse_count(select, "--select"),
+        prune=parse_share(prune),
+        prune_neurons=parse_share(prune_neurons),
+        int8=int8,
+    )
+    columns = TableOptions(
+        label,
+        names(benign),
+        binary,
+        families,
+        names(features),
+        names(keep),
+        names(drop),
+        benign_only,
+    )
+    base = None if from_model is None else _as_model(from_model).detector
+    task = Task(columns, options, base)
+    if report is not None:
+        check_output(
+            Path(report),
+            input_files(data, test, from_model, teacher if teaches_from_file else None),
+        )
+    tables = open_tables(data, base.profile if base else None)
+    test_tables = (
+        None if test is None else open_tables(test, tables[0].profile and tables[0].profile.name)
+    )
+
+    training = learn(tables, task, test_tables)
+    model, judged, scores = Model(training.detector), None, None
+    if test_tables is not None:
+        judged = judge_tables(model.detector, model.verdicts, test_tables, label)
+        scores = measure(judged.outcome)
+        card = model.card | {"test": card_scores(scores)}
+        training = replace(training, detector=replace(model.detector, card=card))
+    if report is not None:
+        from vedette.report import training_report
+
+        write_report(Path(report), training_report(training, judged, str(model.card.get("model"))))
+    return TrainedModel(training.detector, training, scores)
+
+
+def write_report(path: Path, page: str) -> None:
+    with atomic_write(path) as output:
+        output.write(page.encode(errors="backslashreplace"))

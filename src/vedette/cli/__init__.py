@@ -1,0 +1,91 @@
+"""The `vedette` command. Each file is one thin command; this one sets exit codes and messages."""
+
+import io
+import logging
+import os
+import signal
+import sys
+
+import typer
+
+from vedette.cli import bench, demo, detect, evaluate, export, inspect, predict, reproduce, train
+from vedette.console import log, printable
+from vedette.errors import UsageError, VedetteError
+
+FAILED, WRONG_USAGE = 1, 2
+
+app = typer.Typer(
+    help="Train small intrusion detectors, compile them, and run them where the traffic is.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for _module in (demo, train, predict, detect, evaluate, inspect, export, bench, reproduce):
+    app.command()(getattr(_module, _module.__name__.rpartition(".")[2]))
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"vedette {version('vedette')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, help="Show the version."
+    ),
+) -> None:
+    pass
+
+
+class _Notes(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        print(prefix + printable(record.getMessage()), file=sys.stderr)
+
+
+def _fail(message: str, status: int) -> int:
+    print(f"vedette: {printable(message)}", file=sys.stderr)
+    return status
+
+
+def run(arguments: list[str] | None = None) -> int:
+    """The exit status: 0 done, 1 failed, 2 wrong usage."""
+    log.addHandler(notes := _Notes())
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, prog_name="vedette")
+    except SystemExit as done:
+        return int(done.code or 0)
+    except VedetteError as error:
+        return _fail(str(error), WRONG_USAGE if isinstance(error, UsageError) else FAILED)
+    except OSError as error:
+        return _fail(f"{error.filename or 'output'}: {error.strerror or error}", FAILED)
+    except MemoryError:
+        return _fail("out of memory", FAILED)
+    finally:
+        log.removeHandler(notes)
+    return 0
+
+
+def main() -> None:
+    # As Ctrl-C does, so that a half-written output is removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    status = run()
+    try:
+        sys.stdout.flush()
+    except OSError as error:
+        status = (
+            FAILED
+            if isinstance(error, BrokenPipeError)
+            else _fail(f"output: {error.strerror}", FAILED)
+        )
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    sys.exit(status)

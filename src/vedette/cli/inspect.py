@@ -1,0 +1,69 @@
+import json
+from dataclasses import fields
+from typing import Any
+
+import numpy as np
+
+from vedette.api import load
+from vedette.cli.options import Json, ModelFile
+from vedette.console import listing, print_table
+from vedette.graph.file import FORMAT_VERSION
+from vedette.units import format_size
+
+
+def inspect(model: ModelFile, as_json: Json = False) -> None:
+    """Show what a model file holds.
+
+    Example: vedette inspect model.vdt
+    """
+    detector = load(model).detector
+    operations = [
+        {
+            "op": node.op.name,
+            "width": detector.graph.types[value].size,
+            "numbers": sum(np.size(getattr(node.op, field.name)) for field in fields(node.op)),
+        }
+        for value, node in detector.graph.numbered()
+    ]
+    facts: dict[str, Any] = {
+        "format": FORMAT_VERSION,
+        "source": detector.source,
+        "profile": detector.profile,
+        "size_bytes": model.stat().st_size,
+        "classes": detector.classes,
+        "benign": detector.benign,
+        "threshold": detector.threshold,
+        "holds_training_rows": detector.holds_training_rows,
+    }
+    if as_json:
+        inputs = [{"name": entry.name, "vocabulary": entry.vocabulary} for entry in detector.inputs]
+        print(
+            json.dumps(facts | {"inputs": inputs, "operations": operations, "card": detector.card})
+        )
+        return
+    facts["size"] = format_size(facts.pop("size_bytes"))
+    shown = ((name, _spelled(value)) for name, value in (facts | detector.card).items())
+    print_table(
+        ("", ""), ((n.replace("_", " "), text) for n, text in shown if text), text_columns=(0, 1)
+    )
+    print_table(
+        ("", "Input", "Categories"),
+        (
+            (i, e.name, listing(reversed(e.vocabulary or ()), 6))
+            for i, e in enumerate(detector.inputs)
+        ),
+        text_columns=(1, 2),
+    )
+    print_table(("Operation", "Width", "Numbers"), (list(entry.values()) for entry in operations))
+
+
+def _spelled(value: object) -> str:
+    if isinstance(value, dict):
+        return ", ".join(
+            f"{name.replace('_', ' ')} {_spelled(v) or '-'}" for name, v in value.items()
+        )
+    if isinstance(value, list | tuple):
+        return listing(value, 40)
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)

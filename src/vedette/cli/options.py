@@ -1,0 +1,41 @@
+"""Arguments and options that several commands share."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated, Any, BinaryIO
+
+import typer
+
+from vedette.api import input_files
+from vedette.atomic import atomic_write, check_output
+
+Inputs = Annotated[
+    list[Path],
+    typer.Argument(metavar="INPUT...", help="Files, folders or -; plain or gz, bz2, xz, zst, zip."),
+]
+ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .vdt file.")]
+ModelOption = Annotated[Path, typer.Option("--model", "-m", metavar="MODEL", help="A .vdt file.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same result.")]
+Epochs = Annotated[
+    int | None, typer.Option(metavar="N", min=1, help="The most epochs, or boosting rounds.")
+]
+Label = Annotated[str | None, typer.Option(metavar="COLUMN", help="The label, if it is not found.")]
+Benign = Annotated[
+    str | None,
+    typer.Option(metavar="CLASS,...", help="The harmless classes, if their names do not say."),
+]
+Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
+
+
+@contextmanager
+def open_output(path: Path | None, *inputs: Any) -> Iterator[BinaryIO]:
+    """Standard output for None or `-`."""
+    if path is None or str(path) == "-":
+        yield sys.stdout.buffer
+        return
+    check_output(path, input_files(*inputs))
+    with atomic_write(path) as file:
+        yield file

@@ -1,0 +1,66 @@
+"""Training with no attack rows: the novelty detector alone. It runs on the base install."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vedette.compiler.timing import latency_s
+from vedette.console import counted, log
+from vedette.errors import VedetteError
+from vedette.evaluate import measure
+from vedette.learn import assemble
+from vedette.learn.ceiling import EVEN_ODDS, cut_for, require_rows_for
+from vedette.learn.novelty import fit_strangeness, on_its_own
+from vedette.learn.options import TrainOptions
+from vedette.learn.recipe import probabilities
+from vedette.learn.results import Training
+from vedette.learn.split import split, trim_vocabularies
+from vedette.sources import Dataset
+from vedette.sources.labels import BENIGN
+from vedette.units import format_seconds, format_size
+
+ANOMALY = "anomaly"
+DEFAULT_FALSE_POSITIVE_RATE = 0.01
+_CLUSTER_COUNTS = (32, 16, 8, 4, 2, 1)
+_VALIDATION_SHARE = 0.3
+_ROUNDING_MARGIN = 1e-3
+
+
+def benign_rows(data: Dataset) -> Dataset:
+    """Labelled attack rows are set aside, so that they do not become part of what is normal."""
+    data.require_benign()
+    is_attack = data.is_attack[data.labels]
+    if is_attack.any():
+        log.info(
+            "Left out %s labelled as attacks", counted(round(data.weights[is_attack].sum()), "row")
+        )
+    kept = data.rows(~is_attack)
+    return replace(
+        kept, labels=np.zeros_like(kept.labels), classes=(BENIGN, ANOMALY), benign=(BENIGN,)
+    )
+
+
+def train_benign_only(data: Dataset, options: TrainOptions) -> Training:
+    budget = options.limits
+    if budget.false_positive_rate is None:
+        budget = replace(budget, false_positive_rate=DEFAULT_FALSE_POSITIVE_RATE)
+    rate = budget.false_positive_rate or 0
+    data = trim_vocabularies(benign_rows(data), min_rows=1)
+    train, validation = split(data, options.seed, _VALIDATION_SHARE)
+    require_rows_for(rate, len(validation.labels))
+    blank = assemble.blank_detector(data, options.seed, budget)
+    for clusters in _CLUSTER_COUNTS:
+        strangeness = fit_strangeness(train, options.seed, clusters)
+        cut = (
+            cut_for(probabilities(strangeness, validation.features)[:, 0], rate) + _ROUNDING_MARGIN
+        )
+        detector = replace(blank, graph=on_its_own(strangeness, cut), threshold=EVEN_ODDS)
+        size, latency = assemble.finished_size(detector), latency_s(detector.graph, train.features)
+        if budget.admits(size, latency):
+            outcome = assemble.outcome_on(detector, validation)
+            detector = assemble.with_card(detector, "novelty detector", measure(outcome))
+            return Training(detector, budget, train, validation, outcome)
+    raise VedetteError(
+        f"no model fits the budget: the smallest needs {format_size(size)} and "
+        f"{format_seconds(latency)}. Allow that, or use fewer columns with --features"
+    )

@@ -1,0 +1,103 @@
+"""Boosted trees, grown by LightGBM and stored with one byte per leaf."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import lightgbm
+import numpy as np
+
+from vedette.console import progress
+from vedette.graph import Graph, ops, pipeline
+from vedette.graph.ops.trees import LinkedTree, join_trees
+from vedette.learn.convert.lightgbm import lightgbm_trees
+from vedette.learn.recipe import Fitted, Job, Recipe, class_weighted, shrink_to_fit, training_rows
+
+_MAX_ROUNDS = 120
+_MAX_TREES = 1_200
+_PATIENCE = 12
+_LEAF_STEPS = 127
+
+
+def _parameters(job: Job, recipe: Recipe) -> dict[str, object]:
+    classes = len(job.train.classes)
+    objective = {"objective": "multiclass", "num_class": classes} if classes > 2 else {}
+    return {
+        "objective": "binary",
+        **objective,
+        "num_leaves": recipe.capacity or 31,
+        "learning_rate": 0.5 if recipe.frugal else 0.2,
+        # A split costs bytes, so it has to earn them. Rare and easy classes then get small trees.
+        "min_gain_to_split": 4.0 if recipe.frugal else 0.3,
+        # Fewer bins mean more tests shared between trees.
+        "max_bin": 63 if recipe.frugal else 255,
+        # A class of ten rows needs small leaves; these limits keep such leaves from blowing up.
+        "min_data_in_leaf": 3,
+        "min_sum_hessian_in_leaf": 1e-3,
+        "lambda_l2": 1.0,
+        "max_delta_step": 4.0,
+        "feature_fraction_bynode": 0.6,
+        "seed": job.seed,
+        "deterministic": True,
+        "force_col_wise": True,
+        "verbosity": -1,
+    }
+
+
+def _grow(job: Job, recipe: Recipe, rounds: int, stop_early: bool) -> list[LinkedTree]:
+    data, parameters = training_rows(job, recipe), _parameters(job, recipe)
+    train = lightgbm.Dataset(data.features, data.labels, weight=data.weights, params=parameters)
+    weights = class_weighted(job.validation, recipe.balance, like=job.train)
+    validation = train.create_valid(job.validation.features, job.validation.labels, weights)
+    with progress(recipe.describe(), rounds) as advance:
+        stopping = [lightgbm.early_stopping(_PATIENCE, verbose=False)] if stop_early else []
+        booster = lightgbm.train(
+            parameters,
+            train,
+            rounds,
+            valid_sets=[validation] if stop_early else [],
+            callbacks=[lambda _: advance(""), *stopping],
+        )
+    return lightgbm_trees(booster)
+
+
+def _graph(job: Job, trees: Sequence[LinkedTree]) -> Graph:
+    """Each tree's middle value goes to the bias, and its leaves become small whole numbers."""
+    classes = len(job.train.classes)
+    bias, centred = np.zeros(classes), []
+    for tree in trees:
+        leaves, target = tree.values[tree.left < 0], tree.target if classes > 2 else 1
+        middle = (leaves.max() + leaves.min()) / 2
+        bias[target] += middle
+        values = np.where(tree.left[:, np.newaxis] < 0, tree.values - middle, 0)
+        centred.append(replace(tree, values=values, target=target))
+    kept = [tree for tree in centred if len(tree.left) > 1] or centred[:1]
+    step = max(np.abs(tree.values).max() for tree in kept) / _LEAF_STEPS or 1
+    whole = [replace(tree, values=np.rint(tree.values / step)) for tree in kept]
+    to_logits = ops.Affine(-bias / step, np.full(classes, step))
+    return pipeline(
+        len(job.train.inputs), join_trees(whole, np.zeros(classes)), to_logits, ops.Softmax()
+    )
+
+
+def fit(job: Job, recipe: Recipe) -> Iterator[Fitted]:
+    """The whole ensemble, its first half, and as many rounds as fit."""
+    per_round = len(job.train.classes) if len(job.train.classes) > 2 else 1
+    limit = job.epochs or max(
+        20, min(_MAX_ROUNDS * (1 + (per_round == 1)), _MAX_TREES // per_round)
+    )
+    trees = _grow(job, recipe, limit, stop_early=True)
+
+    def fitting(job: Job, trees: list[LinkedTree], rounds: int) -> tuple[Graph, int]:
+        return shrink_to_fit(job, lambda count: _graph(job, trees[: count * per_round]), rounds)
+
+    def fitted(rounds: int) -> Fitted:
+        def refit(job: Job) -> Graph:
+            return fitting(job, _grow(job, recipe, rounds, stop_early=False), rounds)[0]
+
+        return Fitted(
+            recipe.describe(f"{rounds} rounds"), _graph(job, trees[: rounds * per_round]), refit
+        )
+
+    grown = len(trees) // per_round
+    most = fitting(job, trees, grown)[1]
+    yield from map(fitted, sorted({grown, most, max(1, most // 2)}, reverse=True))

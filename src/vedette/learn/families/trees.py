@@ -1,0 +1,83 @@
+"""A decision tree, and a random forest, grown by scikit-learn."""
+
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+
+from vedette.graph import Array, Graph, ops, pipeline
+from vedette.graph.ops.trees import LinkedTree, join_trees
+from vedette.learn.recipe import Fitted, Job, Recipe, shrink_to_fit, training_rows
+
+FOREST_TREES = 100
+_VOTES_PER_LEAF = 255  # so that a class's share takes a byte
+_LARGEST = 1e30
+_FEWEST_FOREST_LEAVES = 64
+
+
+def _finite(features: Array) -> Array:
+    """scikit-learn refuses infinity. Limiting values keeps their order, which is all a tree uses."""
+    return np.clip(features, -_LARGEST, _LARGEST)
+
+
+def _graph(job: Job, model: Any) -> Graph:
+    classes = len(job.train.classes)
+
+    def linked(tree: Any) -> LinkedTree:
+        votes = np.zeros((tree.node_count, classes))
+        shares = tree.value[:, 0]
+        votes[:, model.classes_] = np.rint(shares * _VOTES_PER_LEAF)
+        votes[np.arange(len(votes)), model.classes_[shares.argmax(axis=1)]] += (
+            votes.sum(axis=1) == 0
+        )
+        return LinkedTree(
+            tree.children_left, tree.children_right, tree.feature, tree.threshold,
+            tree.missing_go_to_left, votes,
+        )  # fmt: skip
+
+    trees = [linked(member.tree_) for member in getattr(model, "estimators_", [model])]
+    return pipeline(len(job.train.inputs), join_trees(trees, np.zeros(classes)), ops.Normalize())
+
+
+def _fit(job: Job, recipe: Recipe, make: Callable[[int], Any], leaves: int) -> tuple[Graph, int]:
+    data = training_rows(job, recipe)
+    features = _finite(data.features)
+
+    def build(leaves: int) -> Graph:
+        return _graph(job, make(leaves).fit(features, data.labels, data.weights))
+
+    # A tree may stop short of its allowance; shrinking starts from what it really has.
+    graph = build(leaves)
+    grown = sum(len(node.op.leaves) for node in graph.nodes if isinstance(node.op, ops.Trees))
+    if (room := job.room(graph)) >= 1:
+        return graph, grown
+    return shrink_to_fit(job, build, max(2, int(grown * room * 0.95)), least=2)
+
+
+def fit_tree(job: Job, recipe: Recipe) -> Iterator[Fitted]:
+    def make(leaves: int) -> Any:
+        return DecisionTreeClassifier(
+            criterion="entropy", max_leaf_nodes=leaves, random_state=job.seed
+        )
+
+    graph, leaves = _fit(job, recipe, make, recipe.capacity or max(2, len(job.train.labels)))
+    name = recipe.describe(f"{leaves:,} leaves")
+    yield Fitted(name, graph, lambda job: _fit(job, recipe, make, max(2, leaves))[0])
+
+
+def fit_forest(job: Job, recipe: Recipe) -> Iterator[Fitted]:
+    def make(leaves: int) -> Any:
+        """A small budget is better spent on fewer trees than on stumps."""
+        trees = int(np.clip(np.sqrt(leaves / _FEWEST_FOREST_LEAVES), 1, FOREST_TREES))
+        return RandomForestClassifier(
+            FOREST_TREES if leaves == allowance else trees,
+            max_leaf_nodes=max(2, leaves // (FOREST_TREES if leaves == allowance else trees)),
+            random_state=job.seed,
+            n_jobs=-1,
+        )
+
+    allowance = FOREST_TREES * (recipe.capacity or len(job.train.labels))
+    graph, leaves = _fit(job, recipe, make, allowance)
+    yield Fitted(recipe.describe(f"{leaves:,} leaves"), graph)

@@ -1,0 +1,176 @@
+"""Trains dense networks in PyTorch: plain, distilled from a teacher, or pruned by magnitude."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from vedette.console import progress
+from vedette.graph import Array
+from vedette.learn.encoding import Encoding
+from vedette.learn.layers import Layer
+
+# KD-IDS, section 3.3.2.
+TEMPERATURE = 3.0
+DISTILLATION_WEIGHT = 0.4
+_SMALLEST_PROBABILITY = 1e-12
+_ROWS_AT_ONCE = 1 << 14
+_SHARE_OF_STEPS_PRUNING = 0.6
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: Array
+    labels: Array
+    weights: Array
+    teacher: Array | None = None  # its class probabilities
+
+
+@dataclass(frozen=True)
+class Schedule:
+    epochs: int
+    batch_rows: int
+    learning_rate: float
+    patience: int
+    anneal: bool = True
+    sparsity: float = 0
+
+
+def polynomial_sparsity(final: float, done: float) -> float:
+    """Zhu and Gupta's schedule: prune fast while there is redundancy, and slowly near the end."""
+    return final * (1 - (1 - min(done, 1)) ** 3)
+
+
+def distillation_loss(logits: torch.Tensor, teacher: torch.Tensor) -> torch.Tensor:
+    """KL(teacher || student) at the temperature, for each row. The paper has the sign wrong."""
+    soft = functional.log_softmax(teacher.clamp_min(_SMALLEST_PROBABILITY).log() / TEMPERATURE, 1)
+    student = functional.log_softmax(logits / TEMPERATURE, 1)
+    return (soft.exp() * (soft - student)).sum(1) * TEMPERATURE**2
+
+
+def initial_layers(widths: Sequence[int], seed: int) -> list[Layer]:
+    """Glorot's uniform start, as in Keras."""
+    random = np.random.default_rng(seed)
+    return [
+        Layer(random.uniform(-1, 1, shape) * math.sqrt(6 / sum(shape)), np.zeros(shape[1]))
+        for shape in pairwise(widths)
+    ]
+
+
+def device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """Layers this small gain little from more, and the result then does not depend on the cores."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    # Easy rows give subnormal gradients, which some CPUs take a hundred times longer over.
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
+
+
+class _Tensors:
+    def __init__(self, encoding: Encoding, examples: Examples) -> None:
+        def tensor(values: Array, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+            return torch.as_tensor(values, dtype=dtype, device=device())
+
+        self.numbers = tensor(encoding.standardized(examples.features))
+        self.hot = tensor(encoding.hot_columns(examples.features), torch.int64)
+        self.one_hot_width = encoding.one_hot_width
+        self.labels = tensor(examples.labels, torch.int64)
+        self.weights = tensor(examples.weights / examples.weights.mean())
+        self.teacher = None if examples.teacher is None else tensor(examples.teacher)
+
+    def loss(self, parameters: list[torch.Tensor], rows: torch.Tensor) -> torch.Tensor:
+        one_hot = self.numbers.new_zeros(len(rows), self.one_hot_width)
+        values = torch.cat([self.numbers[rows], one_hot.scatter_(1, self.hot[rows], 1)], 1)
+        for depth, (weights, bias) in enumerate(
+            zip(parameters[::2], parameters[1::2], strict=True)
+        ):
+            values = torch.addmm(bias, values.relu() if depth else values, weights)
+        losses = functional.cross_entropy(values, self.labels[rows], reduction="none")
+        if self.teacher is not None:
+            soft = distillation_loss(values, self.teacher[rows])
+            losses = DISTILLATION_WEIGHT * soft + (1 - DISTILLATION_WEIGHT) * losses
+        return (losses * self.weights[rows]).sum()
+
+
+def fit_network(
+    name: str,
+    encoding: Encoding,
+    start: Sequence[Layer],
+    train: Examples,
+    validation: Examples,
+    schedule: Schedule,
+    seed: int,
+) -> list[Layer]:
+    """Adam with early stopping. Returns the weights of the epoch with the lowest validation loss."""
+    learning, judging = _Tensors(encoding, train), _Tensors(encoding, validation)
+    parameters = [
+        torch.tensor(values, dtype=torch.float32, device=device())
+        for layer in start
+        for values in (layer.weights, layer.bias)
+    ]
+    # A category that training never shows keeps no random weights: it will add nothing.
+    shown = torch.bincount(learning.hot.ravel(), minlength=encoding.one_hot_width) > 0
+    parameters[0][encoding.numeric_width :] *= shown[:, None]
+    optimizer = torch.optim.Adam([p.requires_grad_() for p in parameters], fused=True)
+    random, rows = np.random.default_rng(seed), len(train.labels)
+    steps, step = schedule.epochs * math.ceil(rows / schedule.batch_rows), 0
+    pruning_steps = int(_SHARE_OF_STEPS_PRUNING * steps) if schedule.sparsity else 0
+    masks: list[torch.Tensor] = []
+    best, best_loss, stale = list(start), math.inf, 0
+
+    with _one_thread(), progress(name, schedule.epochs) as advance:
+        for _ in range(schedule.epochs):
+            order = torch.as_tensor(random.permutation(rows), device=device())
+            for batch in order.split(schedule.batch_rows):
+                fade = (1 + math.cos(math.pi * step / steps)) / 2 if schedule.anneal else 1
+                optimizer.param_groups[0]["lr"] = schedule.learning_rate * fade
+                optimizer.zero_grad()
+                (learning.loss(parameters, batch) / len(batch)).backward()  # type: ignore[no-untyped-call]
+                optimizer.step()
+                if schedule.sparsity and step <= pruning_steps and (pruning_steps - step) % 20 == 0:
+                    share = polynomial_sparsity(schedule.sparsity, (step + 1) / (pruning_steps + 1))
+                    masks = [_largest(weights, share) for weights in _prunable(parameters)]
+                for weights, mask in zip(_prunable(parameters), masks, strict=False):
+                    weights.data *= mask
+                step += 1
+            with torch.no_grad():
+                everything = torch.arange(len(validation.labels), device=device())
+                parts = everything.split(_ROWS_AT_ONCE)
+                loss = sum(judging.loss(parameters, part).item() for part in parts) / len(
+                    everything
+                )
+            advance(f"validation loss {loss:.4f}")
+            if step <= pruning_steps:
+                continue
+            stale += 1
+            if loss < best_loss:
+                arrays = [p.detach().cpu().numpy().copy() for p in parameters]
+                best, best_loss, stale = list(map(Layer, arrays[::2], arrays[1::2])), loss, 0
+            if stale >= schedule.patience:
+                break
+    return best
+
+
+def _prunable(parameters: list[torch.Tensor]) -> list[torch.Tensor]:
+    """The output layer is small and every weight in it counts, so it stays whole."""
+    return parameters[:-2:2] or parameters[:1]
+
+
+def _largest(weights: torch.Tensor, share_dropped: float) -> torch.Tensor:
+    sizes = weights.detach().abs()
+    cut = sizes.ravel().sort().values[int(share_dropped * sizes.numel())]
+    return sizes >= cut

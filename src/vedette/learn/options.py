@@ -1,0 +1,115 @@
+"""The choices a user can make about training, and the recipes that follow from them."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from vedette.errors import UsageError
+from vedette.graph import Detector
+from vedette.learn.families import FAMILIES, STUDENT
+from vedette.learn.recipe import Recipe
+from vedette.learn.results import Budget
+
+AUTO = "auto"
+NO_TEACHER = "none"
+DEFAULT_SIZE_BYTES = 64 * 1024
+_RECIPES_PER_EFFORT = 6
+_RECIPES_PER_EFFORT_IN_ONE_FAMILY = 2
+_MAX_NEURONS = 4096
+
+# Most promising first. The first few cover a tight size, a tight latency, and rare classes.
+_AUTO_RECIPES = (
+    Recipe("boosted"),
+    Recipe("boosted", balance=0.5),
+    Recipe("boosted", frugal=True),
+    replace(STUDENT, balance=0.5),
+    Recipe("tree", capacity=512),
+    Recipe("logistic"),
+    Recipe("boosted", frugal=True, balance=0.5),
+    Recipe("boosted", select=0),
+    replace(STUDENT, hidden=(128, 64), int8=True),
+    Recipe("forest", capacity=256),
+    Recipe("tree", capacity=512, teacher="boosted"),
+    replace(STUDENT, hidden=(16,), select=0),
+    Recipe("boosted", capacity=8),
+    Recipe("boosted", capacity=63),
+    replace(STUDENT, hidden=(256, 128), teacher="boosted", prune=0.8, int8=True),
+    Recipe("knn", select=0),
+    Recipe("svm"),
+    Recipe("bayes"),
+)
+
+
+def parse_count(value: object, option: str) -> int:
+    if not str(value).strip().isdecimal() or not int(str(value)):
+        raise UsageError(f"{option} takes whole numbers above 0, not {value!r}")
+    return int(str(value))
+
+
+@dataclass(frozen=True)
+class TrainOptions:
+    family: str = AUTO
+    budget: Budget = Budget()  # noqa: RUF009
+    effort: int = 1
+    epochs: int | None = None
+    seed: int = 0
+    hidden: tuple[int, ...] = ()
+    teacher: str | Detector | None = None
+    select: int | None = None
+    prune: float = 0
+    prune_neurons: float = 0
+    int8: bool = False
+
+    def __post_init__(self) -> None:
+        def check(holds: object, message: str) -> None:
+            if not holds:
+                raise UsageError(message)
+
+        names = ", ".join(FAMILIES)
+        check(
+            self.family in (AUTO, *FAMILIES), f"no family {self.family!r}; there are auto, {names}"
+        )
+        check(self.effort >= 1, "--effort must be at least 1")
+        check(self.epochs is None or self.epochs >= 1, "--epochs must be at least 1")
+        check(0 <= self.seed < 2**31, "--seed must be from 0 to 2147483647")
+        check(
+            all(0 < n <= _MAX_NEURONS for n in self.hidden),
+            f"a layer has 1 to {_MAX_NEURONS} neurons",
+        )
+        shapes_network = self.hidden or self.prune or self.prune_neurons
+        check(not shapes_network or self.family == "mlp", "--hidden and pruning need --family mlp")
+        check(
+            not self.int8 or self.family in ("mlp", "logistic", "svm"),
+            "--int8 needs --family mlp, logistic or svm; the other families store bytes already",
+        )
+        if self.teacher not in (None, NO_TEACHER):
+            known = isinstance(self.teacher, Detector) or self.teacher in FAMILIES
+            check(known, f"no teacher {self.teacher!r}; name a model file, none, or one of {names}")
+            learns = self.family == AUTO or FAMILIES[self.family].takes_soft_labels
+            check(learns, f"{self.family} cannot learn from a teacher's soft labels")
+
+    @property
+    def limits(self) -> Budget:
+        if self.family == AUTO and self.budget.size_bytes is None:
+            return replace(self.budget, size_bytes=DEFAULT_SIZE_BYTES)
+        return self.budget
+
+    def recipes(self) -> list[Recipe]:
+        if self.family == AUTO:
+            others = (recipe for family in FAMILIES.values() for recipe in family.recipes)
+            recipes, per_effort = [*_AUTO_RECIPES, *others], _RECIPES_PER_EFFORT
+        else:
+            recipes, per_effort = (
+                list(FAMILIES[self.family].recipes),
+                _RECIPES_PER_EFFORT_IN_ONE_FAMILY,
+            )
+        return list(dict.fromkeys(map(self._as_asked, recipes)))[: per_effort * self.effort]
+
+    def _as_asked(self, recipe: Recipe) -> Recipe:
+        names = ("hidden", "prune", "prune_neurons", "int8")
+        asked: dict[str, Any] = {name: getattr(self, name) for name in names if getattr(self, name)}
+        if self.select is not None:
+            asked["select"] = self.select
+        if self.teacher is not None and FAMILIES[recipe.family].takes_soft_labels:
+            name = self.teacher if isinstance(self.teacher, str) else "the given model"
+            asked["teacher"] = None if name == NO_TEACHER else name
+        return replace(recipe, **asked)

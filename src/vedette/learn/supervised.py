@@ -1,0 +1,196 @@
+"""Training from labelled rows: search, choose, spend on unseen attacks, refit, set the threshold."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from vedette.compiler.timing import latency_s
+from vedette.console import listing, log
+from vedette.errors import VedetteError
+from vedette.evaluate import measure
+from vedette.graph import Array, Detector, Graph
+from vedette.learn import assemble
+from vedette.learn.ceiling import EVEN_ODDS, cut_for, require_rows_for, threshold_under
+from vedette.learn.families import FAMILIES, SMALL_TREE
+from vedette.learn.novelty import fit_strangeness, with_doubt
+from vedette.learn.options import AUTO, TrainOptions
+from vedette.learn.recipe import Job, Recipe, probabilities
+from vedette.learn.results import Training
+from vedette.learn.search import Entry, Search, Teacher, choose
+from vedette.learn.split import split, trim_vocabularies
+from vedette.learn.unseen import Spending, lowered, plan_spending
+from vedette.sources import Dataset
+from vedette.sources.labels import class_key
+from vedette.sources.thinning import thin
+
+# The search runs on a thinned table when rows x inputs x classes pass this. The refit does not.
+_SEARCH_WORK = 40e6
+_REFIT_WORK = 400e6
+_FEWEST_SEARCH_ROWS = 20_000
+_MAX_NOVELTY_SHARE_OF_SIZE = 0.15
+# With no ceiling given, unseen attacks may cost this much accuracy, and this many false alarms.
+_FREE_ACCURACY, _FREE_FALSE_ALARMS = 0.001, 0.005
+_LATENCY_MARGIN = 0.9  # for the noise of measuring
+
+
+def train_supervised(data: Dataset, options: TrainOptions) -> Training:
+    data.require_benign()
+    if not data.is_attack.any():
+        raise VedetteError("every row is benign; add attack rows, or train with --benign-only")
+    return _Run(trim_vocabularies(data), options).result()
+
+
+def _given_teacher(teacher: Detector, data: Dataset) -> Teacher:
+    keys = [class_key(name) for name in teacher.classes]
+    if sorted(keys) != sorted(map(class_key, data.classes)):
+        raise VedetteError(
+            f"the teacher's classes ({listing(teacher.classes)}) are not the data's "
+            f"({listing(data.classes)})"
+        )
+    order = [keys.index(class_key(name)) for name in data.classes]
+    return lambda rows: probabilities(teacher.graph, rows.features_for(teacher.inputs))[:, order]
+
+
+class _Run:
+    def __init__(self, data: Dataset, options: TrainOptions) -> None:
+        self.data, self.options, self.budget = data, options, options.limits
+        self.train, self.validation = split(data, options.seed)
+        self.benign_rows = self.validation.features[~data.is_attack[self.validation.labels]]
+        require_rows_for(self.budget.false_positive_rate, len(self.benign_rows))
+        self.blank = assemble.blank_detector(data, options.seed, self.budget)
+        self.bare_size = self.size_of(self.blank.graph)
+        self.strangeness = self.fit_novelty()
+        self.job = Job(
+            thin(self.train, self.rows_within(_SEARCH_WORK), options.seed),
+            thin(self.validation, self.rows_within(_SEARCH_WORK), options.seed),
+            options.seed,
+            options.epochs,
+            room=self.room,
+        )
+        given = options.teacher if isinstance(options.teacher, Detector) else None
+        self.search = Search(
+            self.job, self.budget, self.size_of, given and _given_teacher(given, data)
+        )
+
+    def rows_within(self, work: float) -> int:
+        per_row = len(self.data.inputs) * max(4, len(self.data.classes))
+        return max(_FEWEST_SEARCH_ROWS, int(self.options.effort * work / per_row))
+
+    def detector(self, graph: Graph, threshold: float = EVEN_ODDS) -> Detector:
+        return assemble.without_unused_inputs(replace(self.blank, graph=graph, threshold=threshold))
+
+    def size_of(self, graph: Graph) -> int:
+        return assemble.finished_size(self.detector(graph))
+
+    def fit_novelty(self) -> Graph | None:
+        """Only the search adds one, and only where it leaves most of the budget to the classifier."""
+        if (
+            self.options.family != AUTO
+            or self.options.select is not None
+            or not len(self.benign_rows)
+        ):
+            return None
+        benign = self.train.rows(~self.data.is_attack[self.train.labels])
+        strangeness = fit_strangeness(benign, self.options.seed)
+        graph = with_doubt(self.blank.graph, strangeness, self.data.is_attack, 0, EVEN_ODDS)
+        assert self.budget.size_bytes is not None
+        small = (
+            self.size_of(graph) - self.bare_size
+            <= _MAX_NOVELTY_SHARE_OF_SIZE * self.budget.size_bytes
+        )
+        limit = self.budget.latency_s
+        return (
+            strangeness
+            if small and (not limit or latency_s(graph, self.benign_rows) < limit / 3)
+            else None
+        )
+
+    def room(self, graph: Graph) -> float:
+        """With space kept for the novelty detector, whether or not it proves worth having."""
+        if self.strangeness:
+            graph = with_doubt(graph, self.strangeness, self.data.is_attack, 0, EVEN_ODDS)
+        room = np.inf
+        if self.budget.size_bytes is not None:
+            size, fixed = self.size_of(graph), min(self.bare_size, self.budget.size_bytes - 1)
+            room = (self.budget.size_bytes - fixed) / max(size - fixed, 1)
+        if self.budget.latency_s is not None and room >= 1:
+            latency = latency_s(graph, self.validation.features)
+            room = min(room, _LATENCY_MARGIN * self.budget.latency_s / latency)
+        return room
+
+    def benign_scores(self, graph: Graph) -> Array:
+        return probabilities(graph, self.benign_rows) @ self.data.is_attack
+
+    def result(self) -> Training:
+        recipes = self.options.recipes()
+        for recipe in recipes:
+            FAMILIES[recipe.family].fit  # noqa: B018  a missing library is reported before any work
+        log.info("Candidates, on %s validation rows:", f"{len(self.job.validation.labels):,}")
+        self.search.try_recipe(SMALL_TREE, "small tree")
+        for recipe in recipes:
+            self.search.try_recipe(recipe)
+        is_auto = self.options.family == AUTO
+        allowed = [e for e in self.search.entries if is_auto or not e.candidate.yardstick]
+        chosen = choose(allowed, self.budget)
+
+        spending = self.plan(chosen)
+        detector = self.finish(chosen.fitted.graph, spending)
+        outcome = assemble.outcome_on(detector, self.validation)
+        if chosen.fitted.refit:
+            job = self.search.job_for(replace(self.job, train=self.refit_rows()), chosen.recipe)
+            graph = self.search.widened(chosen.fitted.refit(job), chosen.recipe)
+            if self.room(graph) >= 1:
+                detector = self.finish(graph, spending, like=chosen.fitted.graph)
+        detector = assemble.with_card(detector, chosen.fitted.name, measure(outcome))
+        candidates = tuple(entry.candidate for entry in self.search.entries)
+        return Training(
+            detector, self.budget, self.train, self.validation, outcome,
+            candidates, chosen.candidate, spending.evidence,
+        )  # fmt: skip
+
+    def refit_rows(self) -> Dataset:
+        """Rare classes need every row. Under a ceiling, the benign validation rows stay unseen,
+        to set the threshold on."""
+        extra = self.validation
+        if self.budget.false_positive_rate is not None:
+            extra = extra.rows(extra.is_attack[extra.labels])
+        return thin(self.train.joined(extra), self.rows_within(_REFIT_WORK), self.options.seed)
+
+    def plan(self, chosen: Entry) -> Spending:
+        ceiling, metrics = self.budget.false_positive_rate, chosen.candidate.metrics
+        if self.options.family != AUTO or metrics.false_positive_rate is None:
+            return Spending()
+        if ceiling is None:
+            benign_share = np.average(
+                ~self.data.is_attack[self.data.labels], weights=self.data.weights
+            )
+            allowance = min(_FREE_FALSE_ALARMS, _FREE_ACCURACY / benign_share)
+        else:
+            allowance = max(0, ceiling - metrics.false_positive_rate)
+        recipe = Recipe(
+            chosen.recipe.family,
+            chosen.recipe.balance,
+            chosen.recipe.capacity,
+            chosen.recipe.hidden,
+        )
+        return plan_spending(
+            replace(self.job, validation=self.validation),
+            chosen.fitted.graph,
+            partial(threshold_under, ceiling=ceiling),
+            self.strangeness if self.room(chosen.fitted.graph) >= 1 else None,
+            allowance,
+            lambda job: next(FAMILIES[recipe.family].fit(job, recipe)).graph,
+        )
+
+    def finish(self, graph: Graph, spending: Spending, like: Graph | None = None) -> Detector:
+        """`like` sets the threshold for a graph that has seen the benign validation rows."""
+        ceiling = self.budget.false_positive_rate
+        scores = self.benign_scores(like if like and ceiling is None else graph)
+        threshold = lowered(scores, threshold_under(scores, ceiling), spending.on_threshold)
+        if spending.on_novelty and self.strangeness:
+            cut = cut_for(
+                probabilities(self.strangeness, self.benign_rows)[:, 0], spending.on_novelty
+            )
+            graph = with_doubt(graph, self.strangeness, self.data.is_attack, cut, threshold)
+        return self.detector(graph, threshold_under(self.benign_scores(graph), ceiling, threshold))

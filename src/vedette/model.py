@@ -1,0 +1,169 @@
+"""A detector with its compiled code. Polars is imported only when a table is read."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from vedette.compiler import Kernel, Layout
+from vedette.errors import VedetteError
+from vedette.graph import Array, Detector, Input, file
+
+if TYPE_CHECKING:
+    from vedette.evaluate import Metrics
+    from vedette.evaluate.labelled import Judged
+    from vedette.sources.tables import Table
+
+FilePath = str | PathLike[str]
+_FLOAT32 = np.dtype(np.float32)
+# Below this, copying column-major rows costs less than compiling a second kernel.
+_ROWS_WORTH_A_COLUMN_KERNEL = 100_000
+
+
+class Model:
+    """A trained detector. It compiles on first use, and is safe to share between threads."""
+
+    def __init__(self, detector: Detector) -> None:
+        self.detector = detector
+        self._row_shape, self._class_count = (len(detector.inputs),), len(detector.classes)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Model, (self.detector,)
+
+    def __repr__(self) -> str:
+        return f"<vedette.Model: {len(self.inputs)} inputs, classes {list(self.classes)}>"
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return self.detector.inputs
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return self.detector.classes
+
+    @property
+    def benign(self) -> tuple[str, ...]:
+        return self.detector.benign
+
+    @property
+    def threshold(self) -> float | None:
+        return self.detector.threshold
+
+    @property
+    def card(self) -> dict[str, Any]:
+        return self.detector.card
+
+    @cached_property
+    def size_bytes(self) -> int:
+        return len(file.to_bytes(self.detector))
+
+    @cached_property
+    def verdicts(self) -> Kernel:
+        """Rows to probabilities, scores and class indices."""
+        return Kernel(self.detector.verdict_graph, Layout.COLUMNS)
+
+    @cached_property
+    def _rows_kernel(self) -> Kernel:
+        return Kernel(self.detector.graph)
+
+    def scores(self, rows: Array) -> Array:
+        """Class probabilities for rows of raw values, in the order of `inputs`. One thread.
+
+        A category is its index in the input's vocabulary (-1 if unseen), and NaN is missing.
+        A C-contiguous float32 array is read in place.
+        """
+        if type(rows) is np.ndarray and rows.dtype is _FLOAT32 and rows.flags.c_contiguous:
+            shape = rows.shape
+            if shape[1:] == self._row_shape and not self.detector.graph.states:
+                result = np.empty((shape[0], self._class_count), _FLOAT32)
+                self._rows_kernel.unchecked(shape[0], rows, result)
+                return result
+            if shape == self._row_shape and not self.detector.graph.states:
+                result = np.empty(self._class_count, _FLOAT32)
+                self._rows_kernel.unchecked(1, rows, result)
+                return result
+        table = self._as_rows(rows)
+        by_column = table.flags.f_contiguous and len(table) >= _ROWS_WORTH_A_COLUMN_KERNEL
+        result = (self.verdicts if by_column else self._rows_kernel)(table)[0]
+        return result[0] if np.ndim(rows) == 1 else result
+
+    def _as_rows(self, rows: Any) -> Array:
+        if hasattr(rows, "columns"):
+            raise VedetteError(
+                "scores takes an array; for a frame, use scores(model.features(frame))"
+            )
+        try:
+            with np.errstate(over="ignore"):
+                table = np.ma.filled(np.ma.asarray(rows, np.float32), np.nan)
+        except (TypeError, ValueError) as error:
+            raise VedetteError(f"expected an array of numbers: {error}") from None
+        if table.ndim not in (1, 2) or table.shape[-1:] != self._row_shape:
+            raise VedetteError(
+                f"expected rows of {len(self.inputs)} values, in the order of model.inputs; "
+                f"got an array of shape {table.shape}"
+            )
+        return np.atleast_2d(table)
+
+    def tables(self, data: Any) -> "list[Table]":
+        from vedette.sources.tables import open_tables
+
+        return open_tables(data, self.detector.profile)
+
+    def features(self, data: Any) -> Array:
+        """A path, several paths or a frame, as the array that `scores` takes."""
+        from vedette.sources.tables import read_records
+
+        batches = read_records(self.tables(data), self.inputs, lambda records: records.features)
+        return np.ascontiguousarray(np.concatenate(list(batches)))
+
+    def predict(self, data: Any) -> Array:
+        """The class name of each record. `data` is a path, several paths, a frame or an array."""
+        is_list = isinstance(data, list | tuple) and not any(
+            isinstance(p, str | PathLike) for p in data
+        )
+        if is_list or isinstance(data, np.ndarray):
+            indices = self.verdicts(self._as_rows(data))[2]
+        elif hasattr(data, "shape") and not len(data):
+            indices = np.empty((0, 1), int)
+        else:
+            from vedette.sources.tables import read_records
+
+            batches = read_records(
+                self.tables(data), self.inputs, lambda r: self.verdicts(r.features)[2]
+            )
+            indices = np.concatenate(list(batches))
+        return np.array(self.classes, object)[indices[:, 0]]
+
+    def judge(self, data: Any, label: str | None = None, benign: Sequence[str] = ()) -> "Judged":
+        from vedette.evaluate.labelled import judge_tables
+
+        return judge_tables(self.detector, self.verdicts, self.tables(data), label, benign)
+
+    def evaluate(self, data: Any, *, label: str | None = None, benign: object = None) -> "Metrics":
+        """Accuracy and the other figures, on labelled data."""
+        from vedette.evaluate import measure
+
+        return measure(self.judge(data, label, names(benign)).outcome)
+
+    def save(self, path: FilePath) -> None:
+        file.save(self.detector, Path(path))
+
+    def export(self, path: FilePath, to: str) -> list[Path]:
+        """Write the model as "c" or "onnx", and return the files written."""
+        from vedette.export import export
+
+        return list(export(self.detector, to, Path(path)).files)
+
+
+def names(given: object) -> tuple[str, ...]:
+    """An option that takes several names: a sequence, or one text with commas."""
+    if given is None:
+        return ()
+    if isinstance(given, str):
+        return tuple(name.strip() for name in given.split(","))
+    return (
+        tuple(map(str, given)) if isinstance(given, Sequence | set | np.ndarray) else (str(given),)
+    )

@@ -1,0 +1,227 @@
+"""KD-IDS: a four-layer teacher distilled into a two-layer student, on five data sets."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vedette.compiler.timing import latency_s
+from vedette.console import log
+from vedette.errors import VedetteError
+from vedette.graph import Array, Graph
+from vedette.learn.encoding import min_max_encoding
+from vedette.learn.families import STUDENT_LAYERS, TEACHER_LAYERS
+from vedette.learn.layers import float_graph
+from vedette.learn.network import Examples, Schedule, fit_network, initial_layers
+from vedette.learn.recipe import probabilities
+from vedette.learn.split import trim_vocabularies
+from vedette.papers import protocol
+from vedette.papers.protocol import Section, percent
+from vedette.sources import Dataset
+from vedette.sources.tables import Table
+
+MODELS = ("Teacher", "Student", "Distilled student")
+# Tables 8 to 12: accuracy, weighted precision and weighted F1 for each of MODELS.
+PUBLISHED = {
+    "NSL-KDD": ((77.22, 82.16, 73.05), (75.96, 82.06, 70.97), (76.73, 82.62, 71.83)),
+    "UNSW-NB15": ((75.45, 81.12, 76.40), (69.66, 78.12, 71.10), (75.78, 80.98, 76.10)),
+    "CIC-IDS2017": ((98.22, 98.30, 98.20), (97.81, 97.97, 97.79), (97.88, 97.95, 97.85)),
+    "IoTID20": ((92.95, 94.04, 93.13), (87.15, 88.51, 86.20), (93.24, 93.42, 93.13)),
+    "UAV IDS": ((99.93, 99.93, 99.93), (97.97, 98.02, 97.86), (98.63, 98.65, 98.59)),
+}
+# Tables 2 to 6: training and test rows together.
+PUBLISHED_ROWS = {"NSL-KDD": 148_517, "UNSW-NB15": 257_673, "CIC-IDS2017": 2_827_829} | {
+    "IoTID20": 625_415,
+    "UAV IDS": 10_067,
+}
+_NSL_KDD_TRAINING_ROWS = 125_973
+# The paper names only Adam. The rate is Keras's default, and the rest are this project's choice.
+_SCHEDULE = Schedule(epochs=30, batch_rows=256, learning_rate=1e-3, patience=5, anneal=False)
+_EARLY_STOPPING_SHARE = 0.1
+
+
+@dataclass(frozen=True)
+class _Setup:
+    tables: Sequence[Table]
+    data: Dataset
+    is_test: Array
+    split: str
+    # The same rows with the protocol's leaks closed, and what was closed.
+    leak_free: tuple[Dataset, Array, str] | None = None
+    is_papers_split: bool = True
+
+
+def _random_split(tables: Sequence[Table], data: Dataset, share: float, seed: int) -> _Setup:
+    honest = protocol.without_identities(data, tables[0])
+    closed = "identity columns dropped, duplicates kept on one side"
+    leak_free = honest, protocol.stratified(honest, share, seed, leak_free=True), closed
+    split = f"a stratified {1 - share:.0%} to {share:.0%} split"
+    return _Setup(tables, data, protocol.stratified(data, share, seed), split, leak_free)
+
+
+def _finite_rows(data: Dataset) -> Dataset:
+    """The paper's class counts are those left after dropping rows with NaN or infinity."""
+    return data.rows(np.isfinite(data.features).all(axis=1))
+
+
+def _nsl_kdd(tables: Sequence[Table], seed: int) -> _Setup | None:
+    # Only the text files have the attack names; the ARFF copies are binary.
+    found = [t for t in protocol.of_profile(tables, "NSL-KDD") if t.find("label")]
+    by_size = {protocol.count_rows(table): table for table in found}
+    sizes = _NSL_KDD_TRAINING_ROWS, PUBLISHED_ROWS["NSL-KDD"] - _NSL_KDD_TRAINING_ROWS
+    if set(sizes) <= set(by_size):
+        pair = [by_size[size] for size in sizes]
+        data = protocol.read_as_published(pair, "difficulty")
+        return _Setup(pair, data, np.arange(len(data.labels)) >= sizes[0], "the official split")
+    if not found:
+        return None
+    largest = [by_size[max(by_size)]]
+    data = protocol.read_as_published(largest, "difficulty")
+    return replace(_random_split(largest, data, 0.2, seed), is_papers_split=False)
+
+
+def _unsw_nb15(tables: Sequence[Table], seed: int) -> _Setup | None:
+    found, training_rows = protocol.unsw_files(tables)
+    if not found:
+        return None
+    data = protocol.read_as_published(found, "id")
+    if training_rows is None:
+        return replace(_random_split(found, data, 0.2, seed), is_papers_split=False)
+    is_test = np.arange(len(data.labels)) >= training_rows
+    leak_free = protocol.without_identities(data, found[0]), is_test, "TTL columns dropped"
+    return _Setup(found, data, is_test, "the official split", leak_free)
+
+
+def _cic_ids2017(tables: Sequence[Table], seed: int) -> _Setup | None:
+    # The paper's MachineLearningCSV files, not the labelled flows or the corrected release.
+    found = [t for t in protocol.of_profile(tables, "CIC-IDS2017") if not t.find("flow_id")]
+    if not found:
+        return None
+    data = _finite_rows(protocol.read_as_published(found, "", families=True))
+    return _random_split(
+        found, protocol.without_classes(data, ["Infiltration", "Heartbleed"]), 0.2, seed
+    )
+
+
+def _iotid20(tables: Sequence[Table], seed: int) -> _Setup | None:
+    if not (found := protocol.of_profile(tables, "IoTID20")):
+        return None
+    widest = [max(found, key=lambda table: table.raw.width)]
+    data = protocol.read_as_published(widest, "flow_id src_ip dst_ip timestamp")
+    return _random_split(widest, _finite_rows(data), 0.2, seed)
+
+
+def _uav(tables: Sequence[Table], seed: int) -> _Setup | None:
+    """The merged tables of the two attack flights, whose labels say only `malicious`."""
+    merged = [t for t in tables if t.find("jamming_indicator") and t.find("q[0]")]
+    flights = [
+        next((t for t in merged if word in t.name.lower().rpartition("/")[2]), None)
+        for word in ("jam", "spoof")
+    ]
+    if not (found := [table for table in flights if table]) or len(found) < 2:
+        return None
+    data = protocol.read_as_published(found, "")
+    flight = (np.arange(len(data.labels)) >= protocol.count_rows(found[0])).astype(int)
+    labels = np.where(data.is_attack[data.labels], 1 + flight, 0)
+    data = replace(
+        data,
+        labels=labels,
+        kinds=labels,
+        classes=("Benign", "Jamming", "Spoofing"),
+        benign=("Benign",),
+    )
+    setup, later = _random_split(found, data, 0.45, seed), np.zeros(len(labels), bool)
+    for stretch in np.unique(labels * 2 + flight):
+        rows = np.flatnonzero(labels * 2 + flight == stretch)
+        later[rows[round(0.55 * len(rows)) :]] = True
+    place_or_time = ("timestamp", "time_utc", "lat", "lon", "ref_", "alt", "terrain_alt")
+    kept = [i for i, entry in enumerate(data.inputs) if not entry.name.startswith(place_or_time)]
+    closed = "no clock or place, tested on the last 45% of each stretch of flight"
+    return replace(setup, leak_free=(data.columns(kept), later, closed))
+
+
+_SETUPS: dict[str, Callable[[Sequence[Table], int], _Setup | None]] = dict(
+    zip(PUBLISHED, (_nsl_kdd, _unsw_nb15, _cic_ids2017, _iotid20, _uav), strict=True)
+)
+
+
+def _train(data: Dataset, epochs: int | None, seed: int) -> Iterator[tuple[Graph, int]]:
+    """Each of MODELS, with its number of parameters."""
+    encoding = min_max_encoding(data)
+    stopping = protocol.stratified(data, _EARLY_STOPPING_SHARE, seed)
+    inputs = encoding.numeric_width + encoding.one_hot_width
+    schedule, teacher = replace(_SCHEDULE, epochs=epochs or _SCHEDULE.epochs), None
+    # Our look-up tables also have rows for unseen and missing categories, which the paper's lack.
+    extra_rows = encoding.one_hot_width - sum(len(entry.vocabulary or ()) for entry in data.inputs)
+    for name, hidden in zip(MODELS, (TEACHER_LAYERS, STUDENT_LAYERS, STUDENT_LAYERS), strict=True):
+        log.info("  %s", name)
+        soft = probabilities(teacher, data.features) if teacher and name == MODELS[-1] else None
+        train, validation = (
+            Examples(
+                data.features[rows],
+                data.labels[rows],
+                data.weights[rows],
+                None if soft is None else soft[rows],
+            )
+            for rows in (~stopping, stopping)
+        )
+        start = initial_layers([inputs, *hidden, len(data.classes)], seed)
+        layers = fit_network(name, encoding, start, train, validation, schedule, seed)
+        graph = float_graph(encoding, layers, halve=False)
+        teacher = teacher or graph
+        yield graph, sum(x.weights.size + x.bias.size for x in layers) - extra_rows * hidden[0]
+
+
+def _rows(
+    data: Dataset,
+    is_test: Array,
+    published: Sequence[Sequence[float | None]],
+    epochs: int | None,
+    seed: int,
+) -> Iterator[dict[str, object]]:
+    train = trim_vocabularies(data.rows(~is_test), min_rows=1)
+    test = replace(data, features=data.features_for(train.inputs), inputs=train.inputs).rows(
+        is_test
+    )
+    for name, paper, (graph, size) in zip(
+        MODELS, published, _train(train, epochs, seed), strict=True
+    ):
+        ours = protocol.judge(graph, test)
+        yield {
+            "Model": name,
+            "Parameters": size,
+            "Accuracy": percent(ours.accuracy),
+            "95% interval": tuple(map(percent, ours.accuracy_interval)),
+            "Paper's accuracy": paper[0],
+            "Precision": percent(ours.weighted.precision),
+            "Paper's precision": paper[1],
+            "F1": percent(ours.weighted.f1),
+            "Paper's F1": paper[2],
+            "ns a row": round(latency_s(graph, test.features) * 1e9),
+        }
+
+
+def reproduce(tables: Sequence[Table], epochs: int | None, seed: int) -> Iterator[Section]:
+    absent = []
+    for name, find in _SETUPS.items():
+        if (setup := find(tables, seed)) is None:
+            absent.append(name)
+            continue
+        log.info("%s", name)
+        count = len(setup.data.labels)
+        notes = [f"{count:,} rows from {protocol.file_names(setup.tables)}; {setup.split}."]
+        if not setup.is_papers_split or abs(count / PUBLISHED_ROWS[name] - 1) > 0.002:
+            notes.append(
+                f"NOT COMPARABLE: this is a sample or another split. The paper has {PUBLISHED_ROWS[name]:,} rows."
+            )
+        rows = list(_rows(setup.data, setup.is_test, PUBLISHED[name], epochs, seed))
+        if setup.leak_free:
+            data, is_test, closed = setup.leak_free
+            notes.append(f"Leak-free rows: {closed}.")
+            honest = _rows(data, is_test, [(None,) * 3] * 3, epochs, seed)
+            rows += [row | {"Model": f"{row['Model']}, leak-free"} for row in honest]
+        yield Section(f"KD-IDS on {name}", notes, rows)
+    if len(absent) == len(_SETUPS):
+        raise VedetteError(f"the folder holds none of the paper's data sets: {', '.join(absent)}")
+    if absent:
+        log.info("Not in the folder: %s", ", ".join(absent))
