@@ -66,5 +66,6 @@ def print_table(
     stream = file or sys.stdout
     # A pipe has no width to fit.
     console = Console(file=stream, width=None if stream.isatty() else 10_000)
-    console.print(table)
-    console.print()
+    with console.capture() as drawn:
+        console.print(table)
+    print(*(line.rstrip() for line in drawn.get().splitlines()), "", sep="\n", file=stream, flush=True)

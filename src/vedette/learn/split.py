@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from vedette.errors import VedetteError
+from vedette.evaluate.audit import row_hashes
 from vedette.graph import Array, Input
 from vedette.sources import Dataset
 
@@ -16,14 +17,7 @@ _DOMINANT_SHARE = 0.02
 
 def duplicate_groups(features: Array) -> Array:
     """For each row, the position of the first row equal to it."""
-    hashes = np.zeros(len(features), np.uint64)
-    for column in features.T:
-        bits = np.where(np.isnan(column), np.float32(np.nan), column + np.float32(0)).view(
-            np.uint32
-        )
-        hashes = (hashes ^ bits) * np.uint64(0x9E3779B97F4A7C15)
-        hashes ^= hashes >> np.uint64(29)
-    _, first, group = np.unique(hashes, return_index=True, return_inverse=True)
+    _, first, group = np.unique(row_hashes(features), return_index=True, return_inverse=True)
     return first[group]
 
 

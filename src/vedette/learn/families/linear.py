@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
+from threadpoolctl import threadpool_limits
 
 from vedette.graph import GraphBuilder, ops
 from vedette.learn.encoding import log_encoding
@@ -24,7 +25,8 @@ _VARIANCE_FLOOR = 0.01
 
 def _fit_linear(job: Job, recipe: Recipe, model: Any) -> Fitted:
     encoding, data = log_encoding(job.train), thin(training_rows(job, recipe), _MAX_ROWS)
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    # These products are too small to share out, and one thread always adds in the same order.
+    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         model.fit(
             encoding.with_one_hot(data.features), data.labels, data.weights / data.weights.mean()
         )
