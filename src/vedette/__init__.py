@@ -3,9 +3,10 @@
 from typing import Any
 
 # This also loads the package `vedette.detect`, so the function of that name is bound last.
-from vedette.api import Model, convert, detect, load, train
+from vedette.api import convert, detect, load, train
 from vedette.detect import Incident
 from vedette.errors import VedetteError
+from vedette.model import Model
 
 __all__ = ["Incident", "Model", "VedetteError", "convert", "detect", "load", "train"]
 

@@ -145,9 +145,8 @@ def train(
             input_files(data, test, from_model, teacher if teaches_from_file else None),
         )
     tables = open_tables(data, base.profile if base else None)
-    test_tables = (
-        None if test is None else open_tables(test, tables[0].profile and tables[0].profile.name)
-    )
+    profile = tables[0].profile.name if tables[0].profile else None
+    test_tables = None if test is None else open_tables(test, profile)
 
     training = learn(tables, task, test_tables)
     model, judged, scores = Model(training.detector), None, None

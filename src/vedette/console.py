@@ -68,4 +68,6 @@ def print_table(
     console = Console(file=stream, width=None if stream.isatty() else 10_000)
     with console.capture() as drawn:
         console.print(table)
-    print(*(line.rstrip() for line in drawn.get().splitlines()), "", sep="\n", file=stream, flush=True)
+    print(
+        *(line.rstrip() for line in drawn.get().splitlines()), "", sep="\n", file=stream, flush=True
+    )

@@ -78,7 +78,7 @@ class Model:
         if type(rows) is np.ndarray and rows.dtype is _FLOAT32 and rows.flags.c_contiguous:
             shape = rows.shape
             if shape[1:] == self._row_shape and not self.detector.graph.states:
-                result = np.empty((shape[0], self._class_count), _FLOAT32)
+                result: Array = np.empty((shape[0], self._class_count), _FLOAT32)
                 self._rows_kernel.unchecked(shape[0], rows, result)
                 return result
             if shape == self._row_shape and not self.detector.graph.states:

@@ -1,19 +1,13 @@
 """Every back end is held to the NumPy evaluator."""
 
-import dataclasses
-import time
-
-import llvmlite.binding as llvm
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests import graphs
-from vedette.compiler import Kernel, Layout, Target, host
-from vedette.compiler.codegen import emit_object
-from vedette.compiler.llvm import print_llvm
-from vedette.compiler.lower import LOWERINGS, lower_batch
+from vedette.compiler import Kernel, Layout
+from vedette.compiler.lower import LOWERINGS
 from vedette.export import c, onnx
 from vedette.export.onnx_ops import MAPPINGS
 from vedette.graph import evaluate, ops

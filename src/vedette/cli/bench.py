@@ -51,9 +51,10 @@ def show_speed(figures: dict[str, float | str]) -> None:
     def spelled(name: str) -> str:
         return format_seconds(float(figures[name]) / 1e9)
 
+    rate = f"{figures['rows_per_s']:,.0f} a second"
     rows = {
         f"Compiling for {figures['vector_unit']}": format_seconds(float(figures["compile_s"])),
-        "A row in a batch": f"{spelled('batch_ns_per_row')} ({figures['rows_per_s']:,.0f} a second)",
+        "A row in a batch": f"{spelled('batch_ns_per_row')} ({rate})",
         "One row, native": spelled("latency_ns"),
         "One row from Python": spelled("python_call_ns"),
     }

@@ -17,7 +17,6 @@ _OPERATORS = {
     Kind.AND: "&",
     Kind.OR: "|",
     Kind.SHL: "<<",
-    Kind.SHR: ">>",
     Kind.LT: "<",
     Kind.LE: "<=",
     Kind.EQ: "==",

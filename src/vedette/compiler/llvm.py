@@ -18,7 +18,6 @@ _ARITHMETIC = {
     Kind.AND: ("", "and"),
     Kind.OR: ("", "or"),
     Kind.SHL: ("", "shl"),
-    Kind.SHR: ("", "lshr"),
 }
 # Float, unsigned, signed.
 _COMPARISONS = {

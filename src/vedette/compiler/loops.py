@@ -49,7 +49,6 @@ class Kind(Enum):
     AND = auto()
     OR = auto()
     SHL = auto()
-    SHR = auto()
     LT = auto()  # comparisons are false if either side is NaN
     LE = auto()
     EQ = auto()
@@ -131,9 +130,6 @@ class Expr:
 
     def __lshift__(self, bits: int) -> "Expr":
         return self._binary(Kind.SHL, bits) if bits else self
-
-    def __rshift__(self, bits: int) -> "Expr":
-        return self._binary(Kind.SHR, bits)
 
     def __invert__(self) -> "Expr":
         return Expr(Kind.NOT, self.type, (self,))

@@ -45,7 +45,7 @@ def verdict_frames(
 def write_predictions(
     detector: Detector, verdicts: Kernel, tables: Sequence[Table], file: BinaryIO, suffix: str
 ) -> int:
-    """Parquet, JSON Lines or TSV if the suffix says so, and otherwise CSV. Returns the row count."""
+    """Parquet, JSON Lines or TSV if the suffix says so, otherwise CSV. Returns the row count."""
     if suffix == ".parquet":
         return _write_parquet(detector, verdicts, tables, file)
     is_json, separator = suffix in (".jsonl", ".ndjson", ".json"), "\t" if suffix == ".tsv" else ","
@@ -73,7 +73,7 @@ def _write_parquet(
 ) -> int:
     """Polars cannot append to Parquet, so batches wait on disk and are joined as a stream."""
     with tempfile.TemporaryDirectory(prefix="vedette-") as folder:
-        parts, total = [], 0
+        parts, total = list[Path](), 0
         for frame in verdict_frames(detector, verdicts, tables, lambda frame: frame):
             parts.append(Path(folder, f"{len(parts)}.arrow"))
             frame.write_ipc(parts[-1])

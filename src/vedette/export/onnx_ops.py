@@ -1,7 +1,6 @@
 """Each operation as ONNX nodes."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -145,7 +144,8 @@ def _gate(n: Nodes, op: ops.Gate, x: str, score: str) -> str:
     return n("Where", n("Xor", n("Greater", score, op.threshold), op.is_attack), -1, x)
 
 
-MAPPINGS: dict[type[ops.Op], Callable[..., str]] = {
+# Each takes the nodes, the operation and its inputs, and returns its result.
+MAPPINGS: dict[type[ops.Op], Any] = {
     ops.Take: lambda n, op, x: n("Gather", x, op.columns, axis=1),
     ops.Concat: lambda n, op, *parts: n("Concat", *parts, axis=1),
     ops.Clamp: _clamp,

@@ -40,7 +40,7 @@ def require_rows_for(ceiling: float | None, benign_rows: int) -> None:
     needed = rows_to_confirm(ceiling) if ceiling else ceiling is not None
     if benign_rows < needed:
         raise VedetteError(
-            f"holding false alarms to {ceiling or 0:.3%} takes {needed:,.0f} benign validation rows, "
-            f"and there are {benign_rows:,}; give more benign rows, or --max-fpr "
+            f"holding false alarms to {ceiling or 0:.3%} takes {needed:,.0f} benign validation "
+            f"rows, and there are {benign_rows:,}; give more benign rows, or --max-fpr "
             f"{min(99.9, math.ceil(1e4 / (benign_rows + 1)) / 100):g}%"
         )

@@ -23,7 +23,7 @@ def _squared_distances(points: Array, centres: Array) -> Array:
 def find_clusters(values: Array, unit: Array, count: int, floor: float, seed: int) -> Clusters:
     """k-means++ on `values / unit`. No cluster is narrower than `floor` units in any direction."""
     random, points = np.random.default_rng(seed), (values / unit).astype(np.float64)
-    starts, nearest = [], np.ones(len(points))
+    starts, nearest = list[Array](), np.ones(len(points))
     while len(starts) < count and nearest.any():
         starts.append(points[random.choice(len(points), p=nearest / nearest.sum())])
         gaps = np.square(points - starts[-1]).sum(axis=1)

@@ -115,7 +115,7 @@ def fit_network(
     schedule: Schedule,
     seed: int,
 ) -> list[Layer]:
-    """Adam with early stopping. Returns the weights of the epoch with the lowest validation loss."""
+    """Adam with early stopping. Returns the weights that had the lowest validation loss."""
     learning, judging = _Tensors(encoding, train), _Tensors(encoding, validation)
     parameters = [
         torch.tensor(values, dtype=torch.float32, device=device())
@@ -135,7 +135,7 @@ def fit_network(
     with _one_thread(), progress(name, schedule.epochs) as advance:
         for _ in range(schedule.epochs):
             order = torch.as_tensor(random.permutation(rows), device=device())
-            for batch in order.split(schedule.batch_rows):
+            for batch in torch.split(order, schedule.batch_rows):
                 fade = (1 + math.cos(math.pi * step / steps)) / 2 if schedule.anneal else 1
                 optimizer.param_groups[0]["lr"] = schedule.learning_rate * fade
                 optimizer.zero_grad()
@@ -149,7 +149,7 @@ def fit_network(
                 step += 1
             with torch.no_grad():
                 everything = torch.arange(len(validation.labels), device=device())
-                parts = everything.split(_ROWS_AT_ONCE)
+                parts = torch.split(everything, _ROWS_AT_ONCE)
                 loss = sum(judging.loss(parameters, part).item() for part in parts) / len(
                     everything
                 )

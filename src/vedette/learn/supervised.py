@@ -1,4 +1,4 @@
-"""Training from labelled rows: search, choose, spend on unseen attacks, refit, set the threshold."""
+"""Training from labelled rows: search, choose, spend on unseen attacks, refit, set a threshold."""
 
 from dataclasses import replace
 from functools import partial
@@ -70,7 +70,7 @@ class _Run:
         )
         given = options.teacher if isinstance(options.teacher, Detector) else None
         self.search = Search(
-            self.job, self.budget, self.size_of, given and _given_teacher(given, data)
+            self.job, self.budget, self.size_of, _given_teacher(given, data) if given else None
         )
 
     def rows_within(self, work: float) -> int:
@@ -84,7 +84,7 @@ class _Run:
         return assemble.finished_size(self.detector(graph))
 
     def fit_novelty(self) -> Graph | None:
-        """Only the search adds one, and only where it leaves most of the budget to the classifier."""
+        """Only the search adds one, and only if most of the budget stays with the classifier."""
         if (
             self.options.family != AUTO
             or self.options.select is not None

@@ -101,8 +101,8 @@ def plan_spending(
     for fold in np.array_split(shuffled, min(_FOLDS, len(types))) if len(types) > 1 else ():
         train, validation = (_binary_without(data, fold) for data in (job.train, job.validation))
         probe = train_probe(Job(train, validation, job.seed, job.epochs))
-        rows = np.isin(attacks.kinds, fold)
-        unseen.append(trial(probe, train.is_attack, attacks.rows(rows), odd[rows]))
+        held = np.isin(attacks.kinds, fold)
+        unseen.append(trial(probe, train.is_attack, attacks.rows(held), odd[held]))
 
     benign_strangeness = strange(benign)
 

@@ -61,7 +61,7 @@ def _random_split(tables: Sequence[Table], data: Dataset, share: float, seed: in
 
 def _finite_rows(data: Dataset) -> Dataset:
     """The paper's class counts are those left after dropping rows with NaN or infinity."""
-    return data.rows(np.isfinite(data.features).all(axis=1))
+    return data.rows(np.asarray(np.isfinite(data.features).all(axis=1)))
 
 
 def _nsl_kdd(tables: Sequence[Table], seed: int) -> _Setup | None:
@@ -212,7 +212,8 @@ def reproduce(tables: Sequence[Table], epochs: int | None, seed: int) -> Iterato
         notes = [f"{count:,} rows from {protocol.file_names(setup.tables)}; {setup.split}."]
         if not setup.is_papers_split or abs(count / PUBLISHED_ROWS[name] - 1) > 0.002:
             notes.append(
-                f"NOT COMPARABLE: this is a sample or another split. The paper has {PUBLISHED_ROWS[name]:,} rows."
+                f"NOT COMPARABLE: this is a sample or another split. "
+                f"The paper has {PUBLISHED_ROWS[name]:,} rows."
             )
         rows = list(_rows(setup.data, setup.is_test, PUBLISHED[name], epochs, seed))
         if setup.leak_free:

@@ -123,7 +123,7 @@ def reproduce(tables: Sequence[Table], epochs: int | None, seed: int) -> Iterato
         is_test = protocol.stratified(data, _TEST_SHARE, seed)
         is_honest_test = protocol.stratified(honest, _TEST_SHARE, seed, leak_free=True)
         notes.append(
-            "NOT COMPARABLE: the paper names the official split. This is a random split of one file."
+            "NOT COMPARABLE: the paper names the official split; this splits one file at random."
         )
     notes.append(
         "Leak-free: no TTL columns" + ("." if training_rows else ", duplicates kept on one side.")

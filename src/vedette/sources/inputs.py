@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
+from os import PathLike
 from pathlib import Path, PurePath
 from typing import IO, Any
 
@@ -83,7 +84,7 @@ def in_memory(name: str, data: bytes) -> Stream:
     return Stream(name, partial(io.BytesIO, data))
 
 
-def find_files(inputs: Iterable[str | Path]) -> list[Path]:
+def find_files(inputs: Iterable[str | PathLike[str]]) -> list[Path]:
     """The files named, and those under the folders named, in order."""
     files = []
     for path in map(Path, inputs):
@@ -115,11 +116,15 @@ def open_streams(files: Iterable[Path]) -> Iterator[Stream]:
         if str(path) == STANDARD_INPUT:
             stream = _spooled("standard input", sys.stdin.buffer)
         elif path.is_file():
-            stream = Stream(str(path), partial(path.open, "rb"))
+            stream = Stream(str(path), partial(_open_binary, path))
         else:
             with path.open("rb") as pipe:
                 stream = _spooled(str(path), pipe)
         yield from _members(stream) if stream.head(len(ZIP_MAGIC)) == ZIP_MAGIC else [stream]
+
+
+def _open_binary(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _spooled(name: str, pipe: IO[bytes]) -> Stream:
@@ -127,7 +132,7 @@ def _spooled(name: str, pipe: IO[bytes]) -> Stream:
     copy = tempfile.NamedTemporaryFile(prefix="vedette-")  # noqa: SIM115
     shutil.copyfileobj(pipe, copy)
     copy.flush()
-    return Stream(name, lambda: Path(copy.name).open("rb"))  # noqa: SIM115
+    return Stream(name, lambda: _open_binary(Path(copy.name)))
 
 
 def _members(stream: Stream) -> list[Stream]:

@@ -58,6 +58,6 @@ def choose_benign(classes: Sequence[str], asked: Iterable[str]) -> tuple[str, ..
 
 
 def benign_labels(model: Detector) -> list[str]:
-    """The labels that were benign in the model's training data, also those merged into one class."""
+    """The labels that were benign in the model's training data, merged ones included."""
     stored = model.card.get("benign_labels")
     return [*model.benign, *map(str, stored if isinstance(stored, list) else ())]

@@ -14,9 +14,6 @@ from vedette.sources.labels import ATTACK, BENIGN
 if TYPE_CHECKING:
     import polars as pl
 
-# The columns of `Records.context`. The time is in microseconds since 1970, UTC.
-CONTEXT_FIELDS = ("time_us", "src_ip", "src_port", "dst_ip", "dst_port", "protocol")
-
 
 @dataclass(frozen=True)
 class Records:
@@ -25,6 +22,7 @@ class Records:
     origin: str
     features: Array  # float32, a row per record, in the order of the model's inputs
     labels: "pl.Series | None" = None
+    # time_us (since 1970, UTC), src_ip, src_port, dst_ip, dst_port and protocol
     context: "pl.DataFrame | None" = None
 
 
@@ -43,9 +41,8 @@ class Dataset:
     label_column: str | None = None
     profile: str | None = None
     dropped: tuple[tuple[str, str], ...] = ()  # each column left out, and why
-    benign_labels: tuple[
-        str, ...
-    ] = ()  # as the input has them, before classes were merged; may be ""
+    # As the input has them, before classes were merged. One may be "".
+    benign_labels: tuple[str, ...] = ()
     families: bool | None = None  # whether labels were grouped into families, if the user chose
     unlabelled: int = 0  # rows of the input that were skipped
 

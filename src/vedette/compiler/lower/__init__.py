@@ -1,4 +1,4 @@
-"""Lowering: from the graph to the loop form, with a schedule for batches and one for single rows."""
+"""Lowering: from the graph to the loop form, with a schedule for batches and one for a row."""
 
 from collections import Counter
 from collections.abc import Callable

@@ -26,7 +26,10 @@ _VARIANCE_FLOOR = 0.01
 def _fit_linear(job: Job, recipe: Recipe, model: Any) -> Fitted:
     encoding, data = log_encoding(job.train), thin(training_rows(job, recipe), _MAX_ROWS)
     # These products are too small to share out, and one thread always adds in the same order.
-    with threadpool_limits(1), warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+    with (
+        threadpool_limits(1),
+        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+    ):
         model.fit(
             encoding.with_one_hot(data.features), data.labels, data.weights / data.weights.mean()
         )

@@ -18,7 +18,7 @@ _FEWEST_FOREST_LEAVES = 64
 
 
 def _finite(features: Array) -> Array:
-    """scikit-learn refuses infinity. Limiting values keeps their order, which is all a tree uses."""
+    """scikit-learn refuses infinity. Limiting keeps the order, which is all a tree uses."""
     return np.clip(features, -_LARGEST, _LARGEST)
 
 

@@ -19,7 +19,10 @@ NAMES = {
     "dst_port": rf"{_DESTINATION}port",
     "protocol": r"proto|protocol",
 }
-IP_ADDRESS = r"^(\d{1,3}(\.\d{1,3}){3}|[0-9a-fA-F:]*::[0-9a-fA-F:.]*|([0-9a-fA-F]{1,4}:){7}[0-9a-fA-F]{1,4})$"
+IP_ADDRESS = (
+    r"^(\d{1,3}(\.\d{1,3}){3}|[0-9a-fA-F:]*::[0-9a-fA-F:.]*"
+    r"|([0-9a-fA-F]{1,4}:){7}[0-9a-fA-F]{1,4})$"
+)
 _ISO_FORMATS = ("%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d")
 _DAY_FIRST_FORMATS = ("%d-%m-%Y %I:%M:%S %p", "%d-%m-%Y %H:%M:%S%.f", "%d-%m-%Y %H:%M")
 # A number is a time only if it falls in these years, in seconds or a thousandth, millionth or

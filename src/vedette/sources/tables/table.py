@@ -72,7 +72,7 @@ class Table:
 
 
 def name_columns(raw: RawTable, expected_profile: str | None = None) -> Table:
-    """`expected_profile` is the model's. It applies to a file cut down to too few columns to know."""
+    """`expected_profile` is the model's. It applies to a file with too few columns to know."""
     if raw.width > MAX_COLUMNS:
         raise VedetteError(f"{raw.name}: has {raw.width:,} columns; the limit is {MAX_COLUMNS:,}")
     titles = _distinct(raw.header or _known_header(raw))

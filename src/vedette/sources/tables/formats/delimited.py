@@ -12,6 +12,7 @@ from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,9 @@ from vedette.errors import VedetteError
 from vedette.sources.tables.formats.base import MAX_LINE_BYTES, Block, Blocks, RawTable
 from vedette.sources.tables.formats.text import Text
 from vedette.sources.tables.numbers import decimal_marks, is_number
+
+if TYPE_CHECKING:
+    from _csv import Reader
 
 _INTEGER = re.compile(r"(-?\d{1,8})?")
 _FLOAT = re.compile(r"(-?(\d+\.?\d*(e[+-]?\d+)?|inf|infinity|nan))?", re.IGNORECASE)
@@ -40,15 +44,18 @@ class Dialect:
     # Applied to each block first. It must keep the number of lines.
     prepare: Callable[[bytes], bytes] = lambda data: data
 
-    def rows(self, text: str) -> "csv._reader":
+    def rows(self, text: str) -> "Reader":
         return split_rows(text, self.separator, self.quote)
 
 
-def split_rows(text: str, separator: str, quote: str | None = '"') -> "csv._reader":
+def split_rows(text: str, separator: str, quote: str | None = '"') -> "Reader":
     lines = io.StringIO(text, newline=None)
-    quoting = csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE
     return csv.reader(
-        lines, delimiter=separator, quotechar=quote, quoting=quoting, skipinitialspace=True
+        lines,
+        delimiter=separator,
+        quotechar=quote,
+        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
+        skipinitialspace=True,
     )
 
 
@@ -138,7 +145,7 @@ class _Parser:
         return bool(quote) and quote in data and b" " + quote in data
 
     def _may_hold_other_rows(self, frame: pl.DataFrame, data: bytes) -> bool:
-        """Whether a row might be empty or a header. No failed number can show that in plain text."""
+        """Whether a row might be empty or a header. In plain text no failed number shows it."""
         first = pl.first().str.strip_chars().str.strip_chars("\ufeff").str.to_lowercase()
         name = self.header[self.positions[0]] if self.header else ""
         blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from itertools import islice
+from itertools import islice, pairwise
 
 from vedette.errors import VedetteError
 from vedette.sources.tables.formats.delimited import Dialect, split_rows
@@ -82,7 +82,7 @@ def csv_dialect(text: Text) -> Dialect:
 
 def _digit_pairs(cells: list[str]) -> list[tuple[str, str]]:
     digits = [cell for cell in cells if cell.isdecimal()]
-    return list(zip(digits, digits[1:], strict=False))
+    return list(pairwise(digits))
 
 
 def _without_comments(data: bytes, mark: bytes) -> bytes:
