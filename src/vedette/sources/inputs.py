@@ -8,12 +8,13 @@ import re
 import shutil
 import sys
 import tempfile
+import weakref
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from os import PathLike
 from pathlib import Path, PurePath
 from typing import IO, Any
@@ -61,23 +62,28 @@ class Stream:
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        try:
-            with ExitStack() as files:
-                file = files.enter_context(self.open_stored())
-                magic = file.read(_MAGIC_BYTES)
-                file.seek(0)
-                for prefix, decompress in _DECOMPRESSORS.items():
-                    if magic.startswith(prefix):
-                        file = files.enter_context(decompress(file))
-                yield file
-        except _DAMAGE as error:
-            raise VedetteError(f"{self.name}: is damaged or cut short: {error}") from None
-        except OSError as error:
-            raise VedetteError(f"{self.name}: cannot be read: {error.strerror or error}") from None
+        with _explained(self.name), ExitStack() as files:
+            file = files.enter_context(self.open_stored())
+            magic = file.read(_MAGIC_BYTES)
+            file.seek(0)
+            for prefix, decompress in _DECOMPRESSORS.items():
+                if magic.startswith(prefix):
+                    file = files.enter_context(decompress(file))
+            yield file
 
     def head(self, size: int) -> bytes:
         with self.open() as file:
             return file.read(size)
+
+
+@contextmanager
+def _explained(name: str) -> Iterator[None]:
+    try:
+        yield
+    except _DAMAGE as error:
+        raise VedetteError(f"{name}: is damaged or cut short: {error}") from None
+    except OSError as error:
+        raise VedetteError(f"{name}: cannot be read: {error.strerror or error}") from None
 
 
 def in_memory(name: str, data: bytes) -> Stream:
@@ -135,21 +141,27 @@ def _spooled(name: str, pipe: IO[bytes]) -> Stream:
     return Stream(name, lambda: _open_binary(Path(copy.name)))
 
 
+@lru_cache(1)
+def _archive(stream: Stream) -> zipfile.ZipFile:
+    """The latest stays open: reading its directory again for each member would be quadratic."""
+    with _explained(stream.name), ExitStack() as files:
+        archive = zipfile.ZipFile(files.enter_context(stream.open()))
+        weakref.finalize(archive, files.pop_all().close)
+    return archive
+
+
 def _members(stream: Stream) -> list[Stream]:
-    with stream.open() as file, zipfile.ZipFile(file) as archive:
-        names = {PurePath(e.filename): e.filename for e in archive.infolist() if not e.is_dir()}
+    entries = _archive(stream).infolist()
+    names = {PurePath(entry.filename): entry.filename for entry in entries if not entry.is_dir()}
     if PurePath("xl/workbook.xml") in names:
+        _archive.cache_clear()
         return [stream]
 
-    @contextmanager
-    def open_member(name: str) -> Iterator[IO[bytes]]:
-        with stream.open() as file, zipfile.ZipFile(file) as archive:
-            try:
-                member = archive.open(name)
-            except RuntimeError as error:  # a password, or an unknown compression method
-                raise VedetteError(f"{stream.name}/{name}: cannot be read: {error}") from None
-            with member:
-                yield member
+    def open_member(name: str) -> IO[bytes]:
+        try:
+            return _archive(stream).open(name)
+        except RuntimeError as error:  # a password, or an unknown compression method
+            raise VedetteError(f"{stream.name}/{name}: cannot be read: {error}") from None
 
     return [
         Stream(f"{stream.name}/{path}", partial(open_member, names[path]))

@@ -14,6 +14,7 @@ _BENIGN_WORDS = re.compile(
     r"(benign|normal|legit|legitimate|harmless|clean|background|genuine) ?(traffic|flow)?"
     r"|(no|non|not) ?(attack|malicious|anomaly|intrusion)|safe|good|ok|none"
 )
+_ASKS_IF_BENIGN = re.compile(r"(is ?)?(benign|normal|legit|legitimate|clean|safe)( flag)?")
 # Labels that answer "is it an attack?", harmless one first.
 _YES_OR_NO = ({"0": "1"}, {"false": "true"}, {"no": "yes"}, {"f": "t"}, {"n": "y"})
 # The dash in CIC-IDS2017's labels turns up as U+FFFD, as a control character, or not at all.
@@ -38,23 +39,30 @@ def is_benign_word(label: str) -> bool:
     return bool(_BENIGN_WORDS.fullmatch(class_key(label)))
 
 
-def guess_benign(classes: Sequence[str]) -> tuple[str, ...]:
-    """The classes whose names say they are harmless. With 0, 1, 2, nothing says so."""
+def guess_benign(classes: Sequence[str], column: str = "") -> tuple[str, ...]:
+    """The classes whose names say they are harmless. With 0, 1, 2, nothing says so.
+
+    Yes and no answer "is it an attack?", unless the `column` asks the opposite, as is_benign does.
+    """
     if named := tuple(filter(is_benign_word, classes)):
         return named
     keys = {class_key(name): name for name in classes}
     for answers in _YES_OR_NO:
         ((no, yes),) = answers.items()
-        if no in keys and set(keys) <= {no, yes}:
-            return (keys[no],)
+        harmless = yes if _ASKS_IF_BENIGN.fullmatch(class_key(column)) else no
+        if harmless in keys and set(keys) <= {no, yes}:
+            return (keys[harmless],)
     return ()
 
 
-def choose_benign(classes: Sequence[str], asked: Iterable[str]) -> tuple[str, ...]:
+def choose_benign(
+    classes: Sequence[str], asked: Iterable[str], column: str = ""
+) -> tuple[str, ...]:
     keys = {class_key(name): name for name in classes}
     if unknown := [name for name in asked if class_key(name) not in keys]:
         raise VedetteError(f"there is no class {unknown[0]!r}; the classes are {listing(classes)}")
-    return tuple(dict.fromkeys(keys[class_key(name)] for name in asked)) or guess_benign(classes)
+    chosen = tuple(dict.fromkeys(keys[class_key(name)] for name in asked))
+    return chosen or guess_benign(classes, column)
 
 
 def benign_labels(model: Detector) -> list[str]:

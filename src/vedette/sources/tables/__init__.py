@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from os import PathLike
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from vedette.errors import VedetteError
@@ -42,7 +43,10 @@ def as_frame(frame: Any) -> pl.DataFrame:
         name = str(title)
         while name in columns:
             name += ".1"
-        if (values := cells.to_numpy()).dtype.kind == "O":
+        values = cells.to_numpy()
+        if values.dtype.kind == "m":
+            values = values / np.timedelta64(1, "s")
+        if values.dtype.kind not in "biuf":
             texts = cells.astype("string").to_numpy(dtype=object, na_value=None)
             columns[name] = pl.Series(texts.tolist(), dtype=pl.String)
         else:

@@ -21,11 +21,15 @@ class BadCellError(Exception):
 
 
 def as_text(cells: pl.Series) -> pl.Series:
-    if cells.dtype.base_type() in (pl.List, pl.Array):
-        return cells.cast(pl.List(pl.String)).list.join(",")
     if cells.dtype == pl.Duration:
         cells = cells.dt.total_seconds(fractional=True)
-    return cells.struct.json_encode() if cells.dtype == pl.Struct else cells.cast(pl.String)
+    try:
+        if cells.dtype.base_type() in (pl.List, pl.Array):
+            return cells.cast(pl.List(pl.String)).list.join(",")
+        return cells.struct.json_encode() if cells.dtype == pl.Struct else cells.cast(pl.String)
+    except pl.exceptions.PolarsError:  # bytes, Python objects, lists of lists
+        texts = [None if cell is None else str(cell) for cell in cells.to_list()]
+        return pl.Series(cells.name, texts, pl.String)
 
 
 def map_distinct(

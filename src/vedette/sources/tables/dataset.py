@@ -15,6 +15,7 @@ from vedette.sources.labels import BENIGN, choose_benign, class_key
 from vedette.sources.records import Dataset
 from vedette.sources.tables import roles
 from vedette.sources.tables.label_column import LabelRule, family_of, no_label, profile_labels
+from vedette.sources.tables.label_search import find_label
 from vedette.sources.tables.profiles import SHARED_COLUMNS
 from vedette.sources.tables.reader import read_records
 from vedette.sources.tables.survey import survey
@@ -55,7 +56,7 @@ def load_dataset(tables: Sequence[Table], options: TableOptions) -> Dataset:
             dropped[entry.name] = "empty"
         elif (values == values[0]).all() and not options.benign_only:
             dropped[entry.name] = "constant"
-        elif not first.profile and roles.gives_label_away(data, column):
+        elif roles.gives_label_away(data, column):
             dropped[entry.name] = "gives the label away"
     kept = [column for column, entry in enumerate(inputs) if entry.name not in dropped]
     if not kept:
@@ -109,7 +110,7 @@ def _choose_columns(
 
     samples = survey(tables, names, advance)
     if label is None:
-        found = roles.find_label(first, samples)
+        found = find_label(first, samples)
         if found is None and not options.benign_only:
             raise no_label(first)
         label = found.column.name if found else None
@@ -144,7 +145,7 @@ def read_dataset(
     kinds: dict[str, int] = {}
     spellings: dict[int, Counter[str]] = {}
     parts: list[tuple[Array, Array, Array]] = []
-    sizes, unlabelled = np.zeros(0, np.int64), 0
+    sizes, held, unlabelled = np.zeros(0, np.int64), 0, 0
 
     def compact() -> None:
         part_kinds, ranks = (np.concatenate([part[i] for part in parts]) for i in (1, 2))
@@ -178,8 +179,10 @@ def read_dataset(
         sizes = np.pad(sizes, (0, len(kinds) - len(sizes))) + np.bincount(
             parts[-1][1], minlength=len(kinds)
         )
-        if sum(len(part[1]) for part in parts) > 2 * options.max_rows:
+        held += len(parts[-1][1])
+        if held > 2 * options.max_rows:
             compact()
+            held = options.max_rows
         advance(f"{sizes.sum():,} rows")
     if not kinds:
         raise VedetteError(f"{tables[0].name}: the label is empty in every row")
@@ -187,7 +190,9 @@ def read_dataset(
 
     row_kinds = np.concatenate([part[1] for part in parts])
     classes, class_of_kind = _classes(spellings)
-    benign = choose_benign(classes, [name or BENIGN for name in options.benign])
+    label_column = label.bind(tables[0]).column.title if label else None
+    asked = [name or BENIGN for name in options.benign]
+    benign = choose_benign(classes, asked, label_column or "")
     if unlabelled and (benign or options.benign_only):
         log.info("skipped %s with no label", counted(unlabelled, "row"))
     data = Dataset(
@@ -198,7 +203,7 @@ def read_dataset(
         inputs=tuple(inputs),
         classes=classes,
         benign=benign,
-        label_column=label.bind(tables[0]).column.title if label else None,
+        label_column=label_column,
         profile=tables[0].profile.name if tables[0].profile else None,
         benign_labels=benign + ("",) * bool(options.empty_label),
         families=options.families,

@@ -17,7 +17,10 @@ from vedette.sources.tables.table import Column, Table, column_key
 
 # Names that can only be a label's, and names that may also be a feature's.
 _SURE_NAMES = re.compile(
-    r"(?!.*(flow|mpls|dns)_?label)(\w+_)?(labels?|ground_?truth)(_\w+)?"
+    # Not a protocol's own labels, nor a figure about them, such as label_count.
+    r"(?!.*(flow|mpls|dns|domain)_?label)(?!(n|num|number_of)_)"
+    r"(?!(.*_)?(count|cnt|len|length|max|min|mean|avg|average|longest|entropy|ratio)(_|$))"
+    r"(\w+_)?(labels?|ground_?truth)(_\w+)?"
     r"|class(_name|_id|es)?|target|outcome|verdict"
     r"|(is_?)?(attack|malicious|anomaly|anomalous|intrusion|threat|benign|normal)"
     r"(_?(cat|category|type|class|name|family|kind|id|code|flag|detected))?"

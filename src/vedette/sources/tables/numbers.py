@@ -13,11 +13,14 @@ _WORDS = {"none": math.nan, "true": 1.0, "false": 0.0, "\N{INFINITY}": math.inf}
 _OTHER_MARK = {".": ",", ",": "."}
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}([.,])\d{3}")
 _DECIMAL = {
+    # Every group of thousands has the same mark: 1 234,567 is not a million.
     mark: re.compile(
-        rf"[+-]?(\d*|[1-9]\d{{0,2}}([{other} ']\d{{3}})+)([{mark}]\d*)?(e[+-]?\d+)?", re.IGNORECASE
+        rf"[+-]?(\d*|[1-9]\d{{0,2}}([{other} '])\d{{3}}(\2\d{{3}})*)([{mark}]\d*)?(e[+-]?\d+)?",
+        re.IGNORECASE,
     )
     for mark, other in _OTHER_MARK.items()
 }
+_PLAIN = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 _IPV4 = re.compile(r"\d{1,3}(\.\d{1,3}){3}")
 
 
@@ -32,7 +35,10 @@ def _clean(text: str) -> str:
 def decimal_marks(cells: Iterable[str]) -> str:
     """The decimal marks that these cells prove to be in use: ".", ",", both or neither."""
     found = set()
-    for cell in map(_clean, {cell for cell in cells if "." in cell or "," in cell}):
+    for cell in {cell for cell in cells if "." in cell or "," in cell}:
+        if "." in found and "," not in cell and cell.count(".") == 1:
+            continue
+        cell = _clean(cell)
         fits = [mark for mark, pattern in _DECIMAL.items() if pattern.fullmatch(cell)]
         if len(fits) == 1 and not _IPV4.fullmatch(cell):
             found.update(fits)
@@ -69,7 +75,7 @@ def parse_number(text: str, marks: str = "") -> float:
 def is_number(text: str) -> bool:
     """Whether it is written as a number, whichever the decimal mark. A gap is not."""
     try:
-        return not math.isnan(parse_number(text, "."))
+        return bool(_PLAIN.fullmatch(text)) or not math.isnan(parse_number(text, "."))
     except NotANumberError:
         return False
 

@@ -34,6 +34,7 @@ class Profile:
     families: Mapping[str, str] = field(default_factory=dict)  # by the label, or its first word
     classes_are_families: bool = False
     day_first: bool = False
+    may_be_unset: str = ""  # JSON leaves out an unset field, in every line if need be
     # Files with no header: their columns, how many may be cut from the end, and a row's start.
     columns: str = ""
     optional_columns: int = 0
@@ -179,6 +180,7 @@ PROFILES = (
         leave_out={"depends on the sensor's settings": "local_orig local_resp tunnel_parents"},
         state="conn_state",
         empty_label="Benign",
+        may_be_unset="service duration orig_bytes resp_bytes history",
     ),
 )
 BY_NAME = {profile.name: profile for profile in PROFILES}

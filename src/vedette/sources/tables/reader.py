@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from vedette.console import counted, log
+from vedette.console import counted, listing, log
 from vedette.errors import VedetteError
 from vedette.graph import Input
 from vedette.sources.records import Records
@@ -64,7 +64,11 @@ def read_records(
         _report(reader.table, rows, skipped)
         total += rows
     if not total:
-        raise VedetteError(f"{', '.join(table.name for table in tables)}: has no data rows")
+        raise no_rows(tables)
+
+
+def no_rows(tables: Sequence[Table]) -> VedetteError:
+    return VedetteError(f"{listing((table.name for table in tables), 3)}: has no data rows")
 
 
 def _report(table: Table, rows: int, skipped: Counter[str]) -> None:
@@ -87,24 +91,18 @@ class _Reader:
     def __init__(
         self, table: Table, inputs: Sequence[Input], label: LabelRule | None, context: bool
     ) -> None:
-        self.table, self.width = table, len(inputs)
-        # Zeek's JSON leaves out a field that is unset, in every line if need be.
-        may_lack = table.raw.omits_unset and table.profile and "Zeek" in table.profile.name
-        unset = {"duration", "service", "history", "orig_bytes", "resp_bytes"} if may_lack else ()
-        present = [i for i, e in enumerate(inputs) if e.name not in unset or table.find(e.name)]
-        self.absent = sorted(set(range(len(inputs))) - set(present))
-        columns = table.require([inputs[i].name for i in present])
-        self.columns = dict(zip(present, columns, strict=True))
+        self.table = table
+        self.columns = table.require([entry.name for entry in inputs])
         self.coders = {
-            i: CategoryCoder(vocabulary, self.columns[i].recode)
-            for i in present
-            if (vocabulary := inputs[i].vocabulary) is not None
+            i: CategoryCoder(entry.vocabulary, self.columns[i].recode)
+            for i, entry in enumerate(inputs)
+            if entry.vocabulary is not None
         }
         self.label = label.bind(table) if label else None
         self.context = context_columns(table) if context else None
 
     def blocks(self) -> Iterator[Callable[[], Block]]:
-        numbers = {c.position for i, c in self.columns.items() if i not in self.coders}
+        numbers = {c.position for i, c in enumerate(self.columns) if i not in self.coders}
         texts = {self.columns[i].position for i in self.coders}
         texts |= {column.position for column in (self.context or {}).values()} - numbers
         texts |= {self.label.column.position} if self.label else set()
@@ -112,9 +110,8 @@ class _Reader:
 
     def records(self, block: Block) -> Records:
         rows = len(next(iter(block.columns.values())))
-        features = np.empty((rows, self.width), np.float32, order="F")
-        features[:, self.absent] = np.nan
-        for i, column in self.columns.items():
+        features = np.empty((rows, len(self.columns)), np.float32, order="F")
+        for i, column in enumerate(self.columns):
             cells = block.columns[column.position]
             try:
                 if i in self.coders:

@@ -1,43 +1,71 @@
-"""Which column is the label, and which columns a model must not learn from."""
+"""Columns that a model must not learn from, known by name, by content, or by the label.
+
+Where a leak cannot be told from a strong feature, the column is kept and the user is warned.
+"""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 
-from vedette.console import listing
-from vedette.errors import VedetteError
+from vedette.console import log
 from vedette.graph import Array
 from vedette.graph.detector import MAX_CLASSES
-from vedette.sources.labels import guess_benign, is_benign_word
 from vedette.sources.records import Dataset
 from vedette.sources.tables import context
-from vedette.sources.tables.label_column import (
-    is_label_name,
-    may_be_label_name,
-    profile_labels,
-)
+from vedette.sources.tables.label_column import is_label_name, may_be_label_name, profile_labels
 from vedette.sources.tables.survey import ColumnSample
 from vedette.sources.tables.table import Table, column_key
 
 _BY_NAME = {
-    "row number": r"unnamed(_\d+)*|index|idx|row(_?(no|num|number|id))?|no|n[ro]|record_?(no|id)",
-    "identifier": r"(flow|conn|connection|session|stream|event|community|sample|packet|pk)?_?"
-    r"(id|uid|uuid|guid|hash)|(file|pcap|capture)(_?name)?",
-    "address": rf"{context.NAMES['src_ip']}|{context.NAMES['dst_ip']}|ip|ip_?addr(ess)?"
+    "row number": r"unnamed(_\d+)*|(index_)?level_0|row_?(no|num|number|id|index)"
+    r"|record_?(no|id)|(frame|packet|line)_?(no|number)",
+    "identifier": r"(flow|conn|connection|session|stream|event|community|sample|packet|pk|user"
+    r"|device|host|client|sensor|request|alert)?_?(id|uid|uuid|guid)"
+    r"|(flow|conn|connection|row)_?hash|(file|pcap|capture)_?name|pcap|(source|src)_?file",
+    "address": rf"{context.NAMES['src_ip']}|{context.NAMES['dst_ip']}|ip_?addr(ess)?"
     r"|(\w+_)?[sd]?mac(_?addr(ess)?)?|\w+_l2_addr",
     "source port": context.NAMES["src_port"],
     "timestamp": rf"{context.NAMES['time_us']}|ltime|date|(flow_)?(end|last|stop)_?time"
     r"|(\w+_)?(time_?stamp|(first|last)_seen)(_\w+)?",
 }
+# These may also be a feature's: `source` may be lan or wan, and `hash` md5 or sha1.
+_BY_NAME_IF_MANY_VALUED = {
+    "row number": r"index|idx|row|no|n[ro]",
+    "identifier": r"hash|file|capture",
+    "address": r"[sd]?ip|src|source|dst|destination",
+    "timestamp": r"day",
+}
+_MANY_VALUES = 16
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _BY_CONTENT = {
     "address": rf"{context.IP_ADDRESS}|^([0-9a-f]{{2}}[:-]){{5}}[0-9a-f]{{2}}$",
-    "timestamp": r"^\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([ t]\d|$)|^\d{1,2}:\d{2}:\d{2}",
+    "timestamp": r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d"
+    r"|\d\d\.\d\d\.\d\d)([ t,]|$)|^\d\d?:\d\d:\d\d"
+    rf"|^(\w+,? )?(\d\d?[ -]{_MONTH}|{_MONTH} +\d\d?)\b",
 }
-# These describe the traffic itself, even where they happen to separate a small table's classes.
-_BEHAVIOUR = re.compile(r"proto(col)?(_type)?|service|(conn_|flow_)?state|(tcp_)?flags?|dst_port")
+_NUMBER_WITH_UNIT = r"^-?\d[\d.,]*( ?%| [a-zμ/]{1,7}|[mnuμ]?s|[kmg]i?b)$"
+
+# Words in a name that say it is a quantity, something that the traffic does, or a time.
+_MEASURE = re.compile(
+    r"bytes|octets|pkts|packets|duration|(^|_)(dur|count|cnt|len|length|size|volume|rate|ratio"
+    r"|mean|avg|std|entropy|since|diff|delta|gap|iat|rtt|latency|option|has)(_|$)"
+)
+_BEHAVIOUR = re.compile(
+    r"(^|_)(proto|protocol|service|state|flags?|history|method|direction|ttl|port"
+    r"|syn|ack|fin|rst|psh|urg|urgent)(_|$)"
+)
+_CLOCK = re.compile(
+    r"time|date|epoch|clock|stamp|(^|_)(t|at|when|seen|start|end|first|last|ticks?|seq|secs?"
+    r"|seconds|elapsed|offset)(_|$)"
+)
+# From 2008 to 2036: clear of 1e9, 2**30 and 2**31, which quantities gather around.
+_LIKELY_EPOCH_SECONDS = (1.2e9, 2.1e9)
 _ROWS_TO_JUDGE_CONTENT = 30
 _GIVES_AWAY_RECALL = 0.995
+
+
+def _first_match(names_by_reason: dict[str, str], key: str) -> str | None:
+    return next((why for why, names in names_by_reason.items() if re.fullmatch(names, key)), None)
 
 
 def reason_by_name(table: Table, name: str) -> str | None:
@@ -47,73 +75,84 @@ def reason_by_name(table: Table, name: str) -> str | None:
             return reason
     if is_label_name(name) or name in (column.name for column in profile_labels(table)):
         return "another label"
-    return next((reason for reason, names in _BY_NAME.items() if re.fullmatch(names, key)), None)
+    if _MEASURE.search(key) or _first_match(_BY_NAME_IF_MANY_VALUED, key):
+        return None
+    return _first_match(_BY_NAME, key)
 
 
 def reason_by_content(sample: ColumnSample) -> str | None:
+    key, rows = column_key(sample.column.name), len(sample.texts)
+    is_whole = not sample.is_numeric or (sample.numbers == np.rint(sample.numbers)).all()
+    by_name = _first_match(_BY_NAME_IF_MANY_VALUED, key)
+    if by_name and is_whole and sample.distinct >= min(_MANY_VALUES, rows):
+        return by_name
     if not sample.is_numeric or sample.texts.str.contains(context.IP_ADDRESS).any():
-        values = sample.values.drop_nulls()
-        for reason, pattern in _BY_CONTENT.items():
-            if 2 * values.str.contains(pattern).sum() > len(values):
-                return reason
-        is_free_text = 2 * values.n_unique() > len(values) >= _ROWS_TO_JUDGE_CONTENT
-        return "identifier" if is_free_text and not sample.is_numeric else None
-    numbers = sample.numbers
-    if len(numbers) < _ROWS_TO_JUDGE_CONTENT or not np.isfinite(numbers).all():
+        return _reason_for_text(sample)
+    if len(sample.numbers) < _ROWS_TO_JUDGE_CONTENT or _MEASURE.search(key):
         return None
-    low, high, distinct = numbers.min(), numbers.max(), sample.distinct
-    first, last = context.EPOCH_SECONDS
-    for unit in context.EPOCH_UNITS:
-        if first <= low / unit < high / unit <= last and high < 1.2 * low:
-            return "timestamp"
-    is_whole = (numbers == np.rint(numbers)).all()
-    rises = (np.diff(numbers) >= 0).mean() > 0.99 and 2 * distinct > len(numbers)
-    counts_rows = is_whole and distinct == len(numbers) and high - low < 2 * sample.total_rows
-    return "row number or clock" if rises or counts_rows else None
-
-
-def find_label(table: Table, samples: Sequence[ColumnSample]) -> ColumnSample | None:
-    """Of the columns that look like labels, the most detailed one that names a benign class."""
-
-    def classes(sample: ColumnSample) -> list[str]:
-        return sample.values.drop_nulls().unique().to_list()
-
-    def says_benign(sample: ColumnSample) -> bool:
-        return not sample.is_numeric and any(map(is_benign_word, classes(sample)))
-
-    few_valued = [s for s in samples if s.distinct <= MAX_CLASSES]
-    sure = [s for s in few_valued if is_label_name(s.column.name)]
-    possible = [s for s in few_valued if may_be_label_name(s.column.name)]
-    plainly_benign = [
-        s
-        for s in few_valued
-        if not s.is_numeric and {"benign", "normal"} & set(classes(s)) and not sure
-    ]
-    candidates = (
-        [s for s in possible if says_benign(s)]
-        or [s for s in sure if guess_benign(classes(s))]
-        or sure
-        or plainly_benign
-        or [s for s in possible if guess_benign(classes(s))]
+    if is_whole and key.endswith("_id") and 2 * sample.distinct > rows:
+        return "identifier"
+    return (
+        _reason_for_numbers(sample, bool(is_whole)) if np.isfinite(sample.numbers).all() else None
     )
-    if not candidates:
+
+
+def _reason_for_text(sample: ColumnSample) -> str | None:
+    values = sample.values.drop_nulls()
+
+    def most_match(pattern: str) -> bool:
+        return 2 * values.str.contains(pattern).sum() > len(values)
+
+    for reason, pattern in _BY_CONTENT.items():
+        if most_match(pattern):
+            return reason
+    if most_match(_NUMBER_WITH_UNIT):
+        log.warning(
+            "%r holds numbers with a unit, such as %r; remove the unit to use them as numbers",
+            *(sample.column.title, values[0]),
+        )
+    is_free_text = 2 * values.n_unique() > len(values) >= _ROWS_TO_JUDGE_CONTENT
+    return "identifier" if is_free_text and not sample.is_numeric else None
+
+
+def _reason_for_numbers(sample: ColumnSample, is_whole: bool) -> str | None:
+    numbers, named_as_clock = sample.numbers, _CLOCK.search(column_key(sample.column.name))
+    times = numbers[numbers != 0]  # an unset time is often written as 0
+    first, last = context.EPOCH_SECONDS if named_as_clock else _LIKELY_EPOCH_SECONDS
+    if 2 * len(times) > len(numbers):
+        low, high = times.min(), times.max()
+        if any(first <= low / unit < high / unit <= last for unit in context.EPOCH_UNITS) and (
+            named_as_clock or high < 1.2 * low
+        ):
+            return "timestamp"
+    if is_whole and sample.distinct == len(numbers) and np.ptp(numbers) < 2 * sample.total_rows:
+        return "row number"
+    steps = np.diff(numbers)
+    is_ordered = max((steps >= 0).mean(), (steps <= 0).mean()) > 0.99
+    if not is_ordered or 2 * sample.distinct <= len(numbers):
         return None
-    finest = max(candidates, key=lambda sample: sample.distinct)
-    for other in candidates:
-        pairs = finest.values.to_frame("fine").with_columns(coarse=other.values).n_unique()
-        if pairs > finest.values.n_unique():
-            raise VedetteError(
-                f"{table.name}: the label could be {listing(s.column.title for s in candidates)}; "
-                "name it with --label"
-            )
-    return finest
+    if named_as_clock:
+        return "timestamp"
+    if len(numbers) == len(sample.rows):
+        per_row = steps / np.diff(sample.rows)
+        if np.isclose(per_row, np.median(per_row), rtol=1e-3, atol=0).mean() > 0.9:
+            return "row number"
+    log.warning(
+        "the rows are in order of %r; if it is a clock or a counter, leave it out with --drop",
+        sample.column.title,
+    )
+    return None
 
 
 def gives_label_away(data: Dataset, column: int) -> bool:
     """Whether a column is the label in other words: a text, or a small code, that implies it."""
-    entry, values = data.inputs[column], np.nan_to_num(data.features[:, column], nan=-2)
-    if _BEHAVIOUR.fullmatch(column_key(entry.name)) or len(values) < _ROWS_TO_JUDGE_CONTENT:
+    entry, key = data.inputs[column], column_key(data.inputs[column].name)
+    is_feature = _BEHAVIOUR.search(key) or _MEASURE.search(key)
+    # A known data set's own columns are features, but a label may have been added to them.
+    is_known = data.profile and (is_feature or not (entry.vocabulary or may_be_label_name(key)))
+    if is_known or len(data.labels) < _ROWS_TO_JUDGE_CONTENT:
         return False
+    values = np.nan_to_num(data.features[:, column], nan=-2)
     distinct, codes = np.unique(values, return_inverse=True)
     is_attack = data.is_attack[data.labels].astype(int)
     if 5 * len(distinct) > len(values):
@@ -122,7 +161,13 @@ def gives_label_away(data: Dataset, column: int) -> bool:
         is_code = len(distinct) <= MAX_CLASSES and (np.diff(distinct) == 1).all()
         if not (is_code and len(np.unique(values[is_attack == 0])) == 1):
             return False
-    return any(_implies(codes, labels) for labels in (is_attack, data.labels))
+    if not any(_implies(codes, labels) for labels in (is_attack, data.labels)):
+        return False
+    if is_feature:
+        log.warning(
+            "%r alone tells the classes apart; if it comes from the label, use --drop", entry.name
+        )
+    return not is_feature
 
 
 def _implies(codes: Array, labels: Array) -> bool:

@@ -8,11 +8,10 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from vedette.errors import VedetteError
 from vedette.graph import Array
 from vedette.sources.tables.cells import as_text, category_key, map_distinct
 from vedette.sources.tables.numbers import NotANumberError, parse_number
-from vedette.sources.tables.reader import in_parallel
+from vedette.sources.tables.reader import in_parallel, no_rows
 from vedette.sources.tables.table import Column, Table
 
 SAMPLE_ROWS = 20_000
@@ -23,6 +22,7 @@ _MAX_TEXTS = 2_000
 class ColumnSample:
     column: Column
     texts: pl.Series  # a random sample, in file order
+    rows: Array  # where each stands in the input
     rare_texts: set[str]  # also from rows outside the sample
     total_rows: int
 
@@ -78,7 +78,7 @@ def survey(
     tables: Sequence[Table], names: Sequence[str], advance: Callable[[str], None]
 ) -> list[ColumnSample]:
     """Keeps one row in `stride` at random, and raises the stride as the rows come in."""
-    kept: list[tuple[Array, list[pl.Series]]] = []
+    kept: list[tuple[Array, Array, list[pl.Series]]] = []
     texts = [set[str]() for _ in names]
     rows, stride = 0, 1
     for table in tables:
@@ -93,12 +93,17 @@ def survey(
             ranks = np.random.default_rng(first).random(rows - first)
             stride = max(stride, rows // SAMPLE_ROWS)
             chosen = ranks * stride < 1
-            kept.append((ranks[chosen], [as_text(series.filter(chosen)) for series in cells]))
+            sample = [as_text(series.filter(chosen)) for series in cells]
+            kept.append((ranks[chosen], first + np.flatnonzero(chosen), sample))
             advance(f"{rows:,} rows")
     if not rows:
-        raise VedetteError(f"{', '.join(table.name for table in tables)}: has no data rows")
-    chosen = np.concatenate([ranks for ranks, _ in kept]) * stride < 1
+        raise no_rows(tables)
+    kept_ranks, positions, parts = zip(*kept, strict=True)
+    chosen = np.concatenate(kept_ranks) * stride < 1
+    sampled = np.concatenate(positions)[chosen]
     return [
-        ColumnSample(column, pl.concat(part[i] for _, part in kept).filter(chosen), texts[i], rows)
-        for i, column in enumerate(tables[0].require(names))
+        ColumnSample(column, pl.concat(pieces).filter(chosen), sampled, seen, rows)
+        for column, pieces, seen in zip(
+            tables[0].require(names), zip(*parts, strict=True), texts, strict=True
+        )
     ]

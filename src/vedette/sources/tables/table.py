@@ -2,14 +2,16 @@
 
 import re
 import unicodedata
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from itertools import product
 
 from vedette.console import listing
 from vedette.errors import VedetteError
 from vedette.sources.tables.formats import RawTable
-from vedette.sources.tables.formats.base import MAX_COLUMNS
+from vedette.sources.tables.formats.base import MAX_COLUMNS, check_width
 from vedette.sources.tables.profiles import BY_NAME, FLOW_STATE, FLOW_STATES, PROFILES, Profile
 
 # IANA's numbers, under the names that Argus and Zeek use.
@@ -18,8 +20,11 @@ PROTOCOLS = {"1": "icmp", "2": "igmp", "6": "tcp", "17": "udp", "47": "gre", "50
     "89": "ospf",
     "132": "sctp",
 }
+# What pandas, Polars, R and Spark call the columns of a file that has no header.
+_PLACEHOLDER = re.compile(r"(column_|v|x|c|unnamed_|index_level_)?\d+|unnamed|index|")
 
 
+@lru_cache(4 * MAX_COLUMNS)
 def column_key(name: str) -> str:
     """Letter case, spaces and punctuation do not tell columns apart."""
     folded = unicodedata.normalize("NFKC", name).casefold().strip()
@@ -46,19 +51,22 @@ class Table:
     def name(self) -> str:
         return self.raw.name
 
+    @cached_property
+    def _by_key(self) -> Mapping[str, list[Column]]:
+        by_key = defaultdict(list)
+        for column in self.columns:
+            by_key[column_key(column.name)].append(column)
+        for column in self.columns:
+            by_key.setdefault(column_key(column.title), [replace(column, scale=1)])
+        return by_key
+
     def find(self, name: str) -> Column | None:
         """By the shared name, or by the file's own name and then in the file's own units."""
-        key = column_key(name)
-        alike = [column for column in self.columns if column_key(column.name) == key]
+        alike = self._by_key.get(column_key(name), [])
         if len(alike) > 1:  # such as "bytes+" and "bytes-"
             exact = [column for column in alike if column.name == name]
             alike = exact or [c for c in alike if c.name.casefold() == name.casefold()]
-        own = (c for c in self.columns if column_key(c.title) == key and not c.derived)
-        return (
-            alike[0]
-            if alike
-            else next((replace(c, scale=1) for c in own if c.name != c.title), None)
-        )
+        return next(iter(alike), None)
 
     def require(self, names: Sequence[str]) -> list[Column]:
         found = [self.find(name) for name in names]
@@ -73,12 +81,15 @@ class Table:
 
 def name_columns(raw: RawTable, expected_profile: str | None = None) -> Table:
     """`expected_profile` is the model's. It applies to a file with too few columns to know."""
-    if raw.width > MAX_COLUMNS:
-        raise VedetteError(f"{raw.name}: has {raw.width:,} columns; the limit is {MAX_COLUMNS:,}")
-    titles = _distinct(raw.header or _known_header(raw))
+    check_width(raw.name, raw.width)
+    numbered = [f"column_{number}" for number in range(1, raw.width + 1)]
+    titles = _distinct(_known_header(raw) or raw.header or numbered)
     keys = [column_key(title) for title in titles]
     known = (profile for profile in PROFILES if set(profile.signature.split()) <= set(keys))
     profile = next(known, BY_NAME.get(expected_profile or "") if raw.header else None)
+    if profile and raw.omits_unset:
+        unset = [key for key in profile.may_be_unset.split() if key not in keys]
+        titles, keys = titles + unset, keys + unset
 
     names = dict(zip(keys, titles, strict=True)) if profile else {}
     renamed = {
@@ -100,16 +111,23 @@ def name_columns(raw: RawTable, expected_profile: str | None = None) -> Table:
     return Table(raw, profile, tuple(columns))
 
 
-def _known_header(raw: RawTable) -> list[str]:
-    row = " ".join(cell.strip() for cell in raw.first_row).lower()
-    for profile in PROFILES:
-        names = profile.columns.split()
-        width = len(raw.first_row) - (raw.width == len(names) + 1 and not raw.first_row[-1])
-        if 0 <= len(names) - width <= profile.optional_columns and re.match(
-            profile.row_pattern, row
-        ):
-            return [*names, ""][: raw.width]
-    return [f"column_{number}" for number in range(1, raw.width + 1)]
+def _known_header(raw: RawTable) -> list[str] | None:
+    """The names for a known data set that has no header, or only numbers in its place."""
+    if not all(_PLACEHOLDER.fullmatch(column_key(title)) for title in raw.header or ()):
+        return None
+    # One column more may be a row index in front, or what follows a last separator.
+    fitting = [
+        profile
+        for profile in PROFILES
+        if -1 <= len(profile.columns.split()) - raw.width <= profile.optional_columns
+    ]
+    for row in raw.first_rows:
+        cells = [(cell or "").strip().lower() for cell in row]
+        for profile, indexed in product(fitting, (False, True)):
+            names = [""] * indexed + profile.columns.split() + [""] * (not cells[-1])
+            if raw.width <= len(names) and re.match(profile.row_pattern, " ".join(cells[indexed:])):
+                return names[: raw.width]
+    return None
 
 
 def _distinct(header: Sequence[str]) -> list[str]:

@@ -1,5 +1,6 @@
 """Table formats, told apart by content."""
 
+import re
 from collections.abc import Iterator
 
 from vedette.errors import VedetteError
@@ -7,26 +8,38 @@ from vedette.sources.inputs import ZIP_MAGIC, Stream
 from vedette.sources.tables.formats import dialects
 from vedette.sources.tables.formats.base import Block, RawTable
 from vedette.sources.tables.formats.delimited import delimited_table
+from vedette.sources.tables.formats.json_lines import json_lines_table
 from vedette.sources.tables.formats.text import Text
-from vedette.sources.tables.formats.typed import frame_table, json_lines_table, parquet_table
+from vedette.sources.tables.formats.typed import frame_table, parquet_table
 
 __all__ = ["Block", "RawTable", "frame_table", "read_tables"]
 
 _PARQUET_MAGIC = b"PAR1"
-_CAPTURE_MAGICS = tuple(map(bytes.fromhex, ["d4c3b2a1", "a1b2c3d4", "4d3cb2a1", "0a0d0d0a"]))
 _OLD_EXCEL_MAGIC = bytes.fromhex("d0cf11e0")
+_MAGIC_BYTES = 512
+# Files that get taken for tables, by how they start.
+_OTHER_KINDS = {
+    rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\n\r\r\n": (
+        "a packet capture, and only flow tables can be read"
+    ),
+    rb"(?s).{257}ustar[\0 ]": "a tar archive; unpack it first",
+    rb"version https://git-lfs": "a Git LFS pointer, not the data; run git lfs pull",
+    rb"(?i)\s*<(!doctype html|html)": "a web page; download the raw file",
+    rb"\s*\[\s*\{": "a JSON array; write one object per line (JSON Lines)",
+}
 
 
 def read_tables(stream: Stream) -> Iterator[RawTable]:
-    magic = stream.head(len(_PARQUET_MAGIC))
-    if magic == _PARQUET_MAGIC:
+    magic = stream.head(_MAGIC_BYTES)
+    for start, kind in _OTHER_KINDS.items():
+        if re.match(start, magic):
+            raise VedetteError(f"{stream.name}: is {kind}")
+    if magic.startswith(_PARQUET_MAGIC):
         yield parquet_table(stream)
-    elif magic in (ZIP_MAGIC, _OLD_EXCEL_MAGIC):
+    elif magic.startswith((ZIP_MAGIC, _OLD_EXCEL_MAGIC)):
         from vedette.sources.tables.formats.workbook import sheets_as_csv
 
         yield from map(_text_table, sheets_as_csv(stream))
-    elif magic in _CAPTURE_MAGICS:
-        raise VedetteError(f"{stream.name}: is a packet capture, and only flow tables can be read")
     else:
         yield _text_table(stream)
 
@@ -38,12 +51,8 @@ def _text_table(stream: Stream) -> RawTable:
         raise VedetteError(f"{stream.name}: is empty")
     if 10 * sum(map(start.count, "\0\ufffd")) > len(start):
         raise VedetteError(f"{stream.name}: is not a table, or is not text in UTF-8 or UTF-16")
-    if start.startswith("{"):
+    if start.startswith("{") or re.match(r'.*\n\{"\w', start):
         return json_lines_table(text)
-    if start.startswith("[") and start[1:].lstrip().startswith("{"):
-        raise VedetteError(
-            f"{stream.name}: is a JSON array; write one object per line (JSON Lines)"
-        )
     if dialects.is_zeek(text):
         return delimited_table(text, dialects.zeek_dialect(text))
     if dialects.is_arff(text):

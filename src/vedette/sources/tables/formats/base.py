@@ -1,13 +1,16 @@
 """What each file format gives: named columns, in blocks that can be parsed side by side."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 
 import polars as pl
 
+from vedette.errors import VedetteError
+
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 1 << 20
 MAX_COLUMNS = 4096
+FIRST_ROWS = 5
 
 
 @dataclass(frozen=True)
@@ -24,12 +27,15 @@ Blocks = Iterator[Callable[[], Block]]
 class RawTable:
     name: str
     header: tuple[str, ...] | None
+    width: int
     # (positions wanted as numbers, positions wanted as text). Numbers may still come as text.
     blocks: Callable[[Collection[int], Collection[int]], Blocks]
-    first_row: tuple[str, ...] = ()  # if there is no header
+    first_rows: Sequence[Sequence[str | None]] = ()  # to know a data set that has no header
     decimal_marks: dict[int, str] = field(default_factory=dict)
-    omits_unset: bool = False  # as JSON does: a column that is absent may just be empty
+    # As JSON does: a column that is absent may just be empty. Positions past `width` read as empty.
+    omits_unset: bool = False
 
-    @property
-    def width(self) -> int:
-        return len(self.header or self.first_row)
+
+def check_width(name: str, width: int) -> None:
+    if width > MAX_COLUMNS:
+        raise VedetteError(f"{name}: has {width:,} columns; the limit is {MAX_COLUMNS:,}")

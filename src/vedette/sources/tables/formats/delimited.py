@@ -1,7 +1,7 @@
 """Reads the rows of a delimited file, once its dialect is known.
 
 Polars parses each block, with types if it can and as text if not. It pads short rows and cuts
-long ones without a word, so a block whose separators do not add up goes to the `csv` module.
+long ones without a word, so a block whose rows differ in width goes to the `csv` module.
 """
 
 import csv
@@ -17,8 +17,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from vedette.console import counted
 from vedette.errors import VedetteError
-from vedette.sources.tables.formats.base import MAX_LINE_BYTES, Block, Blocks, RawTable
+from vedette.sources.tables.formats.base import (
+    FIRST_ROWS,
+    MAX_LINE_BYTES,
+    Block,
+    Blocks,
+    RawTable,
+    check_width,
+)
 from vedette.sources.tables.formats.text import Text
 from vedette.sources.tables.numbers import decimal_marks, is_number
 
@@ -28,7 +36,8 @@ if TYPE_CHECKING:
 _INTEGER = re.compile(r"(-?\d{1,8})?")
 _FLOAT = re.compile(r"(-?(\d+\.?\d*(e[+-]?\d+)?|inf|infinity|nan))?", re.IGNORECASE)
 _TOTALS_ROW = re.compile(rb"\W*(grand |sub)?(totals?|sum)\W", re.IGNORECASE)
-_SAMPLE_ROWS = 200
+_EMPTY_LINES = re.compile(rb"\n(?:\r?\n)+")
+_OPEN_QUOTE = "a quote is opened and not closed"
 
 Schema = dict[str, type[pl.DataType]]
 csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
@@ -60,9 +69,10 @@ def split_rows(text: str, separator: str, quote: str | None = '"') -> "Reader":
 
 
 def delimited_table(text: Text, dialect: Dialect) -> RawTable:
+    check_width(text.stream.name, dialect.width)
     head = dialect.prepare("\n".join(text.head[dialect.skip_lines :]).encode()).decode()
     rows = [row for row in dialect.rows(head) if len(row) == dialect.width and any(row)]
-    columns = list(zip(*rows, strict=True)) or [()] * dialect.width
+    columns = list(map(set, zip(*rows, strict=True))) or [set()] * dialect.width
     own = [decimal_marks(cells) for cells in columns] if dialect.quote else []
     in_file = "".join(sorted(set("".join(own))))
     if not in_file and dialect.separator == ";":
@@ -70,18 +80,22 @@ def delimited_table(text: Text, dialect: Dialect) -> RawTable:
     marks = {position: mark or in_file for position, mark in enumerate(own)}
 
     def likely_type(position: int) -> type[pl.DataType]:
-        cells = set(columns[position][:_SAMPLE_ROWS])
+        cells = columns[position]
         if "," in marks.get(position, "") or not all(map(_FLOAT.fullmatch, cells)):
             return pl.String
         return pl.Int32 if all(map(_INTEGER.fullmatch, cells)) else pl.Float32
 
+    likely_types = [likely_type(position) for position in range(dialect.width)]
+    text = text.without_head()
+
     def blocks(numbers: Collection[int], texts: Collection[int]) -> Blocks:
-        types = {position: likely_type(position) for position in numbers}
+        types = {position: likely_types[position] for position in numbers}
         parser = _Parser(text, dialect, types | dict.fromkeys(texts, pl.String))
         for number, data in enumerate(text.blocks(dialect.skip_lines, dialect.quote)):
             yield partial(parser.parse, number, data)
 
-    return RawTable(text.stream.name, dialect.header, blocks, tuple(rows[0] if rows else ()), marks)
+    name, first_rows = text.stream.name, rows[:FIRST_ROWS]
+    return RawTable(name, dialect.header, dialect.width, blocks, first_rows, marks)
 
 
 class _Parser:
@@ -118,8 +132,12 @@ class _Parser:
         return word is not None and data.count(word[0]) == 1
 
     def _with_polars(self, data: bytes) -> pl.DataFrame | None:
-        if data.startswith((b"\n", b"\r")) or data.endswith((b"\n\n", b"\n\r\n")):
-            data = data.strip(b"\r\n")
+        rows = self._count_even_rows(data)
+        if rows is None:
+            data = _EMPTY_LINES.sub(b"\n", data).strip(b"\r\n")
+            rows = self._count_even_rows(data)
+        if rows is None:
+            return None
         typed = self.typed
         frame = self._read(data, typed)
         if frame is None and typed != self.as_floats:
@@ -127,30 +145,45 @@ class _Parser:
             self.typed = self.typed if frame is None else self.as_floats
         if frame is None:
             frame = self._read(data, self.as_text)
-        if frame is None:
-            return None
-        octets = np.frombuffer(data, np.uint8)
-        separators = np.count_nonzero(octets == ord(self.dialect.separator))
-        if separators != frame.height * (self.dialect.width - 1):
+        if frame is None or frame.height != rows:
             return None
         if all(dtype == pl.String for dtype in frame.dtypes):
-            return None if self._may_hold_other_rows(frame, data) else frame
+            return None if self._may_hold_other_rows(frame) else frame
         has_empty_row = all(column.has_nulls() for column in frame) and (
             frame.select(pl.all_horizontal(pl.all().is_null()).any()).item()
         )
-        return None if has_empty_row or self._spaced_quotes(data) else frame
+        return None if has_empty_row else frame
 
-    def _spaced_quotes(self, data: bytes) -> bool:
-        quote = (self.dialect.quote or "").encode()
-        return bool(quote) and quote in data and b" " + quote in data
+    def _count_even_rows(self, data: bytes) -> int | None:
+        """None unless every row has the table's width."""
+        octets = np.frombuffer(data, np.uint8)
+        is_separator, is_end = octets == ord(self.dialect.separator), octets[:-1] == ord("\n")
+        if quote := self._quote_in(data):
+            is_quote = octets == ord(quote)
+            is_quoted = np.logical_xor.accumulate(is_quote)
+            # Polars takes a quote inside a cell, or after a space, to open a quoted text.
+            may_open = is_separator[:-1] | is_end | is_quote[:-1]
+            if is_quoted[-1] or ((is_quote & is_quoted)[1:] > may_open).any():
+                return None
+            is_separator, is_end = is_separator > is_quoted, is_end > is_quoted[:-1]
+        starts, expected = np.append(0, np.flatnonzero(is_end) + 1), self.dialect.width - 1
+        if not data or np.count_nonzero(is_separator) != len(starts) * expected:
+            return None
+        # The total is right, so counting each row in one byte, which is fastest, is enough.
+        counts = np.add.reduceat(is_separator.view(np.uint8), starts, dtype=np.uint8)
+        return len(starts) if (counts == expected % 256).all() else None
 
-    def _may_hold_other_rows(self, frame: pl.DataFrame, data: bytes) -> bool:
+    def _quote_in(self, data: bytes) -> str | None:
+        quote = self.dialect.quote
+        return quote if quote and quote.encode() in data else None
+
+    def _may_hold_other_rows(self, frame: pl.DataFrame) -> bool:
         """Whether a row might be empty or a header. In plain text no failed number shows it."""
         first = pl.first().str.strip_chars().str.strip_chars("\ufeff").str.to_lowercase()
         name = self.header[self.positions[0]] if self.header else ""
         blank = pl.all_horizontal(pl.all().str.strip_chars().fill_null("") == "")
         suspect = blank | (first == name).fill_null(False)
-        return frame.select(suspect.any()).item() or self._spaced_quotes(data)
+        return frame.select(suspect.any()).item()
 
     def _read(self, data: bytes, schema: Schema) -> pl.DataFrame | None:
         with suppress(pl.exceptions.PolarsError):
@@ -160,29 +193,35 @@ class _Parser:
                 schema=schema,
                 columns=self.positions,
                 separator=self.dialect.separator,
-                quote_char=self.dialect.quote,
+                quote_char=self._quote_in(data),  # faster without
                 encoding="utf8-lossy",
             )
         return None
 
     def _rows(self, number: int, data: bytes, skipped: Counter[str]) -> list[tuple[int, list[str]]]:
         """Each record, with the line of the block that it starts on."""
-        reader, width = self.dialect.rows(data.decode(errors="replace")), self.dialect.width
-        rows, line = [], 1
+        # An open quote takes in every line after it, this last empty one too.
+        text = data.decode(errors="replace") + "\n\n"
+        reader, width = self.dialect.rows(text), self.dialect.width
+        rows, line, last_line = [], 1, len(io.StringIO(text, newline=None).readlines())
         try:
             for row in reader:
                 if not "".join(row).strip():
                     pass
+                elif reader.line_num == last_line:
+                    raise csv.Error(_OPEN_QUOTE)
                 elif self.header and _folded(row[:1]) == self.header[:1] and self._is_header(row):
                     skipped["repeated header"] += 1
                 elif len(row) < width or "".join(row[width:]).strip():
-                    raise csv.Error(f"has {len(row)} fields, but the table has {width} columns")
+                    fields = counted(len(row), "field")
+                    raise csv.Error(f"has {fields}, but the table has {width} columns")
                 else:
                     rows.append((line, row))
                 line = reader.line_num + 1
         except csv.Error as error:
             place = self._place(number, line)
-            raise VedetteError(f"{self.text.stream.name}, {place}: {error}") from None
+            cause = _OPEN_QUOTE if "field limit" in str(error) else error
+            raise VedetteError(f"{self.text.stream.name}, {place}: {cause}") from None
         return rows
 
     def _is_header(self, row: Sequence[str]) -> bool:

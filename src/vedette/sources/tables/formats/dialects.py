@@ -5,7 +5,9 @@ import re
 from collections import Counter
 from itertools import islice, pairwise
 
+from vedette.console import log
 from vedette.errors import VedetteError
+from vedette.sources.tables.formats.base import check_width
 from vedette.sources.tables.formats.delimited import Dialect, split_rows
 from vedette.sources.tables.formats.text import Text
 from vedette.sources.tables.numbers import is_missing, is_number
@@ -13,6 +15,11 @@ from vedette.sources.tables.numbers import is_missing, is_number
 # Where two fit equally well the earlier wins: commas also turn up inside numbers.
 _SEPARATORS = "\t;,|"
 _ROWS_EXAMINED = 60
+_UNIT = re.compile(
+    r"-?|\[.*\]|\(\D*\)|%|1/s"
+    r"|([mnuµ]?s|secs?|seconds|min|[kmg]?(b|bits?|bytes|bps)|pkts|packets|count)(/s)?",
+    re.IGNORECASE,
+)
 _ARFF_ATTRIBUTE = re.compile(r"""\s*@attribute\s+(?:'([^']*)'|"([^"]*)"|(\S+))""", re.IGNORECASE)
 # IoT-23 added its two label fields with three spaces in place of a tab.
 _IOT23_SEPARATOR = "   "
@@ -50,13 +57,19 @@ def csv_dialect(text: Text) -> Dialect:
         raise VedetteError(
             f"{name}: is not a table: its lines do not split evenly at commas, semicolons or tabs"
         )
+    check_width(name, width)
     body = [cells for *_, cells in rows if len(cells) == width]
     later = list(zip(*body[len(body) // 2 :], strict=True))
     numeric = [i for i, cells in enumerate(later) if 2 * sum(map(is_number, cells)) > len(cells)]
 
     def has_names(cells: list[str]) -> bool:
         counts_up = len(cells) > 3 and cells[:3] in (["0", "1", "2"], ["", "0", "1"])
-        numbered = counts_up and all(int(a) + 1 == int(b) for a, b in _digit_pairs(cells))
+        numbered = (
+            counts_up
+            and all(int(a) + 1 == int(b) for a, b in _digit_pairs(cells))
+            # A word that other rows have too is a value: 0,1,2,normal is a record.
+            and (cells[-1].isdecimal() or sum(row[-1] == cells[-1] for row in body) < 2)
+        )
         in_numeric = [cells[i] for i in numeric if i < len(cells) and not is_missing(cells[i])]
         return numbered or not numeric or 2 * sum(map(is_number, in_numeric)) < len(in_numeric)
 
@@ -77,6 +90,10 @@ def csv_dialect(text: Text) -> Dialect:
         raise VedetteError(
             f"{name}, line {line}: the header has {len(cells)} names, but rows have {width} fields"
         )
+    for _, end, below in [row for row in rows if row[0] >= line][:1]:
+        if numeric and all(_UNIT.fullmatch(cell.strip()) for cell in below):
+            log.info("%s: skipped a row of units", name)
+            line = end
     return Dialect(separator, line, (*cells, *[""] * width)[:width], width)
 
 
@@ -86,8 +103,9 @@ def _digit_pairs(cells: list[str]) -> list[tuple[str, str]]:
 
 
 def _without_comments(data: bytes, mark: bytes) -> bytes:
-    has_comment = data.startswith(mark) or b"\n" + mark in data
-    return re.sub(rb"(?m)^" + mark + rb".*", b"", data) if has_comment else data
+    if mark not in data:
+        return data
+    return re.sub(b"\n" + mark + b".*", b"\n", b"\n" + data)[1:]
 
 
 def is_arff(text: Text) -> bool:
@@ -109,7 +127,10 @@ def arff_dialect(text: Text) -> Dialect:
     if any(line.startswith("{") for line in body):
         raise VedetteError(f"{text.stream.name}: is sparse ARFF; save it as plain ARFF or CSV")
     quote = '"' if any('"' in line for line in body) else "'"
-    return Dialect(",", start, names, len(names), quote, lambda data: _without_comments(data, b"%"))
+    separator = "," if any("," in line for line in body) else "\t"
+    return Dialect(
+        separator, start, names, len(names), quote, lambda data: _without_comments(data, b"%")
+    )
 
 
 def is_zeek(text: Text) -> bool:
@@ -125,7 +146,7 @@ def zeek_dialect(text: Text) -> Dialect:
     names = tuple(fields.replace(_IOT23_SEPARATOR, separator).split(separator)[1:])
 
     def prepare(data: bytes) -> bytes:
-        if b"#fields" in data:
+        if b"#" in data:
             for other in re.findall(rb"(?m)^#fields[^\r\n]*", data):
                 if other != fields.encode():
                     raise VedetteError(

@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import IO
 
 import webencodings
@@ -40,6 +40,10 @@ class Text:
         lines = lines if len(data) < size else lines[:-1]
         return cls(stream, lines, None if as_is else encoding.codec_info.name)
 
+    def without_head(self) -> "Text":
+        """What a table keeps: the heads of thousands of files would add up."""
+        return replace(self, head=[])
+
     @contextmanager
     def _open(self) -> Iterator[IO[bytes] | IO[str]]:
         with self.stream.open() as file:
@@ -67,7 +71,15 @@ class Text:
                     while quotes % 2 and added < MAX_LINE_BYTES and (more := line()):
                         parts.append(more)
                         quotes, added = quotes + more.count(mark), added + len(more)
-                yield b"".join(parts).removeprefix("\ufeff".encode())
+                block = b"".join(parts).removeprefix("\ufeff".encode())
+                self._check_lines(block)
+                yield block
+
+    def _check_lines(self, block: bytes) -> None:
+        start = 0
+        while len(block) - start > MAX_LINE_BYTES:
+            if not (start := block.rfind(b"\n", start, start + MAX_LINE_BYTES + 1) + 1):
+                raise _too_long(self.stream.name)
 
     def lines_before(self, block: int, skip_lines: int = 0, quote: str | None = None) -> int:
         """Counted only when an error needs it."""
