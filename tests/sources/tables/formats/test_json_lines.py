@@ -1,0 +1,41 @@
+import pytest
+
+from tests.sources.reading import read
+from vedette.errors import VedetteError
+from vedette.graph import Input
+
+
+@pytest.mark.parametrize("gap", ["null", "NaN"])
+def test_keys_may_be_nested_absent_or_in_any_order(save, gap):
+    text = f'{{"a":1,"flow":{{"b":2}},"s":["x","y"]}}\n\n{{"flow":{{"b":2.5}},"a":{gap}}}\n'
+    rows = read(save(text), "a", "flow.b", Input("s", ("x,y",)))
+    assert rows == [[1, 2, 0], [None, 2.5, None]]
+
+
+def test_a_key_may_first_appear_or_change_type_on_the_last_line(save, small_blocks):
+    rows = read(save('{"a":1}\n' * 300 + '{"a":"2.5","b":true}\n'), "a", "b")
+    assert rows == [[1, None]] * 300 + [[2.5, 1]]
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"a":1', "line 302: is not one JSON object"),
+        ("[1]", "line 302: is not one JSON object"),
+        ('{"a":"oops"}', "line 302, column 'a': 'oops' is not a number"),
+    ],
+)
+def test_a_bad_line_is_named(save, small_blocks, line, message):
+    with pytest.raises(VedetteError, match=message):
+        read(save('{"a":1}\n' * 300 + f"\n{line}\n"), "a")
+
+
+def test_a_comment_above_the_records_is_named(save):
+    with pytest.raises(VedetteError, match="line 1: is not one JSON object"):
+        read(save('// export\n{"a":1,"b":2}\n'), "a")
+
+
+def test_zeek_fields_that_no_line_sets_are_missing_values(save):
+    line = '{"ts":1.5e9,"id.resp_p":53,"conn_state":"S0","orig_pkts":1,"resp_pkts":0}\n'
+    rows = read(save(line), "dst_port", "src_packets", "duration", Input("service", ("dns",)))
+    assert rows == [[53, 1, None, None]]

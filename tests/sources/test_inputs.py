@@ -1,0 +1,70 @@
+import bz2
+import gzip
+import io
+import lzma
+import zipfile
+
+import pytest
+
+from tests.sources.reading import read, zipped
+from vedette.errors import VedetteError
+from vedette.sources.inputs import find_files, zstd
+
+TABLE = b"a,b\n1,2\n3,4\n"
+PACKERS = {
+    "gz": gzip.compress,
+    "xz": lzma.compress,
+    "bz2": bz2.compress,
+    "zst": zstd.compress,
+    "zip": lambda data: zipped({"t.csv": data}),
+    "gz in zip": lambda data: zipped({"t.csv.gz": gzip.compress(data)}),
+}
+
+
+@pytest.mark.parametrize("kind", PACKERS)
+def test_compression_is_known_by_content(save, kind):
+    assert read(save(PACKERS[kind](TABLE)), "a", "b") == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize("kind", PACKERS)
+def test_a_compressed_file_cut_short_is_named(save, kind):
+    with pytest.raises(VedetteError, match="table: is damaged or cut short"):
+        read(save(PACKERS[kind](TABLE)[:-9]), "a")
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress, PACKERS["zip"]])
+def test_a_dash_is_standard_input(monkeypatch, pack):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(pack(TABLE))))
+    assert read("-", "b") == [[2], [4]]
+
+
+def test_folders_and_archives_are_read_in_natural_order_without_their_notes(save, tmp_path):
+    members = {"p10.csv": "a,b\n10,0\n", "p2.csv": "b,a\n0,2\n", "sub/x.csv": "a,b\n7,0\n"}
+    members |= {"README.md": "# notes", ".DS_Store": "x", "__MACOSX/p2.csv": "x"}
+    for name, content in members.items():
+        save(content, f"folder/{name}")
+    assert read(tmp_path / "folder", "a") == [[2], [10], [7]]
+    assert read(save(zipped(members)), "a") == [[2], [10], [7]]
+
+
+def test_files_that_are_named_keep_their_order(save):
+    assert read([save("a,b\n2,0\n", "z"), save("a,b\n1,0\n", "a")], "a") == [[2], [1]]
+
+
+def test_an_archives_directory_is_read_once_for_all_members(save, monkeypatch):
+    path, opened, real = save(zipped({f"{n}.csv": TABLE for n in range(20)})), [], zipfile.ZipFile
+    monkeypatch.setattr(zipfile, "ZipFile", lambda file: opened.append(file) or real(file))
+    assert len(read(path, "a")) == 40
+    assert len(opened) == 1
+
+
+def test_a_fault_in_an_archive_names_the_member(save):
+    with pytest.raises(VedetteError, match=r"table/bad\.csv: is empty"):
+        read(save(zipped({"good.csv": TABLE, "bad.csv": ""})), "a")
+
+
+def test_a_missing_file_and_a_folder_without_data_are_named(tmp_path):
+    with pytest.raises(VedetteError, match="absent: no such file or folder"):
+        find_files([tmp_path / "absent"])
+    with pytest.raises(VedetteError, match="holds no data files"):
+        find_files([tmp_path])
