@@ -29,6 +29,7 @@ class Model:
     def __init__(self, detector: Detector) -> None:
         self.detector = detector
         self._row_shape, self._class_count = (len(detector.inputs),), len(detector.classes)
+        self._fast_shape = None if detector.graph.states else self._row_shape
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Model, (self.detector,)
@@ -77,11 +78,11 @@ class Model:
         """
         if type(rows) is np.ndarray and rows.dtype is _FLOAT32 and rows.flags.c_contiguous:
             shape = rows.shape
-            if shape[1:] == self._row_shape and not self.detector.graph.states:
+            if shape[1:] == self._fast_shape:
                 result: Array = np.empty((shape[0], self._class_count), _FLOAT32)
                 self._rows_kernel.unchecked(shape[0], rows, result)
                 return result
-            if shape == self._row_shape and not self.detector.graph.states:
+            if shape == self._fast_shape:
                 result = np.empty(self._class_count, _FLOAT32)
                 self._rows_kernel.unchecked(1, rows, result)
                 return result

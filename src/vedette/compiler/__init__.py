@@ -1,6 +1,6 @@
 """Graphs to native code: lowering to one loop form, its LLVM and C printers, and the cache.
 
-graph -> lower -> loops -+-> llvm -> codegen -> cache -> jit
+graph -> lower -> loops -+-> llvm -> codegen -> cache -> jit (through entry)
                          +-> c99
 """
 

@@ -37,16 +37,6 @@ static float bits_to_float(uint32_t bits)
     word.bits = bits;
     return word.value;
 }""",
-    "dot4": """\
-/* Four unsigned bytes times four signed bytes. */
-static int32_t dot4(uint32_t inputs, uint32_t weights, int32_t sum)
-{
-    for (int shift = 0; shift < 32; shift += 8) {
-        int32_t weight = (int32_t)(((weights >> shift) & 0xFFu) ^ 0x80u) - 128;
-        sum += (int32_t)((inputs >> shift) & 0xFFu) * weight;
-    }
-    return sum;
-}""",
 }
 _INDENT = "    "
 
@@ -152,6 +142,4 @@ def _bare(expr: Expr) -> str:
         case Kind.BITCAST:
             helper = "bits_to_float" if scalar is Scalar.F32 else "float_to_bits"
             return f"{helper}({_bare(args[0])})"
-        case Kind.DOT4:
-            return f"dot4({', '.join(map(_bare, args))})"
     raise AssertionError(expr.kind)

@@ -53,17 +53,21 @@ def _seal(name: str, code: bytes) -> bytes:
 
 def read(name: str) -> bytes | None:
     try:
-        with (folder() / (name + _SUFFIX)).open("rb") as file:
+        with (path := folder() / (name + _SUFFIX)).open("rb") as file:
             # This is machine code, so another user's copy is not to be trusted.
             if hasattr(os, "geteuid") and os.fstat(file.fileno()).st_uid != os.geteuid():
                 return None
             seal, code = file.read(_DIGEST_BYTES), file.read()
     except OSError:
         return None
+    with suppress(OSError):
+        os.utime(path)  # so that the entries in use are the last to go
     return code if seal == _seal(name, code) else None
 
 
 def write(name: str, code: bytes) -> None:
+    if _DIGEST_BYTES + len(code) > MAX_CACHE_BYTES:
+        return
     with suppress(OSError, VedetteError):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         with atomic_write(folder() / (name + _SUFFIX)) as file:
@@ -72,7 +76,9 @@ def write(name: str, code: bytes) -> None:
 
 
 def _evict_oldest() -> None:
-    entries = [(path.stat(), path) for path in folder().glob("*" + _SUFFIX)]
+    # The folder is the user's choice, and may hold files that are not ours.
+    ours = folder().glob("[0-9a-f]" * 2 * _DIGEST_BYTES + _SUFFIX)
+    entries = [(path.stat(), path) for path in ours]
     total = 0
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
         total += status.st_size

@@ -1,19 +1,17 @@
 """Compiled graphs, loaded into this process."""
 
-import ctypes
-
 import llvmlite.binding as llvm
 import numpy as np
 
 from vedette.compiler import cache
-from vedette.compiler.target import Layout, Target, host, machine_for
+from vedette.compiler.entry import HEADER_BYTES, load_entry
+from vedette.compiler.target import Layout, Target, host
+from vedette.errors import VedetteError
 from vedette.graph import Array, Graph
-
-_ENTRY = "score_arrays"
 
 
 class Kernel:
-    """A graph as native code. It runs on the calling thread, with the GIL released."""
+    """A graph as native code. It runs on the calling thread, and a batch releases the GIL."""
 
     def __init__(
         self,
@@ -24,22 +22,16 @@ class Kernel:
         cached: bool = True,
     ) -> None:
         self.graph, self.layout, self.target = graph, layout, target or host()
-        key = cache.key(graph, self.target, layout, llvm.llvm_version_info)
+        key = cache.key(graph, self.target, layout, llvm.llvm_version_info, HEADER_BYTES)
         code = cache.read(key) if cached else None
         if code is None:
             from vedette.compiler.codegen import compile_for_python
 
-            code = compile_for_python(graph, self.target, layout, _ENTRY)
+            code = compile_for_python(graph, self.target, layout)
             if cached:
                 cache.write(key, code)
-        empty_module = llvm.parse_assembly("")
-        self._engine = llvm.create_mcjit_compiler(empty_module, machine_for(self.target))
-        self._engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-        self._engine.finalize_object()
-        arrays = [ctypes.py_object] * (1 + bool(graph.states) + len(graph.outputs))
-        prototype = ctypes.CFUNCTYPE(None, ctypes.c_ssize_t, *arrays)
         # (count, input, [state,] outputs...). It trusts the arrays' types, sizes and layout.
-        self.unchecked = prototype(self._engine.get_function_address(_ENTRY))
+        self.unchecked = load_entry(code, self.target)
 
     def new_state(self) -> Array:
         return np.concatenate([state.initial for state in self.graph.states])
@@ -47,7 +39,12 @@ class Kernel:
     def __call__(self, records: Array, state: Array | None = None) -> list[Array]:
         """Each output. A graph with state continues the stream in `state`, and updates it."""
         if records.shape[1:] != self.graph.input.shape:
-            raise ValueError(f"expected rows of {self.graph.input.size}, got shape {records.shape}")
+            raise VedetteError(
+                f"expected rows of {self.graph.input.size} values, got shape {records.shape}"
+            )
+        state_size = sum(len(entry.initial) for entry in self.graph.states)
+        if state is not None and (not state_size or state.shape != (state_size,)):
+            raise VedetteError("the state does not fit this graph; start from new_state()")
         order = "F" if self.layout is Layout.COLUMNS else "C"
         arrays = [np.require(records, np.float32, [order, "ALIGNED"])]  # type: ignore[list-item]
         if self.graph.states:

@@ -1,13 +1,14 @@
 """Prints the loop form as LLVM IR. Variables are stack slots, which LLVM turns into registers."""
 
 import struct
+from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 
 from vedette.compiler import loops
 from vedette.compiler.loops import Buffer, Expr, Function, Kind, Scalar, Storage, Type
-from vedette.compiler.target import Target
+from vedette.compiler.target import Dot, Target
 
 # Float, then integer.
 _ARITHMETIC = {
@@ -26,11 +27,31 @@ _COMPARISONS = {
     Kind.EQ: ("fcmp oeq", "icmp eq", "icmp eq"),
 }
 _PERMUTES = {16: "llvm.x86.avx512.permvar.sf.512", 8: "llvm.x86.avx2.permps"}
+_HALF_DOTS = {
+    16: "llvm.x86.avx512.pmaddw.d.512",
+    8: "llvm.x86.avx2.pmadd.wd",
+    4: "llvm.x86.sse2.pmadd.wd",
+}
 _CACHE_LINE_BYTES = 64
+# Half of the smallest stack that threads commonly get. Buffers beyond it go to the workspace.
+MAX_STACK_BYTES = 256 << 10
 
 
-def print_llvm(function: Function, target: Target) -> str:
-    return _Printer(target).module(function)
+@dataclass(frozen=True)
+class Module:
+    ir: str
+    # If not 0, the function has one last parameter more: this much memory, at any address.
+    workspace_bytes: int
+
+
+def print_llvm(function: Function, target: Target) -> Module:
+    printer = _Printer(target, function.is_sprawling)
+    ir, size = printer.module(function), printer.workspace_bytes
+    return Module(ir, size and size + _CACHE_LINE_BYTES)
+
+
+def _whole_lines(size_bytes: int) -> int:
+    return size_bytes + -size_bytes % _CACHE_LINE_BYTES
 
 
 def _element(scalar: Scalar) -> str:
@@ -52,12 +73,13 @@ def _literal(value: float, type_: Type) -> str:
 
 
 class _Printer:
-    def __init__(self, target: Target) -> None:
-        self.target = target
+    def __init__(self, target: Target, unoptimised: bool) -> None:
+        self.target, self.unoptimised = target, unoptimised
         self.slots: list[str] = []
         self.lines: list[str] = []
         self.declarations: dict[str, str] = {}
         self.numbers = count()
+        self.workspace_bytes = 0
 
     def module(self, function: Function) -> str:
         parameters, constants = [], []
@@ -67,16 +89,28 @@ class _Printer:
             else:
                 parameters.append(argument := f"{_spell(parameter.type)} %{parameter.value}.passed")
                 self.assign(parameter, argument, declares=True)
-        for buffer in function.buffers:
+        stack_bytes = 0
+        for buffer in sorted(function.buffers, key=lambda buffer: buffer.size_bytes):
             array, align = f"[{buffer.size_bytes} x i8]", f"align {_CACHE_LINE_BYTES}"
             if buffer.data is None:
-                self.slots.append(f"%{buffer.name} = alloca {array}, {align}")
+                stack_bytes += _whole_lines(buffer.size_bytes)
+                if stack_bytes > MAX_STACK_BYTES or self.unoptimised:
+                    self.in_workspace(buffer.name, buffer.size_bytes)
+                else:
+                    self.slots.append(f"%{buffer.name} = alloca {array}, {align}")
             else:
                 escaped = buffer.data.tobytes().hex("\\")
                 constants.append(
                     f'@{buffer.name} = private constant {array} c"\\{escaped}", {align}'
                 )
         self.block(function.body)
+        if self.workspace_bytes:
+            parameters.append("ptr noalias %workspace")
+            arguments = ["ptr %workspace.past", f"i64 -{_CACHE_LINE_BYTES}"]
+            self.slots[:0] = [
+                f"%workspace.past = getelementptr i8, ptr %workspace, i64 {_CACHE_LINE_BYTES - 1}",
+                f"%workspace.aligned = {self.call('ptr', 'llvm.ptrmask', arguments)}",
+            ]
         width = 32 * max(self.target.lanes, 4)
         return "\n".join(
             [
@@ -109,12 +143,19 @@ class _Printer:
                 case loops.If(condition, body):
                     self.branch(condition, body, repeats=False)
                 case loops.Prefetch(buffer, at):
-                    read, into_level_2, data = "i32 0", "i32 2", "i32 1"
-                    arguments = [self.address(buffer, at), read, into_level_2, data]
+                    read, into_level_1, data = "i32 0", "i32 3", "i32 1"
+                    arguments = [self.address(buffer, at), read, into_level_1, data]
                     self.lines.append(self.call("void", "llvm.prefetch.p0", arguments))
 
+    def in_workspace(self, name: str, size_bytes: int) -> None:
+        place = f"getelementptr i8, ptr %workspace.aligned, i64 {self.workspace_bytes}"
+        self.slots.append(f"%{name} = {place}")
+        self.workspace_bytes += _whole_lines(size_bytes)
+
     def assign(self, variable: Expr, typed_value: str, declares: bool) -> None:
-        if declares:
+        if declares and self.unoptimised:  # it stays in memory, and there are thousands
+            self.in_workspace(variable.value, variable.type.lanes * variable.type.scalar.size_bytes)
+        elif declares:
             self.slots.append(f"%{variable.value} = alloca {_spell(variable.type)}")
         self.lines.append(f"store {typed_value}, ptr %{variable.value}")
 
@@ -137,10 +178,12 @@ class _Printer:
 
     def address(self, buffer: Buffer, at: Expr) -> str:
         base = ("@" if buffer.storage is Storage.CONSTANT else "%") + buffer.name
-        offset = self.typed(at)
-        return "ptr " + self.define(
-            f"getelementptr {_element(buffer.scalar)}, ptr {base}, {offset}"
-        )
+        variable, offset = at.split_offset()
+        for part in (variable, at.like(offset)):
+            if not part.equals_const(0):
+                step = self.typed(part)
+                base = self.define(f"getelementptr {_element(buffer.scalar)}, ptr {base}, {step}")
+        return f"ptr {base}"
 
     def typed(self, expr: Expr) -> str:
         return f"{_spell(expr.type)} {self.value(expr)}"
@@ -196,8 +239,8 @@ class _Printer:
                 return self.call(result, name, [self.named(args[0])])
             case Kind.PERMUTE:
                 return self.permute(*args)
-            case Kind.DOT4:
-                return self.dot4(*args)
+            case Kind.DOT:
+                return self.dot(*args)
         raise AssertionError(expr.kind)
 
     def permute(self, table: Expr, picks: Expr) -> str:
@@ -211,28 +254,20 @@ class _Printer:
             built = self.define(f"insertelement {result} {built}, float {picked}, i32 {lane}")
         return f"freeze {result} {built}"
 
-    def dot4(self, unsigned: Expr, signed: Expr, total: Expr) -> str:
-        result, lanes, features = _spell(total.type), total.type.lanes, self.target.features
-        as_bytes = f"<{4 * lanes} x i8>"
-        sums = self.named(total)
-        left, right = (
-            f"{as_bytes} {self.define(f'bitcast {self.typed(words)} to {as_bytes}')}"
-            for words in (unsigned, signed)
-        )
-        if "avx512vnni" in features or ("avxvnni" in features and lanes == 8):
-            return self.call(result, f"llvm.x86.avx512.vpdpbusd.{32 * lanes}", [sums, left, right])
-        if "i8mm" in features:
-            return self.call(result, "llvm.aarch64.neon.usdot.v4i32.v16i8", [sums, left, right])
-        wide = f"<{4 * lanes} x i32>"
-        left, right = self.define(f"zext {left} to {wide}"), self.define(f"sext {right} to {wide}")
-        products = f"{wide} {self.define(f'mul {wide} {left}, {right}')}"
-        for byte in range(4):
-            picks = ", ".join(f"i32 {4 * lane + byte}" for lane in range(lanes))
-            part = self.define(
-                f"shufflevector {products}, {wide} poison, <{lanes} x i32> <{picks}>"
-            )
-            sums = f"{result} {self.define(f'add {sums}, {part}')}"
-        return f"freeze {sums}"
+    def dot(self, inputs: Expr, weights: Expr, total: Expr) -> str:
+        result, lanes, kind = _spell(total.type), total.type.lanes, self.target.dot
+        parts = f"<{2 * lanes} x i16>" if kind is Dot.HALVES else f"<{4 * lanes} x i8>"
+        factors = [
+            f"{parts} {self.define(f'bitcast {self.typed(words)} to {parts}')}"
+            for words in (inputs, weights)
+        ]
+        if kind is Dot.HALVES:
+            products = self.define(self.call(result, _HALF_DOTS[lanes], factors))
+            return f"add {self.typed(total)}, {products}"
+        name = f"llvm.x86.avx512.vpdpbusd.{32 * lanes}"
+        if self.target.unit == "neon":
+            name = f"llvm.aarch64.neon.{'usdot' if kind is Dot.MIXED_BYTES else 'sdot'}.v4i32.v16i8"
+        return self.call(result, name, [self.named(total), *factors])
 
 
 def _conversion(source: Scalar, result: Scalar) -> str:

@@ -5,11 +5,14 @@ Lowering decides everything about a schedule here. The printers only spell it ou
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import reduce
 from typing import Any, TypeAlias
 
 import numpy as np
 
 from vedette.graph import Array
+
+_MAX_BLOCKS_TO_OPTIMISE = 600
 
 
 class Scalar(Enum):
@@ -57,8 +60,8 @@ class Kind(Enum):
     MULADD = auto()  # a * b + c, fused where the CPU can
     CAST = auto()
     BITCAST = auto()
-    DOT4 = auto()  # c + the four unsigned bytes of a, times the four signed bytes of b
     # These arise only where there is more than one lane.
+    DOT = auto()  # c + the integers packed in a, times those in b, as the target's Dot packs them
     SPLAT = auto()
     SHUFFLE = auto()  # fixed lanes from two vectors
     PERMUTE = auto()  # a[b[lane] % lanes]
@@ -69,7 +72,7 @@ class Storage(Enum):
     INPUT = auto()
     OUTPUT = auto()
     CONSTANT = auto()
-    STACK = auto()
+    STACK = auto()  # working memory, which compiled code may keep elsewhere if it is large
 
 
 Operand: TypeAlias = "Expr | float"
@@ -97,15 +100,20 @@ class Expr:
     def _compare(self, kind: Kind, other: Operand) -> "Expr":
         return Expr(kind, Type(Scalar.BOOL, self.type.lanes), (self, self.like(other)))
 
-    # Index arithmetic is folded, so that printed C reads as a person would write it.
+    def split_offset(self) -> tuple["Expr", int]:
+        if self.kind is Kind.ADD and self.args[1].kind is Kind.CONST:
+            return self.args[0], self.args[1].value
+        return (self.like(0), self.value) if self.kind is Kind.CONST else (self, 0)
+
+    # Index arithmetic is folded to a variable part plus a constant. Addresses then share their
+    # variable part, and printed C reads as a person would write it.
     def __add__(self, other: Operand) -> "Expr":
         other = self.like(other)
-        if self.type.scalar is Scalar.INDEX:
-            if self.kind is other.kind is Kind.CONST:
-                return self.like(self.value + other.value)
-            if self.equals_const(0) or other.equals_const(0):
-                return other if self.equals_const(0) else self
-        return self._binary(Kind.ADD, other)
+        if self.type.scalar is not Scalar.INDEX:
+            return self._binary(Kind.ADD, other)
+        (left, offset), (right, more) = self.split_offset(), other.split_offset()
+        terms = [t for t in (left, right, self.like(offset + more)) if not t.equals_const(0)]
+        return reduce(lambda a, b: a._binary(Kind.ADD, b), terms) if terms else self.like(0)
 
     def __mul__(self, other: Operand) -> "Expr":
         other = self.like(other)
@@ -114,6 +122,9 @@ class Expr:
                 return self.like(self.value * other.value)
             if self.equals_const(0) or other.equals_const(1):
                 return self
+            variable, offset = self.split_offset()
+            if offset and other.kind is Kind.CONST:
+                return variable * other + offset * other.value
         return self._binary(Kind.MUL, other)
 
     def __sub__(self, other: Operand) -> "Expr":
@@ -198,8 +209,8 @@ def select(condition: Expr, if_true: Expr, if_false: Operand) -> Expr:
     return Expr(Kind.SELECT, if_true.type, (condition, if_true, if_true.like(if_false)))
 
 
-def dot4(unsigned_bytes: Expr, signed_bytes: Expr, total: Expr) -> Expr:
-    return Expr(Kind.DOT4, total.type, (unsigned_bytes, signed_bytes, total))
+def dot(inputs: Expr, weights: Expr, total: Expr) -> Expr:
+    return Expr(Kind.DOT, total.type, (inputs, weights, total))
 
 
 @dataclass(frozen=True, eq=False)
@@ -269,12 +280,21 @@ class Comment:
 Statement: TypeAlias = Assign | Store | For | While | If | Prefetch | Comment
 
 
+def _count_blocks(body: list[Statement]) -> int:
+    return sum(1 + _count_blocks(s.body) for s in body if isinstance(s, For | While | If))
+
+
 @dataclass(frozen=True)
 class Function:
     name: str
     parameters: list[Buffer | Expr]
     buffers: list[Buffer]  # its constants and its stack
     body: list[Statement]
+
+    @property
+    def is_sprawling(self) -> bool:
+        """An optimiser's time grows with the square of the number of loops and branches."""
+        return _count_blocks(self.body) > _MAX_BLOCKS_TO_OPTIMISE
 
     def bytes_in(self, storage: Storage) -> int:
         return sum(buffer.size_bytes for buffer in self.buffers if buffer.storage is storage)

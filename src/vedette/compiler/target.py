@@ -26,6 +26,15 @@ class Layout(Enum):
     SINGLE_ROWS = "single rows"  # as ROWS, but each is scored on its own, as on a device
 
 
+class Dot(Enum):
+    """The CPU's best integer multiply-add, by what it takes from each 32-bit lane."""
+
+    MIXED_BYTES = "four unsigned bytes times four signed bytes"
+    SIGNED_BYTES = "four signed bytes times four signed bytes"
+    HALVES = "two 16-bit integers times two"
+    WORDS = "one integer times one"
+
+
 @dataclass(frozen=True)
 class Target:
     triple: str
@@ -47,6 +56,15 @@ class Target:
     @property
     def registers(self) -> int:
         return 32 if self.unit in ("avx512", "neon") else 16
+
+    @property
+    def dot(self) -> Dot:
+        mixed = {"avx512": "avx512vnni", "avx2": "avxvnni", "neon": "i8mm"}
+        if mixed.get(self.unit) in self.features:
+            return Dot.MIXED_BYTES
+        if self.unit == "neon":
+            return Dot.SIGNED_BYTES if "dotprod" in self.features else Dot.WORDS
+        return Dot.WORDS if self.unit == "scalar" else Dot.HALVES
 
 
 # For C, where the user's compiler knows the CPU and we do not.
@@ -71,13 +89,13 @@ def _host(limit: str) -> Target:
     return Target(triple, "x86-64" if "x86_64" in triple else "generic", tuple(features))
 
 
-def machine_for(target: Target) -> llvm.TargetMachine:
+def machine_for(target: Target, *, optimise: bool = True) -> llvm.TargetMachine:
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     return llvm.Target.from_triple(target.triple).create_target_machine(
         cpu=target.cpu,
         features=",".join(f"+{name}" for name in target.features),
-        opt=2,
+        opt=2 if optimise else 0,
         # The loader may map the constants more than 2 GB from the code.
         codemodel="jitdefault",
     )

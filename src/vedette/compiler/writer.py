@@ -22,7 +22,19 @@ from vedette.compiler.loops import (
     While,
     index,
 )
+from vedette.errors import VedetteError
 from vedette.graph import Array
+
+MAX_STATEMENTS = 20_000
+MAX_CONSTANT_BYTES = 512 << 20
+MAX_WORKING_BYTES = 64 << 20
+
+
+class TooLargeError(VedetteError):
+    """A valid graph whose code would take too long to compile, or too much memory."""
+
+    def __init__(self, need: str) -> None:
+        super().__init__(f"the model is too large to compile: it needs over {need}")
 
 
 class Writer:
@@ -30,13 +42,25 @@ class Writer:
         self.function = Function(name, [], [], [])
         self._block = self.function.body
         self._uses: Counter[str] = Counter()
+        self._statements = 0
+        self._bytes: Counter[Storage] = Counter()
 
     def _fresh(self, name: str) -> str:
         self._uses[name] += 1
         return f"{name}_{self._uses[name]}"
 
     def emit(self, statement: Statement) -> None:
+        self._statements += 1
+        if self._statements > MAX_STATEMENTS:
+            raise TooLargeError(f"{MAX_STATEMENTS:,} statements")
         self._block.append(statement)
+
+    def _own(self, buffer: Buffer, limit_bytes: int, what: str) -> Buffer:
+        self._bytes[buffer.storage] += buffer.size_bytes
+        if self._bytes[buffer.storage] > limit_bytes:
+            raise TooLargeError(f"{limit_bytes >> 20} MB of {what}")
+        self.function.buffers.append(buffer)
+        return buffer
 
     def buffer_parameter(self, name: str, scalar: Scalar, storage: Storage) -> Buffer:
         self.function.parameters.append(buffer := Buffer(name, scalar, storage))
@@ -51,8 +75,7 @@ class Writer:
         buffer = Buffer(
             self._fresh(name), Scalar(flat.dtype.name), Storage.CONSTANT, flat.size, flat
         )
-        self.function.buffers.append(buffer)
-        return buffer
+        return self._own(buffer, MAX_CONSTANT_BYTES, "constants")
 
     def indices(self, name: str, values: Array) -> Buffer:
         """A constant of non-negative integers, in the narrowest type that holds them."""
@@ -60,8 +83,7 @@ class Writer:
 
     def stack(self, name: str, scalar: Scalar, length: int) -> Buffer:
         buffer = Buffer(self._fresh(name), scalar, Storage.STACK, length)
-        self.function.buffers.append(buffer)
-        return buffer
+        return self._own(buffer, MAX_WORKING_BYTES, "working memory")
 
     def let(self, name: str, value: Expr) -> Expr:
         """A new variable. An expression used twice is computed twice unless it has one."""

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vedette.atomic import atomic_write, check_output
-from vedette.errors import UsageError, needs_extra
+from vedette.errors import UsageError, VedetteError, needs_extra
 from vedette.export.verify import probe_rows, verify
-from vedette.graph import Detector
+from vedette.graph import Detector, file
 
 __all__ = ["FORMATS", "Export", "export", "probe_rows"]
 
@@ -46,12 +46,16 @@ FORMATS: dict[str, Callable[[Detector, Path], Export]] = {"c": _c, "onnx": _onnx
 
 
 def export(detector: Detector, to: str, path: Path, inputs: Iterable[Path] = ()) -> Export:
-    """Write the files, unless one of them is among `inputs`."""
+    """Write the files, unless one of them is among `inputs` or would replace a model."""
     if to.lower() not in FORMATS:
         raise UsageError(f"cannot export to {to!r}; the formats are {', '.join(FORMATS)}")
+    if detector.graph.states:
+        raise VedetteError("this model carries state from record to record, and no export does")
     result = FORMATS[to.lower()](detector, path)
     for output in result.files:
         check_output(output, inputs)
+        if file.is_model(output):
+            raise VedetteError(f"{output}: is a Vedette model; choose another output")
     with ExitStack() as files:
         for output, content in result.files.items():
             files.enter_context(atomic_write(output)).write(content)

@@ -20,9 +20,14 @@ from vedette.compiler.target import PORTABLE
 from vedette.errors import VedetteError
 from vedette.graph import Array, Detector
 
+# The self-check runs on the caller's stack, and a device has far less.
+_MAX_STACK_BYTES = 1 << 20
+
 
 def c_string(text: str) -> str:
     """Octal escapes for all but plain characters: no quote, trigraph or comment mark survives."""
+    if "\0" in text:
+        raise VedetteError(f"the name {text!r} holds a NUL, so it cannot be a C string")
     escaped = re.sub(rb"[^\w .,:;()&+=#-]", lambda byte: b"\\%03o" % byte[0][0], text.encode())
     return f'"{escaped.decode()}"'
 
@@ -51,6 +56,8 @@ def to_c(detector: Detector, stem: str) -> dict[str, bytes]:
     if not re.fullmatch(r"[\w .+()-]+", stem):
         raise VedetteError(f"{stem!r} cannot stand in an #include; use letters, digits, - and _")
     function = lower_record(detector.verdict_graph, PORTABLE, "judge")
+    if function.bytes_in(Storage.STACK) > _MAX_STACK_BYTES:
+        raise VedetteError(f"as C, the model would need over {_MAX_STACK_BYTES >> 20} MB of stack")
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader("vedette.export"), trim_blocks=True, keep_trailing_newline=True
     )
@@ -75,7 +82,7 @@ def to_c(detector: Detector, stem: str) -> dict[str, bytes]:
 
 
 def find_compiler() -> list[str] | None:
-    command = shlex.split(os.environ.get("CC") or "cc")
+    command = shlex.split(os.environ.get("CC", "")) or ["cc"]
     return command if shutil.which(command[0]) else None
 
 
@@ -85,11 +92,19 @@ def build_library(files: dict[str, bytes], compiler: Sequence[str]) -> ctypes.CD
             Path(folder, name).write_bytes(content)
         sources = [str(Path(folder, name)) for name in files if name.endswith(".c")]
         library = str(Path(folder, "model.so"))
-        command = [*compiler, "-std=c99", "-O2", "-shared", "-fPIC", *sources, "-o", library]
-        built = subprocess.run(command, capture_output=True, text=True, check=False)
+        command = [*compiler, "-std=c99", "-shared", "-fPIC", *sources, "-o", library]
+        if not any(word.startswith("-O") for word in compiler):
+            command.append("-O2")
+        built = subprocess.run(command, capture_output=True, errors="replace", check=False)
         if built.returncode:
             raise VedetteError(f"{compiler[0]} could not build the export: {built.stderr[:2000]}")
-        return ctypes.CDLL(library)
+        try:
+            return ctypes.CDLL(library)
+        except OSError:
+            raise VedetteError(
+                f"cannot check the export: what {compiler[0]} builds does not load here; "
+                "set CC to a compiler for this machine, and TMPDIR to a folder that allows programs"
+            ) from None
 
 
 def run_c(library: ctypes.CDLL, stem: str, classes: int, records: Array) -> list[Array]:

@@ -9,7 +9,7 @@ import onnxruntime
 from onnx import helper
 
 from vedette.export.onnx_ops import MAPPINGS, ML_DOMAIN, Nodes
-from vedette.graph import Array, Detector, Graph
+from vedette.graph import INPUT, Array, Detector, Graph
 
 OUTPUT_NAMES = ("probabilities", "score", "class")
 # The oldest versions that have every node used, so that older runtimes on devices load the file.
@@ -18,20 +18,18 @@ _IR_VERSION = 8
 
 
 def graph_to_onnx(graph: Graph, output_names: Sequence[str]) -> onnx.ModelProto:
-    """Each state is a further input and output, with a row for each stream."""
-    nodes = Nodes()
-    names = ["input", *(f"state_{i}" for i in range(len(graph.states)))]
+    """For a graph without state."""
+    nodes, names = Nodes(), ["input"]
     for node in graph.nodes:
         names.append(MAPPINGS[type(node.op)](nodes, node.op, *(names[v] for v in node.inputs)))
     outputs = dict(zip(output_names, graph.outputs, strict=True))
-    outputs |= {f"next_state_{i}": state.update for i, state in enumerate(graph.states)}
     nodes.nodes += [helper.make_node("Identity", [names[v]], [name]) for name, v in outputs.items()]
 
     def declare(name: str, value: int) -> onnx.ValueInfoProto:
         element = helper.np_dtype_to_tensor_dtype(np.dtype(graph.types[value].dtype))
         return helper.make_tensor_value_info(name, element, ["records", *graph.types[value].shape])
 
-    inputs = [declare(names[value], value) for value in range(graph.first_node)]
+    inputs = [declare(names[INPUT], INPUT)]
     declared = [declare(name, value) for name, value in outputs.items()]
     return helper.make_model(
         helper.make_graph(nodes.nodes, "vedette", inputs, declared, nodes.constants),

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from vedette.graph import ops
-from vedette.graph.ops.encode import FIRST_CATEGORY_ROW, MISSING_ROW, UNSEEN_ROW
+from vedette.graph.ops.encode import FIRST_CATEGORY_ROW, MISSING_CODE, UNSEEN_CODE
 from vedette.graph.ops.layers import EXP_FLOOR, UINT8_MAX
 from vedette.graph.ops.verdict import DOUBT_FLOOR, LOGIT_LIMIT
 
@@ -62,9 +62,9 @@ def _signed_log(n: Nodes, op: ops.SignedLog, x: str) -> str:
 def _lookup(n: Nodes, op: ops.Lookup, x: str) -> str:
     codes = n("Gather", x, op.columns, axis=1)
     known = n("And", n("GreaterOrEqual", codes, 0), n("Less", codes, op.sizes.astype(np.float32)))
-    other = n("Where", n("IsNaN", codes), MISSING_ROW, UNSEEN_ROW)
-    within = n("Where", known, n("Add", codes, FIRST_CATEGORY_ROW), other)
-    rows = n("Add", n("Cast", within, to=TensorProto.INT64), op.first_rows)
+    other = n("Where", n("IsNaN", codes), MISSING_CODE, UNSEEN_CODE)
+    whole = n("Cast", n("Where", known, codes, other), to=TensorProto.INT64)
+    rows = n("Add", whole, op.first_rows + FIRST_CATEGORY_ROW)
     picked = n("Gather", op.table, rows)
     if op.dtype == "int32":
         picked = n("Mul", n("Cast", picked, to=TensorProto.INT32), np.int32(UINT8_MAX))

@@ -31,7 +31,9 @@ def probe_rows(detector: Detector, count: int = PROBE_ROWS, *, odd_values: bool 
     if odd_values:
         odd = random.random(rows.shape) < _SHARE_OF_ODD_VALUES
         odd[: count // 2] = False
-        rows[odd] = random.choice([np.nan, np.inf, -np.inf, -1, 0], odd.sum())
+        # From infinitely far all points are as near, and rounding alone picks the neighbours.
+        far = [] if detector.graph.has(ops.Neighbours) else [np.inf, -np.inf]
+        rows[odd] = random.choice([np.nan, *far, -1, 0], odd.sum())
     return rows
 
 
@@ -47,8 +49,7 @@ def verify(detector: Detector, rows: Array, results: list[Array], what: str) -> 
         near_tie |= np.abs(scores - detector.threshold) <= TOLERANCE
     wrong = ~(error <= TOLERANCE) | ((classes != got_classes) & ~near_tie).ravel()
     # Two neighbours at nearly the same distance may swap, and that moves a whole vote.
-    has_neighbours = any(isinstance(node.op, ops.Neighbours) for node in detector.graph.nodes)
-    if wrong.mean() > (0.01 if has_neighbours else 0):
+    if wrong.mean() > (0.01 if detector.graph.has(ops.Neighbours) else 0):
         raise VedetteError(
             f"the {what} export disagrees with the model on {wrong.sum()} of {len(rows)} probe "
             f"rows, by up to {error.max():.2g}; nothing was written. Please report this fault."

@@ -1,5 +1,6 @@
 """A graph together with what its inputs and outputs mean: everything a model file holds."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -13,10 +14,22 @@ from vedette.graph.ops.base import Array, require, require_shape, vector
 MAX_CLASSES = 256
 MAX_INPUTS = 4096
 USUAL_LOW, USUAL_TYPICAL, USUAL_HIGH = range(3)
+_MAX_CARD_LEVELS = 16
+_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
-def _distinct_texts(names: tuple[str, ...]) -> bool:
-    return all(isinstance(name, str) for name in names) and len(set(names)) == len(names)
+def _require_names(what: str, names: tuple[str, ...]) -> None:
+    require(all(isinstance(name, str) for name in names), f"{what} must be text")
+    # JSON can spell half of a surrogate pair, and no output format can.
+    require(not _SURROGATE.search("".join(names)), f"{what} must be valid Unicode")
+    require(len(set(names)) == len(names), f"{what} must differ")
+
+
+def _is_within(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    items = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_is_within(item, levels - 1) for item in items)
 
 
 @dataclass(frozen=True)
@@ -44,12 +57,11 @@ class Detector:
     def __post_init__(self) -> None:
         require(len(self.inputs) <= MAX_INPUTS, f"there are over {MAX_INPUTS} inputs")
         require(len(self.inputs) == self.graph.input.width(), "the inputs do not fit the graph")
-        require(_distinct_texts(tuple(i.name for i in self.inputs)), "input names must differ")
-        require(
-            all(_distinct_texts(i.vocabulary or ()) for i in self.inputs), "a category is repeated"
-        )
+        _require_names("input names", tuple(entry.name for entry in self.inputs))
+        for entry in self.inputs:
+            _require_names(f"the categories of {entry.name!r}", entry.vocabulary or ())
         require(2 <= len(self.classes) <= MAX_CLASSES, f"there must be 2 to {MAX_CLASSES} classes")
-        require(_distinct_texts(self.classes), "class names must differ")
+        _require_names("class names", self.classes)
         require(set(self.benign) < set(self.classes), "benign must name some classes, not all")
         require(
             [self.graph.types[value] for value in self.graph.outputs]
@@ -63,6 +75,7 @@ class Detector:
             require_shape("usual", self.usual, USUAL_HIGH + 1, len(self.inputs))
         require(isinstance(self.profile, str | None), "the profile is not text")
         require(isinstance(self.card, dict), "the card is not an object")
+        require(_is_within(self.card, _MAX_CARD_LEVELS), "the card is nested too deeply")
 
     @cached_property
     def is_attack(self) -> Array:
@@ -70,8 +83,7 @@ class Detector:
 
     @property
     def holds_training_rows(self) -> bool:
-        has_points = any(isinstance(node.op, Neighbours) for node in self.graph.nodes)
-        return has_points or bool(self.card.get("holds_training_rows"))
+        return self.graph.has(Neighbours) or bool(self.card.get("holds_training_rows"))
 
     @cached_property
     def verdict_graph(self) -> Graph:

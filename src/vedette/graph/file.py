@@ -21,11 +21,16 @@ from vedette.graph.packing import pack, unpack
 
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 256 << 20
-MAX_NUMBERS = 1 << 27
+MAX_NUMBERS = 1 << 26
 _METADATA_KEY = "vedette"
 
 
 def save(detector: Detector, path: Path) -> None:
+    ops_ = [node.op for node in detector.graph.nodes]
+    arrays = [getattr(op, field.name) for op in ops_ for field in fields(op)]
+    arrays += [detector.usual, *(state.initial for state in detector.graph.states)]
+    if sum(array.size for array in arrays if isinstance(array, np.ndarray)) > MAX_NUMBERS:
+        raise VedetteError(f"{path}: the model is over the limit of {MAX_NUMBERS:,} numbers")
     data = to_bytes(detector)
     if len(data) > MAX_FILE_BYTES:
         raise VedetteError(f"{path}: the model is over the limit of {MAX_FILE_BYTES >> 20} MB")
@@ -75,6 +80,17 @@ def to_bytes(detector: Detector) -> bytes:
     return safetensors.numpy.save(tensors, {_METADATA_KEY: _compact(document)})
 
 
+def is_model(path: Path) -> bool:
+    """By its header alone."""
+    if not path.is_file():
+        return False
+    try:
+        with safetensors.safe_open(path, framework="numpy") as file:
+            return _METADATA_KEY in (file.metadata() or {})
+    except (safetensors.SafetensorError, OSError):
+        return False
+
+
 def load(path: Path) -> Detector:
     if not path.is_file():
         raise VedetteError(f"{path}: " + ("is not a file" if path.exists() else "no such file"))
@@ -97,6 +113,8 @@ def load(path: Path) -> Detector:
             return _parse(document, tensors)
     except safetensors.SafetensorError as error:
         raise VedetteError(f"{path}: is not a Vedette model, or is cut short ({error})") from None
+    except OSError as error:
+        raise VedetteError(f"{path}: cannot be read: {error.strerror or error}") from None
     except GraphError as error:
         raise VedetteError(f"{path}: the model is damaged: {error}") from None
     except VedetteError:

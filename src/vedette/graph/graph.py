@@ -9,7 +9,6 @@ from vedette.graph.ops.base import Array, GraphError, Op, TensorType, require, r
 
 INPUT = 0
 MAX_NODES = 8192
-# A record's values live on the stack of compiled code.
 MAX_VALUES_PER_RECORD = 1 << 18
 
 
@@ -70,6 +69,9 @@ class Graph:
     def first_node(self) -> int:
         return 1 + len(self.states)
 
+    def has(self, kind: type[Op]) -> bool:
+        return any(isinstance(node.op, kind) for node in self.nodes)
+
     def numbered(self) -> list[tuple[int, Node]]:
         return list(enumerate(self.nodes, start=self.first_node))
 
@@ -99,12 +101,14 @@ class GraphBuilder:
 
     def inline(self, graph: Graph, value: int) -> int:
         """Run a stateless graph on `value`, and return its first output."""
+        require(not graph.states, "a graph with state cannot be part of another")
         renumbered = [value]
         for node in graph.nodes:
             renumbered.append(self.add(node.op, *(renumbered[v] for v in node.inputs)))
         return renumbered[graph.outputs[0]]
 
     def build(self, *outputs: int, updates: Sequence[int] = ()) -> Graph:
+        require(len(updates) == len(self._initial_states), "each state needs one update")
         states = tuple(map(State, self._initial_states, updates))
         return Graph(self._input, tuple(self._nodes), outputs, states)
 

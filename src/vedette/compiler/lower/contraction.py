@@ -10,12 +10,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vedette.compiler.loops import Buffer, Expr, index
-from vedette.compiler.lower.tile import Stored, Tile
+from vedette.compiler.loops import Buffer, Expr, Scalar, index
+from vedette.compiler.lower.tile import Stored, Tensor, Tile
 from vedette.graph import Array
 
 # Enough independent sums to hide the latency of a multiply-add on two ports.
 _SUMS_FOR_ONE_ROW = 8
+# With fewer registers of sums than this, finding an input's zeros costs more than it saves.
+_SUMS_WORTH_SKIPPING = 16
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,13 @@ class Contraction:
     def _row_vectors(self) -> int:
         return min(self.tile.rows // self.tile.lanes, self.tile.target.registers // 8)
 
+    def _row_vectors_for(self, width: int) -> int:
+        """A narrow block takes more records at once, to keep as many sums going."""
+        vectors, most = self._row_vectors, self.tile.rows // self.tile.lanes
+        while vectors < most and 2 * vectors * width <= self._row_vectors * self.block_width:
+            vectors *= 2
+        return vectors
+
     @property
     def _outputs_per_register(self) -> int:
         return self.tile.target.lanes if self.tile.rows == 1 else 1
@@ -74,31 +83,63 @@ class Contraction:
         )
         return self.tile.code.constant("weights", np.concatenate([b.ravel() for b in blocks]))
 
+    def _skipping_pays(self, x: Tensor) -> bool:
+        """Many traffic features are zero for a whole tile. A neuron is so only for a single row."""
+        outputs, lanes = self.matrices[0].shape[1], self.tile.target.lanes
+        if self.tile.rows == 1:
+            return lanes > 1 and outputs >= _SUMS_WORTH_SKIPPING * lanes // 2
+        return not isinstance(x, Stored) and outputs >= _SUMS_WORTH_SKIPPING
+
+    def _without_zeros(self, x: Tensor) -> tuple[Stored, Buffer, Expr]:
+        """The inputs that are not zero in every record, their numbers, and how many they are."""
+        tile, code = self.tile, self.tile.code
+        values, numbers = tile.allocate("values", x.width), code.stack("kept", Scalar.I32, x.width)
+        count = code.let("count", index(0))
+        with code.loop("feature", x.width) as feature:
+            bits = code.let("bits", tile.number(0, Scalar.U32))
+            for row in range(0, tile.rows, tile.lanes):
+                value = code.let("x", x.at(feature, row))
+                tile.put(values, count, row, value)
+                code.set(bits, bits | value.bitcast(Scalar.U32))
+            code.store(numbers, count, feature.cast(Scalar.I32))
+            code.set(count, count + index((~bits.eq(0)).any()))
+        return values, numbers, count
+
     def emit(
         self,
-        x: Stored,
+        x: Tensor,
         start: Callable[[Site], Expr],
         step: Callable[..., Expr],
         finish: Callable[[Site, Expr], None],
         after_block: Callable[[Expr, int], None] = lambda first, width: None,
+        skip_zeros: bool = False,
     ) -> None:
-        """`step(sum, input, *weights)` gives the next sum; it gets one weight from each matrix."""
+        """`step(sum, input, *weights)` gives the next sum; it gets one weight from each matrix.
+
+        `skip_zeros` says that an input of zero leaves a sum as it is.
+        """
         code, lanes = self.tile.code, self.tile.target.lanes
         depth, outputs = self.matrices[0].shape
         packed = [self._pack(matrix) for matrix in self.matrices]
         one_row = self.tile.rows == 1
         prefetch = self.tile.prefetches.pop() if self.tile.prefetches else lambda: None
+        numbers: Buffer | None = None
+        count: Expr | int = depth
+        if skip_zeros and self._skipping_pays(x):
+            x, numbers, count = self._without_zeros(x)
+        elif one_row or outputs > self.block_width:
+            x = self.tile.stored(x)  # with one block each input is read once, and stays fused
 
-        def block(first: Expr, width: int, row: Expr) -> None:
-            rows = [row + vector * lanes for vector in range(self._row_vectors)]
+        def block(first: Expr, width: int, rows: list[Expr]) -> None:
             offsets = range(0, width, self._outputs_per_register)
             sites = [[Site(first + j, j, r, lanes, one_row) for r in rows] for j in offsets]
             sums = [[code.let("sum", start(site)) for site in line] for line in sites]
-            with code.loop("input", depth) as k:
+            with code.loop("input", count) as k:
                 prefetch()
                 inputs = [code.let("x", x.at(k, r).splat(lanes if one_row else 1)) for r in rows]
+                number = index(numbers.load(k)) if numbers else k
                 for (site, *_), totals in zip(sites, sums, strict=True):
-                    at = first * depth + k * width + site.offset
+                    at = first * depth + number * width + site.offset
                     weights = [code.let("weight", site.read(buffer, at)) for buffer in packed]
                     for total, value in zip(totals, inputs, strict=True):
                         code.set(total, step(total, value, *weights))
@@ -107,8 +148,9 @@ class Contraction:
                     finish(site, total)
 
         def blocks(first: Expr, width: int) -> None:
-            with code.loop("row", self.tile.rows, self._row_vectors * lanes) as row:
-                block(first, width, row)
+            vectors = self._row_vectors_for(width)
+            with code.loop("row", self.tile.rows, vectors * lanes) as row:
+                block(first, width, [row + vector * lanes for vector in range(vectors)])
             after_block(first, width)
 
         rest = self.tile.padded(outputs) % self.block_width

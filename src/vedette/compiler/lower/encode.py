@@ -10,13 +10,14 @@ from vedette.graph.ops.encode import (
     FIRST_CATEGORY_ROW,
     FLOAT32_MANTISSA_BITS,
     FLOAT32_ONE_BITS,
-    MISSING_ROW,
-    UNSEEN_ROW,
+    MISSING_CODE,
+    UNSEEN_CODE,
 )
 from vedette.graph.ops.layers import UINT8_MAX
 
 _SIGN_BIT = 0x80000000
 _MAGNITUDE_BITS = 0x7FFFFFFF
+_UNROLLED_COLUMNS = 8
 
 
 def take(tile: Tile, op: ops.Take, x: Tensor) -> Tensor:
@@ -66,23 +67,35 @@ def signed_log(tile: Tile, op: ops.SignedLog, x: Tensor) -> Tensor:
 def lookup(tile: Tile, op: ops.Lookup, x: Tensor) -> Tensor:
     """Finds each record's table rows, then adds them up along the row, where memory is adjacent."""
     code, width, scalar = tile.code, op.table.shape[1], Scalar(op.dtype)
+    columns = code.indices("columns", op.columns)
+    sizes = tile.per_feature("sizes", op.sizes.astype(np.float32))
+    firsts = tile.per_feature("first_rows", (op.first_rows + FIRST_CATEGORY_ROW).astype(np.int32))
+
+    def start(position: Position, row: Position) -> Expr:
+        category = code.let("category", x.at(index(columns.load(position)), row))
+        known = (category >= 0) & (category < sizes(position))
+        other = select(category.is_nan(), tile.number(MISSING_CODE), UNSEEN_CODE)
+        return (select(known, category, other).cast(Scalar.I32) + firsts(position)) * width
+
     starts = tile.allocate("table_rows", len(op.columns), Scalar.I32)
-    for position, column in enumerate(op.columns):
-        with tile.each_vector() as row:
-            category = code.let("category", x.at(column, row))
-            known = (category >= 0) & (category < int(op.sizes[position]))
-            other = select(category.is_nan(), tile.number(MISSING_ROW), UNSEEN_ROW)
-            table_row = select(known, category + FIRST_CATEGORY_ROW, other).cast(Scalar.I32)
-            tile.put(starts, position, row, (table_row + int(op.first_rows[position])) * width)
+    if tile.rows == 1 and tile.target.lanes > 1 and starts.width <= _UNROLLED_COLUMNS:
+        # LLVM would make the loop one masked store, and reading that back stalls.
+        for position in range(starts.width):
+            tile.put(starts, position, 0, start(position, 0))
+    else:
+        tile.copy(Tensor(starts.width, Scalar.I32, start), starts)
     table = code.constant("table", op.table)
 
     def summed_rows(row: Expr, feature: Expr, lanes: int) -> Expr:
-        def part(position: int) -> Expr:
+        def part(position: Position) -> Expr:
             return table.load(index(starts.one(position, row)) + feature, lanes).cast(scalar)
 
         total = code.let("total", part(0))
-        for position in range(1, starts.width):
-            code.set(total, total + part(position))
+        for unrolled in range(1, min(starts.width, _UNROLLED_COLUMNS)):
+            code.set(total, total + part(unrolled))
+        if starts.width > _UNROLLED_COLUMNS:
+            with code.loop("column", starts.width, start=_UNROLLED_COLUMNS) as position:
+                code.set(total, total + part(position))
         return total
 
     result = tile.allocate("looked_up", width, scalar)

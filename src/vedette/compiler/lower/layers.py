@@ -4,9 +4,10 @@ import math
 
 import numpy as np
 
-from vedette.compiler.loops import Expr, Scalar, dot4
+from vedette.compiler.loops import Expr, Scalar, dot
 from vedette.compiler.lower.contraction import Contraction, Site
-from vedette.compiler.lower.tile import Position, Tensor, Tile
+from vedette.compiler.lower.tile import Position, Stored, Tensor, Tile
+from vedette.compiler.target import Dot
 from vedette.graph import ops
 from vedette.graph.ops.encode import FLOAT32_MANTISSA_BITS, FLOAT32_ONE_BITS
 from vedette.graph.ops.layers import EXP_FLOOR, UINT8_MAX
@@ -17,7 +18,8 @@ _ROUNDER = 1.5 * 2**FLOAT32_MANTISSA_BITS
 _LN2_HEAD = 355 / 512
 _LN2_TAIL = math.log(2) - _LN2_HEAD
 _EXP_TERMS = 7  # within 2e-7 for remainders up to ln(2) / 2
-_BYTES_PER_WORD = 4
+_WORD_BITS = 32
+_SIGN_FLIP = 128
 
 
 def exp(tile: Tile, x: Expr) -> Expr:
@@ -56,10 +58,11 @@ def dense(tile: Tile, op: ops.Dense, x: Tensor, *addends: Tensor) -> Tensor:
         tile.put(result, site.output, site.row, total.at_least(0) if op.relu else total)
 
     product.emit(
-        tile.stored(x),
+        x,
         start=lambda site: sum((site.value_of(addend) for addend in stored), bias(site)),
         step=lambda total, value, weight: value.muladd(weight, total),
         finish=finish,
+        skip_zeros=True,
     )
     return result
 
@@ -74,28 +77,50 @@ def quantize(tile: Tile, op: ops.Quantize, x: Tensor) -> Tensor:
     return tile.map(x, to_byte, Scalar.U32)
 
 
-def int_dense(tile: Tile, op: ops.IntDense, x: Tensor, *addends: Tensor) -> Tensor:
-    """Packs four inputs into each lane, so that one instruction does four multiply-adds."""
-    words = math.ceil(x.width / _BYTES_PER_WORD)
+def _packed(tile: Tile, x: Tensor, per_word: int, flip: int) -> Stored:
+    """`per_word` inputs in each lane, each with `flip` added in its own width."""
+    whole, rest = divmod(x.width, per_word)
 
-    def pack(word: Position, row: Position, count: int = _BYTES_PER_WORD) -> Expr:
-        packed = tile.code.let("packed", x.at(word * _BYTES_PER_WORD, row))
-        for byte in range(1, count):
-            tile.code.set(packed, packed | x.at(word * _BYTES_PER_WORD + byte, row) << 8 * byte)
+    def pack(word: Position, row: Position, count: int = per_word) -> Expr:
+        packed = tile.code.let("packed", tile.number(0, Scalar.U32))
+        for part in range(count):
+            value = x.at(word * per_word + part, row)
+            value = value + flip & UINT8_MAX if flip else value
+            tile.code.set(packed, packed | value << _WORD_BITS // per_word * part)
         return packed
 
-    inputs = tile.allocate("bytes", words, Scalar.U32)
-    if whole := x.width // _BYTES_PER_WORD:
-        tile.copy(Tensor(whole, Scalar.U32, pack), inputs)
-    if rest := x.width % _BYTES_PER_WORD:
-        tile.copy(Tensor(1, Scalar.U32, lambda _, row: pack(whole, row, rest)), inputs, whole)
+    words = tile.allocate("words", whole + bool(rest), Scalar.U32)
+    if whole:
+        tile.copy(Tensor(whole, Scalar.U32, pack), words)
+    if rest:
+        tile.copy(Tensor(1, Scalar.U32, lambda _, row: pack(whole, row, rest)), words, whole)
+    return words
 
-    by_output = np.zeros((len(op.bias), words * _BYTES_PER_WORD), np.int8)
-    by_output[:, : x.width] = op.weights.T
-    product = Contraction(tile, [by_output.view("<u4").T])
-    bias, scale = product.per_output("bias", op.bias), product.per_output("scale", op.scale)
+
+def int_dense(tile: Tile, op: ops.IntDense, x: Tensor, *addends: Tensor) -> Tensor:
+    """Packs as many inputs into each lane as the CPU can multiply and add in one instruction."""
+    kind = tile.target.dot
+    # Signed inputs are 128 too low, and the bias makes up for it.
+    flip = _SIGN_FLIP if kind is Dot.SIGNED_BYTES else 0
+    if kind is Dot.WORDS:
+        # Bytes save a device's flash, but a vector unit cannot broadcast and widen in one step.
+        inputs, weights = x, op.weights.astype(np.int8 if tile.rows == 1 else np.int32)
+    else:
+        per_word = 2 if kind is Dot.HALVES else 4
+        inputs = _packed(tile, x, per_word, flip)
+        by_output = np.zeros((len(op.bias), inputs.width * per_word), f"<i{4 // per_word}")
+        by_output[:, : x.width] = op.weights.T
+        weights = by_output.view("<u4").T
+    product = Contraction(tile, [weights])
+    bias = product.per_output("bias", op.bias + flip * op.weights.sum(axis=0, dtype=np.int32))
+    scale = product.per_output("scale", op.scale)
     stored = [tile.stored(addend, on_stack=True) for addend in addends]
     result = tile.allocate("layer", len(op.bias))
+
+    def step(total: Expr, value: Expr, weight: Expr) -> Expr:
+        if kind is Dot.WORDS:
+            return total + value.cast(Scalar.I32) * weight.cast(Scalar.I32)
+        return dot(value, weight, total)
 
     def finish(site: Site, total: Expr) -> None:
         tile.put(result, site.output, site.row, total.cast(Scalar.F32) * scale(site))
@@ -103,7 +128,7 @@ def int_dense(tile: Tile, op: ops.IntDense, x: Tensor, *addends: Tensor) -> Tens
     product.emit(
         inputs,
         start=lambda site: sum((site.value_of(addend) for addend in stored), bias(site)),
-        step=lambda total, value, weight: dot4(value, weight, total),
+        step=step,
         finish=finish,
     )
     return result

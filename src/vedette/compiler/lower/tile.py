@@ -45,6 +45,7 @@ class Tile:
     target: Target
     rows: int
     lanes: int
+    across_features: bool = False  # the lanes hold adjacent features of one record
     # Emits a request for one more cache line of the next tile's records. The first long loop
     # takes it, so that memory is read while the arithmetic runs.
     prefetches: list[Callable[[], None]] = field(default_factory=list)
@@ -86,10 +87,12 @@ class Tile:
         return result
 
     def per_feature(self, name: str, values: Array) -> Callable[[Position], Expr]:
-        """A constant for each feature, the same in every lane."""
+        """A constant for each feature, lined up with the lanes."""
         if (values == values[0]).all():
             return lambda _: const(values[0].item(), Scalar(values.dtype.name), self.lanes)
         buffer = self.code.constant(name, values)
+        if self.across_features:
+            return lambda feature: buffer.load(feature, self.lanes)
         return lambda feature: buffer.load(feature).splat(self.lanes)
 
     def flags(self, name: str, values: Array) -> Callable[[Position], Expr]:

@@ -17,6 +17,7 @@ from vedette.graph.ops.base import (
 )
 
 MAX_NEIGHBOURS = 256
+_MAX_LABELS = 1024
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,7 @@ class Neighbours(Op):
     def infer(self, *inputs: TensorType) -> TensorType:
         require_shape("points", self.points, None, inputs[0].width())
         require_shape("labels", self.labels, len(self.points))
+        require(self.classes <= _MAX_LABELS, "it has too many classes")
         require_indices("labels", self.labels, self.classes)
         require(0 < self.count <= min(len(self.points), MAX_NEIGHBOURS), "count is out of range")
         return vector(self.classes)

@@ -24,6 +24,8 @@ _MAX_LOOKUP_COLUMNS = 4096  # so that an integer sum cannot overflow
 
 # Each column's part of a look-up table starts with these rows. The vocabulary follows.
 UNSEEN_ROW, MISSING_ROW, FIRST_CATEGORY_ROW = range(3)
+# The same two as category codes. The offset is added to integers: in floats, 2.9999998 + 2 is 5.
+UNSEEN_CODE, MISSING_CODE = UNSEEN_ROW - FIRST_CATEGORY_ROW, MISSING_ROW - FIRST_CATEGORY_ROW
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,6 +118,7 @@ class Lookup(Op):
     """The sum of one table row per category column: a one-hot product without the zeros.
 
     Column `i` has `sizes[i]` categories. NaN is missing; any other value out of range is unseen.
+    A fraction is cut off.
     """
 
     name = "lookup"
@@ -146,8 +149,8 @@ class Lookup(Op):
         """The table row that each record's each category selects."""
         codes = values[:, self.columns]
         known = (codes >= 0) & (codes < self.sizes)
-        other = np.where(np.isnan(codes), MISSING_ROW, UNSEEN_ROW)
-        return self.first_rows + np.where(known, codes + FIRST_CATEGORY_ROW, other).astype(np.int64)
+        other = np.where(np.isnan(codes), MISSING_CODE, UNSEEN_CODE)
+        return self.first_rows + FIRST_CATEGORY_ROW + np.where(known, codes, other).astype(np.int64)
 
     def evaluate(self, *inputs: Array) -> Array:
         total = np.zeros((len(inputs[0]), self.table.shape[1]), self.dtype)
