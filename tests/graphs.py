@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vedette.graph import INPUT, Detector, GraphBuilder, Input, ops
+from vedette.graph import INPUT, Detector, GraphBuilder, Input, evaluate, ops
 from vedette.graph.ops.trees import LinkedTree, join_trees
 
 CATEGORIES = ("tcp", "udp", "icmp")
@@ -129,18 +129,54 @@ def with_novelty(random, builder, width, classes):
     return builder.add(ops.Normalize(), builder.add(ops.Multiply(), doubted, probabilities))
 
 
+def linear(random, builder, width, classes):
+    return builder.chain(
+        INPUT,
+        ops.Clamp(random.normal(size=width), -random.uniform(1, 9, width), np.full(width, 5)),
+        ops.Affine(random.normal(size=width), random.uniform(0.1, 1, width)),
+        ops.Dense(weights(random, width, classes), weights(random, classes)),
+        ops.Softmax(),
+    )
+
+
 KINDS = {
     kind.__name__: kind
-    for kind in (network, int8_network, boosted, forest, neighbours, with_novelty)
+    for kind in (network, int8_network, boosted, forest, neighbours, with_novelty, linear)
 }
 
 
 def detector(kind, seed=0, width=5, classes=3):
     builder = GraphBuilder(width)
+    return around(builder.build(KINDS[kind](np.random.default_rng(seed), builder, width, classes)))
+
+
+def around(graph):
+    """A detector with made-up names for the graph's inputs and classes."""
+    width, classes = graph.input.size, graph.types[graph.outputs[0]].size
     return Detector(
-        builder.build(KINDS[kind](np.random.default_rng(seed), builder, width, classes)),
+        graph,
         inputs=(Input("protocol", CATEGORIES), *(Input(f"x{i}") for i in range(1, width))),
         classes=("benign", *(f"attack {i}" for i in range(1, classes))),
         benign=("benign",),
         threshold=0.7,
     )
+
+
+def running_shares():
+    """Each input's share of the sums so far. The sums start at 1 and 1."""
+    builder = GraphBuilder(2, [np.ones(2, np.float32)])
+    sums = builder.add(ops.Dense(np.eye(2), np.zeros(2)), INPUT, 1)
+    return around(builder.build(builder.add(ops.Normalize(), sums), updates=[sums]))
+
+
+def assert_agrees(detector, rows, results):
+    """`results` are the probabilities, scores and classes that a back end gave for the rows."""
+    probabilities, scores, classes = evaluate(detector.verdict_graph, rows)
+    assert np.isfinite(results[0]).all()
+    np.testing.assert_allclose(results[0], probabilities, atol=1e-5, rtol=0)
+    np.testing.assert_allclose(results[1], scores, atol=1e-5, rtol=0)
+    lead = np.take_along_axis(probabilities, classes, 1) - np.take_along_axis(
+        probabilities, results[2], 1
+    )
+    near_tie = (np.abs(lead) < 1e-5) | (np.abs(scores - detector.threshold) < 1e-5)
+    assert ((results[2] == classes) | near_tie).all()

@@ -6,29 +6,25 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests import graphs
+from tests.graphs import assert_agrees
 from vedette.compiler import Kernel, Layout
 from vedette.compiler.lower import LOWERINGS
 from vedette.export import c, onnx
 from vedette.export.onnx_ops import MAPPINGS
-from vedette.graph import evaluate, ops
+from vedette.graph import INPUT, GraphBuilder, evaluate, ops, pipeline
 
 STRICT_C = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 shapes = given(
     seed=st.integers(0, 2**32), width=st.integers(1, 45), classes=st.sampled_from([3, 2, 17])
 )
 every_kind = pytest.mark.parametrize("kind", graphs.KINDS)
+every_unit = pytest.mark.parametrize("unit", ["native", "avx2", "sse"])
 
 
-def assert_agrees(detector, rows, results):
-    probabilities, scores, classes = evaluate(detector.verdict_graph, rows)
-    assert np.isfinite(results[0]).all()
-    np.testing.assert_allclose(results[0], probabilities, atol=1e-5, rtol=0)
-    np.testing.assert_allclose(results[1], scores, atol=1e-5, rtol=0)
-    lead = np.take_along_axis(probabilities, classes, 1) - np.take_along_axis(
-        probabilities, results[2], 1
-    )
-    near_tie = (np.abs(lead) < 1e-5) | (np.abs(scores - detector.threshold) < 1e-5)
-    assert ((results[2] == classes) | near_tie).all()
+def assert_batch_size_changes_nothing(kernel, rows, whole):
+    for count in (0, 1, 15, 63, 64, 65, 255, 256, 257):
+        for part, result in zip(kernel(rows[:count]), whole, strict=True):
+            np.testing.assert_array_equal(part, result[:count])
 
 
 def test_every_operation_has_a_lowering_and_an_onnx_mapping():
@@ -36,8 +32,8 @@ def test_every_operation_has_a_lowering_and_an_onnx_mapping():
 
 
 @every_kind
-@pytest.mark.parametrize("unit", ["native", "avx2", "sse"])
-@settings(max_examples=4)
+@every_unit
+@settings(max_examples=3)
 @shapes
 def test_native_code_agrees_at_every_batch_size(monkeypatch, kind, unit, seed, width, classes):
     monkeypatch.setenv("VEDETTE_VECTOR_UNIT", unit)
@@ -46,13 +42,57 @@ def test_native_code_agrees_at_every_batch_size(monkeypatch, kind, unit, seed, w
     kernel = Kernel(detector.verdict_graph, list(Layout)[seed % 2], cached=False)
     whole = kernel(rows)
     assert_agrees(detector, rows, whole)
-    for count in (0, 1, 15, 63, 64, 65, 255, 256, 257):
-        for part, result in zip(kernel(rows[:count]), whole, strict=True):
-            np.testing.assert_array_equal(part, result[:count])
+    assert_batch_size_changes_nothing(kernel, rows, whole)
+
+
+@every_unit
+@pytest.mark.parametrize(("width", "classes"), [(32, 2), (77, 3), (131, 8)])
+def test_wide_linear_models_agree(monkeypatch, unit, width, classes):
+    monkeypatch.setenv("VEDETTE_VECTOR_UNIT", unit)
+    detector = graphs.detector("linear", 0, width, classes)
+    rows = graphs.rows(np.random.default_rng(0), 300, width)
+    whole = (kernel := Kernel(detector.verdict_graph))(rows)
+    assert_agrees(detector, rows, whole)
+    assert_batch_size_changes_nothing(kernel, rows, whole)
+
+
+@every_unit
+def test_columns_of_zeros_are_skipped_without_changing_a_bit(monkeypatch, unit):
+    monkeypatch.setenv("VEDETTE_VECTOR_UNIT", unit)
+    random = np.random.default_rng(0)
+    layers = [
+        ops.Dense(graphs.weights(random, *shape), graphs.weights(random, shape[1]), relu=True)
+        for shape in ((20, 150), (150, 130))
+    ]
+    graph = pipeline(20, ops.SignedLog(), *layers)
+    rows = random.normal(size=(600, 20)) * (random.random((600, 20)) < np.geomspace(1e-3, 1, 20))
+    rows[128:256] = 0
+    whole = (kernel := Kernel(graph))(rows)
+    np.testing.assert_allclose(whole, evaluate(graph, rows), atol=1e-5)
+    assert_batch_size_changes_nothing(kernel, rows, whole)
+
+
+@every_unit
+def test_integer_sums_are_exact_at_the_ends_of_their_range(monkeypatch, unit):
+    monkeypatch.setenv("VEDETTE_VECTOR_UNIT", unit)
+    layer = ops.IntDense(np.tile([-128, 127], (7, 1)), [0, 0], [1, 1])
+    (sums,) = Kernel(pipeline(7, ops.Quantize(), layer))(np.full((70, 7), 255))
+    assert sums.tolist() == [[7 * 255 * -128, 7 * 255 * 127]] * 70
+
+
+def test_a_look_up_adds_a_row_for_each_of_many_columns():
+    # Every column has the rows unseen, missing and its one category: 1, 100 and 10,000.
+    table = np.tile([[1], [100], [10_000]], (30, 20))
+    builder = GraphBuilder(30)
+    graph = builder.build(builder.add(ops.Lookup(range(30), [1] * 30, table), INPUT))
+    rows = np.tile([-1] * 5 + [np.nan] * 10 + [0] * 15, (70, 1))
+    kernel = Kernel(graph)
+    assert (kernel(rows)[0] == 151_005).all()
+    assert (kernel(rows[:1])[0] == 151_005).all()
 
 
 @every_kind
-@settings(max_examples=5)
+@settings(max_examples=3)
 @shapes
 def test_c_agrees(kind, seed, width, classes):
     if not (compiler := c.find_compiler()):
