@@ -7,7 +7,6 @@ with several settings is shown at its fastest. lleaves needs an environment with
 """
 
 import argparse
-import inspect
 import json
 import os
 import subprocess
@@ -31,13 +30,13 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import StandardScaler
+from stopwatch import Scorer, batch_ns, one_row_ns
 from threadpoolctl import threadpool_limits
 
 import vedette
 from vedette.compiler import host
 from vedette.graph import Array
 
-Scorer = Callable[[Array], Array]
 Engines = Iterator[tuple[str, Scorer]]
 
 TEXT_COLUMNS, LABEL_COLUMN = [1, 2, 3], 41
@@ -69,49 +68,33 @@ class Timing:
     agreement: float
 
 
-def least_ns(score, rows):  # type: ignore[no-untyped-def]
-    """The time of one call: the best of several rounds, as other work only ever adds to it."""
-    score(rows)
-    calls, rounds, deadline = 1, [], time.perf_counter() + 0.4
-    while len(rounds) < 3 or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        for _ in range(calls):
-            score(rows)
-        elapsed = time.perf_counter() - start
-        rounds.append(elapsed / calls)
-        calls *= 2 if elapsed < 0.002 else 1
-    return min(rounds) * 1e9
-
-
-def measure(score, rows, expected):  # type: ignore[no-untyped-def]
-    """Also runs in lleaves's environment, as does `least_ns`, so both use only NumPy."""
-    result = np.reshape(score(rows), (len(rows), -1))
-    agrees = np.abs(result - expected[:, -result.shape[1] :]).max(axis=1) <= TOLERANCE
-    # Many different rows, since a CPU learns the branches of a few by heart.
-    singles = [rows[row : row + 1] for row in range(min(len(rows), 256))]
-    one_row = least_ns(lambda each: [score(row) for row in each], singles) / len(singles)
-    return least_ns(score, rows) / len(rows), one_row, float(agrees.mean())
+def agreement(result: Array, expected: Array) -> float:
+    result = np.reshape(result, (len(expected), -1))
+    return float((np.abs(result - expected[:, -result.shape[1] :]).max(axis=1) <= TOLERANCE).mean())
 
 
 def time_lleaves(
     python: Path, fitted: Any, rows: Array, expected: Array, folder: Path
 ) -> list[Timing]:
     fitted.booster_.save_model(folder / "model.txt")
-    np.savez(folder / "rows.npz", rows=rows, expected=expected)
+    np.save(folder / "rows.npy", rows)
     script = f"""
-import json, time, lleaves, numpy as np
-TOLERANCE = {TOLERANCE}
-{inspect.getsource(least_ns)}
-{inspect.getsource(measure)}
-data = np.load("rows.npz")
+import json, sys, lleaves, numpy as np
+sys.path.append({str(Path(__file__).parent.resolve())!r})
+from stopwatch import batch_ns, one_row_ns
+rows, jobs = np.load("rows.npy"), []
 for trees_per_block in {LLEAVES_BLOCKS}:
     model = lleaves.Model("model.txt")
     model.compile(use_fp64=False, fblocksize=trees_per_block)
-    print(json.dumps(measure(lambda x: model.predict(x, n_jobs=1), data["rows"], data["expected"])))
+    jobs.append((lambda x, model=model: model.predict(x, n_jobs=1), rows))
+results = [score(rows).tolist() for score, _ in jobs]
+print(json.dumps([batch_ns(jobs), one_row_ns(jobs), results]))
 """
-    command = [python.absolute(), "-c", script]
-    lines = subprocess.check_output(command, cwd=folder).splitlines()
-    return [Timing("lleaves", *json.loads(line)) for line in lines]
+    figures = json.loads(subprocess.check_output([python.absolute(), "-c", script], cwd=folder))
+    return [
+        Timing("lleaves", batch, one_row, agreement(result, expected))
+        for batch, one_row, result in zip(*figures, strict=True)
+    ]
 
 
 def own_library(fitted: Any) -> Engines:
@@ -191,7 +174,13 @@ def compare(case: Case, lleaves_python: Path | None, folder: Path) -> None:
     if is_installed("TL2cgen"):
         with redirect_stdout(None):  # it logs there
             engines += tl2cgen_library(fitted, rows, folder)
-    timings = [Timing(name, *measure(scorer, rows, expected)) for name, scorer in engines]
+    jobs = [(scorer, rows) for _, scorer in engines]
+    timings = [
+        Timing(name, batch, one_row, agreement(scorer(rows), expected))
+        for (name, scorer), batch, one_row in zip(
+            engines, batch_ns(jobs), one_row_ns(jobs), strict=True
+        )
+    ]
     if lleaves_python and isinstance(fitted, lightgbm.LGBMClassifier):
         timings += time_lleaves(lleaves_python, fitted, rows, expected, folder)
     for timing in timings:
