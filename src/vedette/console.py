@@ -2,11 +2,17 @@
 
 import logging
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TextIO
+from functools import cache
+from typing import TYPE_CHECKING, TextIO
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 log = logging.getLogger("vedette")
+_BARS_LOCK = threading.Lock()
 
 
 def printable(text: str) -> str:
@@ -24,12 +30,8 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + ("" if count == 1 else "s")
 
 
-@contextmanager
-def progress(task: str, total: int | None) -> Iterator[Callable[[str], None]]:
-    """Yield a function that advances a bar by one step and shows a status beside it."""
-    if not sys.stderr.isatty():
-        yield lambda status: None
-        return
+@cache
+def _bars() -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -39,9 +41,29 @@ def progress(task: str, total: int | None) -> Iterator[Callable[[str], None]]:
         TimeElapsedColumn(),
         TextColumn("{task.fields[status]}", markup=False),
     )
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bars:
+    return Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+
+
+@contextmanager
+def progress(task: str, total: int | None) -> Iterator[Callable[[str], None]]:
+    """Yield a function that advances a bar by one step and shows a status beside it.
+
+    Work on several threads shares one display, which stays up while any bar is in it.
+    """
+    if not sys.stderr.isatty():
+        yield lambda status: None
+        return
+    with _BARS_LOCK:
+        bars = _bars()
+        bars.start()
         bar = bars.add_task(printable(task), total=total, status="")
+    try:
         yield lambda status: bars.update(bar, advance=1, status=printable(status))
+    finally:
+        with _BARS_LOCK:
+            bars.remove_task(bar)
+            if not bars.tasks:
+                bars.stop()
 
 
 def print_table(

@@ -49,7 +49,7 @@ def train(
     ] = None,
     drop: Annotated[str | None, _text("COLUMN,...", "Leave these out too.")] = None,
     family: Annotated[
-        str, _text("NAME", "auto, mlp, boosted, tree, forest, knn, logistic, bayes or svm.")
+        str, _text("NAME", "auto, mlp, boosted, blend, tree, forest, knn, logistic, bayes or svm.")
     ] = "auto",
     max_size: Annotated[
         str | None, _text("64KB", "Of the model file; 64KB for auto, else none.")

@@ -1,6 +1,7 @@
 """Trains dense networks in PyTorch: plain, distilled from a teacher, or pruned by magnitude."""
 
 import math
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from vedette.console import progress
 from vedette.graph import Array
 from vedette.learn.encoding import Encoding
 from vedette.learn.layers import Layer
+from vedette.learn.parallel import stop_if_cancelled
 
 # KD-IDS, section 3.3.2.
 TEMPERATURE = 3.0
@@ -21,6 +23,8 @@ DISTILLATION_WEIGHT = 0.4
 _SMALLEST_PROBABILITY = 1e-12
 _ROWS_AT_ONCE = 1 << 14
 _SHARE_OF_STEPS_PRUNING = 0.6
+# PyTorch's thread count is global, and steps this small hold the GIL most of the time anyway.
+_ONE_NETWORK_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Schedule:
     patience: int
     anneal: bool = True
     sparsity: float = 0
+    dropout: float = 0
 
 
 def polynomial_sparsity(final: float, done: float) -> float:
@@ -92,9 +97,12 @@ class _Tensors:
         self.weights = tensor(examples.weights / examples.weights.mean())
         self.teacher = None if examples.teacher is None else tensor(examples.teacher)
 
-    def loss(self, parameters: list[torch.Tensor], rows: torch.Tensor) -> torch.Tensor:
+    def loss(
+        self, parameters: list[torch.Tensor], rows: torch.Tensor, shown: torch.Tensor | int = 1
+    ) -> torch.Tensor:
+        """A number that is not `shown` counts as its column's mean."""
         one_hot = self.numbers.new_zeros(len(rows), self.one_hot_width)
-        values = torch.cat([self.numbers[rows], one_hot.scatter_(1, self.hot[rows], 1)], 1)
+        values = torch.cat([self.numbers[rows] * shown, one_hot.scatter_(1, self.hot[rows], 1)], 1)
         for depth, (weights, bias) in enumerate(
             zip(parameters[::2], parameters[1::2], strict=True)
         ):
@@ -123,8 +131,8 @@ def fit_network(
         for values in (layer.weights, layer.bias)
     ]
     # A category that training never shows keeps no random weights: it will add nothing.
-    shown = torch.bincount(learning.hot.ravel(), minlength=encoding.one_hot_width) > 0
-    parameters[0][encoding.numeric_width :] *= shown[:, None]
+    occurs = torch.bincount(learning.hot.ravel(), minlength=encoding.one_hot_width) > 0
+    parameters[0][encoding.numeric_width :] *= occurs[:, None]
     optimizer = torch.optim.Adam([p.requires_grad_() for p in parameters], fused=True)
     random, rows = np.random.default_rng(seed), len(train.labels)
     steps, step = schedule.epochs * math.ceil(rows / schedule.batch_rows), 0
@@ -132,14 +140,22 @@ def fit_network(
     masks: list[torch.Tensor] = []
     best, best_loss, stale = list(start), math.inf, 0
 
-    with _one_thread(), progress(name, schedule.epochs) as advance:
+    def shown(rows: int) -> torch.Tensor | int:
+        if not schedule.dropout:
+            return 1
+        draws = random.random((rows, encoding.numeric_width), np.float32)
+        return torch.as_tensor(draws >= schedule.dropout, device=device())
+
+    with _ONE_NETWORK_AT_A_TIME, _one_thread(), progress(name, schedule.epochs) as advance:
         for _ in range(schedule.epochs):
+            stop_if_cancelled()
             order = torch.as_tensor(random.permutation(rows), device=device())
             for batch in torch.split(order, schedule.batch_rows):
                 fade = (1 + math.cos(math.pi * step / steps)) / 2 if schedule.anneal else 1
                 optimizer.param_groups[0]["lr"] = schedule.learning_rate * fade
                 optimizer.zero_grad()
-                (learning.loss(parameters, batch) / len(batch)).backward()  # type: ignore[no-untyped-call]
+                mean = learning.loss(parameters, batch, shown(len(batch))) / len(batch)
+                torch.autograd.backward(mean)
                 optimizer.step()
                 if schedule.sparsity and step <= pruning_steps and (pruning_steps - step) % 20 == 0:
                     share = polynomial_sparsity(schedule.sparsity, (step + 1) / (pruning_steps + 1))

@@ -18,7 +18,7 @@ from vedette.sources.thinning import thin
 CLUSTERS = 12
 _MAX_ROWS = 30_000
 _ROWS_PER_CLUSTER = 50
-_NARROWEST = 0.2
+_NARROWEST = 0.1
 # Log-odds per doubling of the distance.
 _STEEPNESS = 8.0
 _SURPRISE_WEIGHT = 2.0  # a squared deviation is twice a log-likelihood

@@ -5,33 +5,37 @@ from typing import Any
 
 from vedette.errors import UsageError
 from vedette.graph import Detector
-from vedette.learn.families import FAMILIES, STUDENT
+from vedette.learn.families import BLEND, FAMILIES, STUDENT
 from vedette.learn.recipe import Recipe
 from vedette.learn.results import Budget
 
 AUTO = "auto"
 NO_TEACHER = "none"
 DEFAULT_SIZE_BYTES = 64 * 1024
-_RECIPES_PER_EFFORT = 6
+_RECIPES_PER_EFFORT = 9
 _RECIPES_PER_EFFORT_IN_ONE_FAMILY = 2
 _MAX_NEURONS = 4096
 
 # Most promising first. The first few cover a tight size, a tight latency, and rare classes.
 _AUTO_RECIPES = (
-    Recipe("boosted"),
-    Recipe("boosted", balance=0.5),
-    Recipe("boosted", frugal=True),
     replace(STUDENT, balance=0.5),
+    Recipe("boosted"),
+    Recipe("boosted", balance=0.25),
+    Recipe("boosted", frugal=True),
+    Recipe("boosted", frugal=True, capacity=10),
+    Recipe("boosted", frugal=True, capacity=16, select=0),
+    BLEND,
     Recipe("tree", capacity=512),
     Recipe("logistic"),
+    Recipe("boosted", balance=0.5),
     Recipe("boosted", frugal=True, balance=0.5),
     Recipe("boosted", select=0),
+    Recipe("boosted", capacity=12),
+    Recipe("boosted", capacity=63),
     replace(STUDENT, hidden=(128, 64), int8=True),
     Recipe("forest", capacity=256),
     Recipe("tree", capacity=512, teacher="boosted"),
     replace(STUDENT, hidden=(16,), select=0),
-    Recipe("boosted", capacity=8),
-    Recipe("boosted", capacity=63),
     replace(STUDENT, hidden=(256, 128), teacher="boosted", prune=0.8, int8=True),
     Recipe("knn", select=0),
     Recipe("svm"),

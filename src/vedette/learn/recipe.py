@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from vedette.sources import Dataset
 
 # A teacher's probability below this is not worth a copy of the row.
 _SOFT_LABEL_FLOOR = 0.02
+_FEWEST_ROWS_WEIGHED = 10
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Recipe:
     frugal: bool = False  # boosting only: spend splits as if every byte counts
     select: int | None = None  # this many features, or 0 for as many as cross-validation likes
     teacher: str | None = None
+    dropout: float = 0  # networks only: the share of inputs hidden at each step of training
     prune: float = 0
     prune_neurons: float = 0
     int8: bool = False
@@ -32,7 +35,7 @@ class Recipe:
         traits = {
             f"from {self.teacher}": self.teacher,
             "frugal": self.frugal,
-            "balanced" if self.balance == 1 else "half balanced": self.balance,
+            {0.25: "quarter ", 0.5: "half "}.get(self.balance, "") + "balanced": self.balance,
             "selected features": self.select is not None,
             f"{self.prune_neurons:.0%} fewer neurons": self.prune_neurons,
             f"{self.prune:.0%} pruned": self.prune,
@@ -54,20 +57,38 @@ class Job:
 
 @dataclass(frozen=True)
 class Fitted:
-    name: str
+    recipe: Recipe
+    size: str  # in the family's own terms, such as "40 rounds"
     graph: Graph
     # Trains the same model again on more rows, with nothing left to choose.
     refit: Callable[[Job], Graph] | None = None
 
+    @property
+    def name(self) -> str:
+        return self.recipe.describe(self.size)
+
+
+@lru_cache(maxsize=16)
+def _compiled(graph: Graph) -> Kernel:
+    return Kernel(graph, cached=False)
+
 
 def probabilities(graph: Graph, features: Array) -> Array:
-    return Kernel(graph, cached=False)(features)[0]
+    return _compiled(graph)(features)[0]
 
 
 def class_weighted(data: Dataset, balance: float, like: Dataset | None = None) -> Array:
-    """Row weights with a mean of 1. `like` supplies the class sizes."""
-    sizes = np.bincount((like or data).labels, (like or data).weights, len(data.classes))
-    weights = data.weights * np.maximum(sizes, 1)[data.labels] ** -balance
+    """Row weights with a mean of 1. `like` supplies the sizes.
+
+    The types within a class are balanced too, or its commonest one would be all that is learnt.
+    """
+    like, classes = like or data, len(data.classes)
+    kinds = np.bincount(like.kinds, like.weights, data.kinds.max() + 1)
+    by_kind = np.maximum(kinds, _FEWEST_ROWS_WEIGHED) ** -balance
+    sizes = np.bincount(like.labels, like.weights, classes).clip(1)
+    weighed = np.bincount(like.labels, like.weights * by_kind[like.kinds], classes)
+    by_class = sizes ** (1 - balance) / np.where(weighed, weighed, 1)
+    weights = data.weights * by_kind[data.kinds] * by_class[data.labels]
     return weights / weights.mean()
 
 

@@ -1,8 +1,8 @@
 """Trains candidates and judges each on the validation rows, as compiled code."""
 
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 
 import numpy as np
 
@@ -12,14 +12,15 @@ from vedette.errors import VedetteError
 from vedette.evaluate import Metrics, Outcome, measure
 from vedette.graph import INPUT, Array, Graph, GraphBuilder, ops
 from vedette.learn.ceiling import threshold_under
-from vedette.learn.families import FAMILIES, TEACHERS
+from vedette.learn.families import FAMILIES, SMALL_TREE, TEACHERS
+from vedette.learn.parallel import train_each
 from vedette.learn.recipe import Fitted, Job, Recipe, probabilities
 from vedette.learn.results import Budget, Candidate
 from vedette.sources import Dataset
 from vedette.units import format_seconds, format_size
 
-# Two points of macro-F1 are worth half a point of accuracy.
-_MACRO_F1_WEIGHT = 0.25
+# Macro-F1 hangs on the few validation rows of rare classes, so it counts for little.
+_MACRO_F1_WEIGHT = 0.1
 _TIE = 0.0005
 
 Teacher = Callable[[Dataset], Array]
@@ -27,7 +28,6 @@ Teacher = Callable[[Dataset], Array]
 
 @dataclass(frozen=True)
 class Entry:
-    recipe: Recipe
     fitted: Fitted
     candidate: Candidate
 
@@ -57,24 +57,48 @@ class Search:
     ) -> None:
         self.job, self.budget, self.size_of = job, budget, size_of
         self.given_teacher = given_teacher
-        self.entries: list[Entry] = []
-        self.teacher = cache(self._train_teacher)
-        self.selection = cache(self._select)
+        self._teachers: dict[str, Fitted] = {}
+        self._selections: dict[int, list[int]] = {}
+        self._teaching, self._selecting = threading.Lock(), threading.Lock()
 
-    def _select(self, count: int) -> list[int]:
+    def run(self, recipes: Sequence[Recipe]) -> list[Entry]:
+        """Also judges the yardsticks: a small tree, and any teacher. Timing waits for quiet."""
+        trainers = {recipe: FAMILIES[recipe.family].fit for recipe in (*recipes, SMALL_TREE)}
+
+        def fit(recipe: Recipe) -> list[Fitted]:
+            models = trainers[recipe](self.job_for(self.job, recipe), recipe)
+            return [replace(model, graph=self.widened(model.graph, recipe)) for model in models]
+
+        is_timed = self.budget.latency_s is not None
+        *tried, small_trees = train_each(fit, [*recipes, SMALL_TREE], one_at_a_time=is_timed)
+        log.info("Candidates, on %s validation rows:", f"{len(self.job.validation.labels):,}")
+        return [
+            self._judge(small_trees[0], "small tree"),
+            *(self._judge(self._teachers[name], "teacher") for name in sorted(self._teachers)),
+            *(self._judge(fitted) for models in tried for fitted in models),
+        ]
+
+    def selection(self, count: int) -> list[int]:
         from vedette.learn.selection import select_features
 
-        return select_features(self.job.train, count, self.job.seed)
+        with self._selecting:
+            if count not in self._selections:
+                self._selections[count] = select_features(self.job.train, count, self.job.seed)
+        return self._selections[count]
 
-    def _train_teacher(self, family: str) -> Teacher:
-        recipe = TEACHERS[family]
-        fitted = next(FAMILIES[family].fit(replace(self.job, room=lambda _: np.inf), recipe))
-        self._judge(recipe, replace(fitted, name=f"teacher: {fitted.name}"), "teacher")
-        return lambda data: probabilities(fitted.graph, data.features)
+    def teacher(self, family: str) -> Teacher:
+        with self._teaching:
+            if family not in self._teachers:
+                unlimited = replace(self.job, room=lambda _: np.inf)
+                self._teachers[family] = next(FAMILIES[family].fit(unlimited, TEACHERS[family]))
+        return lambda data: probabilities(self._teachers[family].graph, data.features)
 
-    def fit(self, job: Job, recipe: Recipe) -> Iterator[Fitted]:
-        for fitted in FAMILIES[recipe.family].fit(self.job_for(job, recipe), recipe):
-            yield replace(fitted, graph=self.widened(fitted.graph, recipe))
+    def refit(self, fitted: Fitted, rows: Dataset) -> Graph | None:
+        """The same model trained on these rows, if its family does that."""
+        if (refit := fitted.refit) is None:
+            return None
+        job = self.job_for(replace(self.job, train=rows), fitted.recipe)
+        return self.widened(train_each(refit, [job])[0], fitted.recipe)
 
     def job_for(self, job: Job, recipe: Recipe) -> Job:
         """With the recipe's teacher, and only the recipe's features."""
@@ -106,23 +130,19 @@ class Search:
         chosen = builder.add(ops.Take(np.array(self.selection(recipe.select))), INPUT)
         return builder.build(builder.inline(graph, chosen))
 
-    def try_recipe(self, recipe: Recipe, yardstick: str | None = None) -> None:
-        for fitted in self.fit(self.job, recipe):
-            self._judge(recipe, fitted, yardstick)
-
-    def _judge(self, recipe: Recipe, fitted: Fitted, yardstick: str | None) -> None:
-        rows = self.job.validation
-        ceiling = self.budget.false_positive_rate
+    def _judge(self, fitted: Fitted, yardstick: str | None = None) -> Entry:
+        rows, ceiling = self.job.validation, self.budget.false_positive_rate
         metrics = measure(outcome_under(rows, probabilities(fitted.graph, rows.features), ceiling))
         size, latency = self.size_of(fitted.graph), latency_s(fitted.graph, rows.features)
         fits = self.budget.admits(size, latency)
-        candidate = Candidate(fitted.name, recipe.family, size, latency, metrics, fits, yardstick)
-        self.entries.append(Entry(recipe, fitted, candidate))
+        name = f"teacher: {fitted.name}" if yardstick == "teacher" else fitted.name
         log.info(
             "  %6.2f%%  macro-F1 %.3f  %9s  %10s  %s%s",
             *(100 * metrics.accuracy, metrics.macro.f1, format_size(size), format_seconds(latency)),
-            *(fitted.name, "" if fits else " (over budget)"),
+            *(name, "" if fits else " (over budget)"),
         )
+        family = fitted.recipe.family
+        return Entry(fitted, Candidate(name, family, size, latency, metrics, fits, yardstick))
 
 
 def choose(entries: list[Entry], budget: Budget) -> Entry:

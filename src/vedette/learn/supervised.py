@@ -1,25 +1,24 @@
 """Training from labelled rows: search, choose, spend on unseen attacks, refit, set a threshold."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from vedette.compiler.timing import latency_s
-from vedette.console import listing, log
+from vedette.console import listing
 from vedette.errors import VedetteError
 from vedette.evaluate import measure
 from vedette.graph import Array, Detector, Graph
 from vedette.learn import assemble
 from vedette.learn.ceiling import EVEN_ODDS, cut_for, require_rows_for, threshold_under
-from vedette.learn.families import FAMILIES, SMALL_TREE
+from vedette.learn.families import BLEND, FAMILIES
 from vedette.learn.novelty import fit_strangeness, with_doubt
 from vedette.learn.options import AUTO, TrainOptions
-from vedette.learn.recipe import Job, Recipe, probabilities
+from vedette.learn.recipe import Job, probabilities
 from vedette.learn.results import Training
-from vedette.learn.search import Entry, Search, Teacher, choose
+from vedette.learn.search import Entry, Search, Teacher, choose, quality
 from vedette.learn.split import split, trim_vocabularies
-from vedette.learn.unseen import Spending, lowered, plan_spending
+from vedette.learn.unseen import LEAST_GAIN, Spending, Trials, attack_types, lowered
 from vedette.sources import Dataset
 from vedette.sources.labels import class_key
 from vedette.sources.thinning import thin
@@ -29,8 +28,10 @@ _SEARCH_WORK = 40e6
 _REFIT_WORK = 400e6
 _FEWEST_SEARCH_ROWS = 20_000
 _MAX_NOVELTY_SHARE_OF_SIZE = 0.15
-# With no ceiling given, unseen attacks may cost this much accuracy, and this many false alarms.
-_FREE_ACCURACY, _FREE_FALSE_ALARMS = 0.001, 0.005
+# With no ceiling, unseen attacks get the first of these that costs validation no more than that.
+_FREE_FALSE_ALARMS = (0.004, 0.002, 0.001, 0.0005)
+_FREE_ACCURACY, _FREE_MACRO_F1 = 0.001, 0.01
+_NEAR = 0.003  # in `quality`
 _LATENCY_MARGIN = 0.9  # for the noise of measuring
 
 
@@ -123,30 +124,22 @@ class _Run:
         return probabilities(graph, self.benign_rows) @ self.data.is_attack
 
     def result(self) -> Training:
-        recipes = self.options.recipes()
-        for recipe in recipes:
-            FAMILIES[recipe.family].fit  # noqa: B018  a missing library is reported before any work
-        log.info("Candidates, on %s validation rows:", f"{len(self.job.validation.labels):,}")
-        self.search.try_recipe(SMALL_TREE, "small tree")
-        for recipe in recipes:
-            self.search.try_recipe(recipe)
+        entries = self.search.run(self.options.recipes())
         is_auto = self.options.family == AUTO
-        allowed = [e for e in self.search.entries if is_auto or not e.candidate.yardstick]
-        chosen = choose(allowed, self.budget)
+        allowed = [entry for entry in entries if is_auto or not entry.candidate.yardstick]
+        chosen, spending = choose(allowed, self.budget), Spending()
+        if is_auto and len(self.benign_rows):
+            chosen, spending = self.best_on_unseen_attacks(chosen, allowed)
 
-        spending = self.plan(chosen)
         detector = self.finish(chosen.fitted.graph, spending)
         outcome = assemble.outcome_on(detector, self.validation)
-        if chosen.fitted.refit:
-            job = self.search.job_for(replace(self.job, train=self.refit_rows()), chosen.recipe)
-            graph = self.search.widened(chosen.fitted.refit(job), chosen.recipe)
-            if self.room(graph) >= 1:
-                detector = self.finish(graph, spending, like=chosen.fitted.graph)
+        graph = self.search.refit(chosen.fitted, self.refit_rows())
+        if graph and self.room(graph) >= 1:
+            detector = self.finish(graph, spending, like=chosen.fitted.graph)
         detector = assemble.with_card(detector, chosen.fitted.name, measure(outcome))
-        candidates = tuple(entry.candidate for entry in self.search.entries)
         return Training(
             detector, self.budget, self.train, self.validation, outcome,
-            candidates, chosen.candidate, spending.evidence,
+            tuple(entry.candidate for entry in entries), chosen.candidate, spending.evidence,
         )  # fmt: skip
 
     def refit_rows(self) -> Dataset:
@@ -157,31 +150,44 @@ class _Run:
             extra = extra.rows(extra.is_attack[extra.labels])
         return thin(self.train.joined(extra), self.rows_within(_REFIT_WORK), self.options.seed)
 
-    def plan(self, chosen: Entry) -> Spending:
-        ceiling, metrics = self.budget.false_positive_rate, chosen.candidate.metrics
-        if self.options.family != AUTO or metrics.false_positive_rate is None:
-            return Spending()
-        if ceiling is None:
-            benign_share = np.average(
-                ~self.data.is_attack[self.data.labels], weights=self.data.weights
-            )
-            allowance = min(_FREE_FALSE_ALARMS, _FREE_ACCURACY / benign_share)
-        else:
-            allowance = max(0, ceiling - metrics.false_positive_rate)
-        recipe = Recipe(
-            chosen.recipe.family,
-            chosen.recipe.balance,
-            chosen.recipe.capacity,
-            chosen.recipe.hidden,
-        )
-        return plan_spending(
+    def best_on_unseen_attacks(self, best: Entry, entries: list[Entry]) -> tuple[Entry, Spending]:
+        """Where validation can hardly tell the blend from the best, held-out types decide."""
+        chosen, spending = best, self.plan(best)
+        for entry in entries if len(attack_types(self.train)) > 1 else ():
+            is_near = quality(entry.candidate.metrics) >= quality(best.candidate.metrics) - _NEAR
+            if (
+                entry.fitted.recipe == BLEND
+                and entry is not best
+                and entry.candidate.fits
+                and is_near
+            ):
+                other = self.plan(entry)
+                if other.merit > spending.merit + LEAST_GAIN:
+                    chosen, spending = entry, other
+        return chosen, spending
+
+    def plan(self, entry: Entry) -> Spending:
+        graph, ceiling = entry.fitted.graph, self.budget.false_positive_rate
+        # The teacher and the selection have seen the types that are held out.
+        recipe = replace(entry.fitted.recipe, teacher=None, select=None)
+        trials = Trials(
             replace(self.job, validation=self.validation),
-            chosen.fitted.graph,
-            partial(threshold_under, ceiling=ceiling),
-            self.strangeness if self.room(chosen.fitted.graph) >= 1 else None,
-            allowance,
+            graph,
             lambda job: next(FAMILIES[recipe.family].fit(job, recipe)).graph,
+            self.strangeness if self.room(graph) >= 1 else None,
+            ceiling,
         )
+        if ceiling is not None:
+            return trials.spend(
+                max(0, ceiling - (entry.candidate.metrics.false_positive_rate or 0))
+            )
+        before = trials.on_validation(Spending())
+        for allowance in _FREE_FALSE_ALARMS:
+            after = trials.on_validation(spending := trials.spend(allowance))
+            lost = before.accuracy - after.accuracy, before.macro.f1 - after.macro.f1
+            if lost[0] <= _FREE_ACCURACY and lost[1] <= _FREE_MACRO_F1:
+                return spending
+        return trials.spend(0)
 
     def finish(self, graph: Graph, spending: Spending, like: Graph | None = None) -> Detector:
         """`like` sets the threshold for a graph that has seen the benign validation rows."""

@@ -1,8 +1,8 @@
 """Decides how many false alarms to spend on attacks that training did not show.
 
-Whole attack types are held out, and the chosen recipe is trained without them. False alarms can
-then buy recall in two ways: a lower threshold, or the novelty detector. A mix of the two is kept
-only if the recall it gains, on those types and on validation, is worth what it spends.
+Whole attack types are held out, and a recipe is trained without them. False alarms can then buy
+recall in two ways: a lower threshold, or the novelty detector. A mix of the two is kept only if
+the recall it gains, on those types and on validation, is worth what it spends.
 """
 
 from collections.abc import Callable
@@ -11,8 +11,10 @@ from itertools import product
 
 import numpy as np
 
+from vedette.evaluate import Metrics, Outcome, measure
 from vedette.graph import Array, Graph
-from vedette.learn.ceiling import cut_for, rows_to_confirm
+from vedette.learn.ceiling import cut_for, rows_to_confirm, threshold_under
+from vedette.learn.parallel import train_each
 from vedette.learn.recipe import Job, probabilities
 from vedette.learn.results import UnseenAttacks
 from vedette.sources import Dataset
@@ -20,7 +22,7 @@ from vedette.sources.thinning import thin
 
 # A point of false alarms must buy this many points of recall.
 RECALL_PER_FALSE_ALARM = 2.0
-_LEAST_GAIN = 0.01
+LEAST_GAIN = 0.01
 _FOLDS = 4
 _TRAINING_ROWS = 15_000
 _JUDGED_ROWS = 10_000
@@ -30,20 +32,23 @@ _SHARES_OF_ALLOWANCE = (0, 1 / 16, 1 / 8, 1 / 4, 3 / 8, 1 / 2, 5 / 8, 3 / 4, 7 /
 
 @dataclass(frozen=True)
 class _Trial:
-    """One classifier's scores on benign rows and on attack rows, and the latter's strangeness."""
+    """What one classifier makes of the benign validation rows, and of the rows on trial."""
 
     benign_scores: Array
-    threshold: float
     scores: Array
+    is_named: Array  # whether the likeliest attack class is the right one
     strangeness: Array
     kinds: Array
 
 
 @dataclass(frozen=True)
 class Spending:
+    """Shares of benign rows, flagged on top of those that the classifier flags anyway."""
+
     on_threshold: float = 0
     on_novelty: float = 0
     evidence: UnseenAttacks | None = None
+    merit: float = 0  # attacks found and attacks rightly named, less the cost
 
 
 def lowered(benign_scores: Array, threshold: float, extra: float) -> float:
@@ -54,80 +59,114 @@ def lowered(benign_scores: Array, threshold: float, extra: float) -> float:
     return min(threshold, cut_for(benign_scores, share) * (1 + 1e-6))
 
 
-def _recall(trials: list[_Trial], on_threshold: float, novelty_cut: float) -> float:
-    """The mean over attack types. A type of a few rows counts for less."""
-    found, kinds = [], []
-    for trial in trials:
-        threshold = lowered(trial.benign_scores, trial.threshold, on_threshold)
-        found.append((trial.scores > threshold) | (trial.strangeness > novelty_cut))
-        kinds.append(trial.kinds)
-    if not sum(map(len, kinds)):
-        return 0
-    sizes, hits = (np.bincount(np.concatenate(kinds), w) for w in (None, np.concatenate(found)))
-    weights = np.minimum(sizes, _ROWS_FOR_FULL_WEIGHT)
-    return float(np.average(hits / np.maximum(sizes, 1), weights=weights))
+def attack_types(data: Dataset) -> Array:
+    return np.unique(data.kinds[data.is_attack[data.labels]])
 
 
-def plan_spending(
-    job: Job,
-    classifier: Graph,
-    threshold_for: Callable[[Array], float],
-    strangeness: Graph | None,
-    allowance: float,
-    train_probe: Callable[[Job], Graph],
-) -> Spending:
-    """`allowance` is the share of benign rows that may be flagged on top of those that are."""
-    benign = job.validation.rows(~job.validation.is_attack[job.validation.labels])
-    if len(benign.labels) < rows_to_confirm(allowance):
-        return Spending()
+class Trials:
+    """A classifier on the attack types it knows, and its recipe on types held out in turn."""
 
-    def strange(data: Dataset) -> Array:
-        if strangeness is None:
+    def __init__(
+        self,
+        job: Job,
+        classifier: Graph,
+        train: Callable[[Job], Graph],
+        strangeness: Graph | None,
+        ceiling: float | None,
+    ) -> None:
+        self.job, self.strangeness, self.ceiling = job, strangeness, ceiling
+        self.benign = job.validation.rows(~job.validation.is_attack[job.validation.labels])
+        self.benign_strangeness = self._strange(self.benign)
+        self.classifier, self.everything = classifier, self._trial(classifier, job.validation)
+        self.known = [self._trial(classifier, self._attacks(job.validation))]
+        self.types, attacks = attack_types(job.train), self._attacks(job.train)
+        # Where each class is one type, a type held out has no right name, and two classes do.
+        has_families = len(self.types) > job.train.is_attack.sum()
+
+        def part(data: Dataset, chosen: Array) -> Dataset:
+            rows = thin(data.rows(chosen), _TRAINING_ROWS)
+            return rows if has_families else rows.binary()
+
+        def without(fold: Array) -> _Trial:
+            rest = [part(data, ~np.isin(data.kinds, fold)) for data in (job.train, job.validation)]
+            probe = train(Job(rest[0], rest[1], job.seed, job.epochs))
+            return self._trial(probe, part(attacks, np.isin(attacks.kinds, fold)))
+
+        self.unseen = train_each(without, self._folds(attacks))
+
+    def _attacks(self, data: Dataset) -> Dataset:
+        return thin(data.rows(data.is_attack[data.labels]), _JUDGED_ROWS, self.job.seed)
+
+    def _folds(self, attacks: Dataset) -> list[Array]:
+        """Dealt out class by class, so that a class keeps most of its types."""
+        class_of = dict(zip(attacks.kinds.tolist(), attacks.labels.tolist(), strict=True))
+        shuffled = np.random.default_rng(self.job.seed).permutation(self.types)
+        order = np.array(sorted(shuffled, key=class_of.__getitem__))
+        return [order[i::_FOLDS] for i in range(min(_FOLDS, len(order)))] if order[1:].size else []
+
+    def _strange(self, data: Dataset) -> Array:
+        if self.strangeness is None:
             return np.zeros(len(data.labels))
-        return probabilities(strangeness, data.features)[:, 0]
+        return probabilities(self.strangeness, data.features)[:, 0]
 
-    def trial(graph: Graph, is_attack: Array, attacks: Dataset, odd: Array) -> _Trial:
-        scores = probabilities(graph, np.vstack([benign.features, attacks.features])) @ is_attack
-        on_benign, on_attacks = np.split(scores, [len(benign.labels)])
-        return _Trial(on_benign, threshold_for(on_benign), on_attacks, odd, attacks.kinds)
+    def _trial(self, graph: Graph, attacks: Dataset) -> _Trial:
+        rows = np.vstack([self.benign.features, attacks.features])
+        on_benign, on_attacks = np.split(probabilities(graph, rows), [len(self.benign.labels)])
+        is_attack = attacks.is_attack
+        return _Trial(
+            on_benign @ is_attack,
+            on_attacks @ is_attack,
+            np.where(is_attack, on_attacks, -1).argmax(axis=1) == attacks.labels,
+            self._strange(attacks),
+            attacks.kinds,
+        )
 
-    def attacks_of(data: Dataset) -> Dataset:
-        return thin(data.rows(data.is_attack[data.labels]), _JUDGED_ROWS, job.seed)
+    def _flagged(self, trial: _Trial, on_threshold: float, on_novelty: float) -> Array:
+        usual = threshold_under(trial.benign_scores, self.ceiling)
+        cut = cut_for(self.benign_strangeness, on_novelty) if on_novelty else np.inf
+        return (trial.scores > lowered(trial.benign_scores, usual, on_threshold)) | (
+            trial.strangeness > cut
+        )
 
-    known_attacks, attacks = attacks_of(job.validation), attacks_of(job.train)
-    known = [trial(classifier, job.train.is_attack, known_attacks, strange(known_attacks))]
-    types, odd, unseen = np.unique(attacks.kinds), strange(attacks), []
-    shuffled = np.random.default_rng(job.seed).permutation(types)
-    for fold in np.array_split(shuffled, min(_FOLDS, len(types))) if len(types) > 1 else ():
-        train, validation = (_binary_without(data, fold) for data in (job.train, job.validation))
-        probe = train_probe(Job(train, validation, job.seed, job.epochs))
-        held = np.isin(attacks.kinds, fold)
-        unseen.append(trial(probe, train.is_attack, attacks.rows(held), odd[held]))
+    def on_validation(self, spending: Spending) -> Metrics:
+        rows, trial = self.job.validation, self.everything
+        flagged = self._flagged(trial, spending.on_threshold, spending.on_novelty)
+        side = flagged[:, np.newaxis] == rows.is_attack
+        predicted = np.where(side, probabilities(self.classifier, rows.features), -1).argmax(axis=1)
+        return measure(
+            Outcome(
+                rows.classes, rows.is_attack, rows.labels, predicted, trial.scores, rows.weights
+            )
+        )
 
-    benign_strangeness = strange(benign)
+    def _recall(
+        self, trials: list[_Trial], on_threshold: float, on_novelty: float, *, named: bool = False
+    ) -> float:
+        """The mean over attack types. A type of a few rows counts for less."""
+        if not sum(len(trial.kinds) for trial in trials):
+            return 0
+        found = [
+            self._flagged(trial, on_threshold, on_novelty) & (trial.is_named if named else True)
+            for trial in trials
+        ]
+        kinds = np.concatenate([trial.kinds for trial in trials])
+        sizes, hits = np.bincount(kinds), np.bincount(kinds, np.concatenate(found))
+        weights = np.minimum(sizes, _ROWS_FOR_FULL_WEIGHT)
+        return float(np.average(hits / np.maximum(sizes, 1), weights=weights))
 
-    def recalls(on_threshold: float, on_novelty: float) -> Array:
-        cut = cut_for(benign_strangeness, on_novelty) if on_novelty else np.inf
-        return np.array([_recall(trials, on_threshold, cut) for trials in (known, unseen)])
+    def _worth(self, option: tuple[float, float], *, named: bool = False) -> float:
+        recall = sum(self._recall(each, *option, named=named) for each in (self.known, self.unseen))
+        return recall - RECALL_PER_FALSE_ALARM * sum(option)
 
-    rows = len(benign.labels)
-    shares = [
-        s * allowance
-        for s in _SHARES_OF_ALLOWANCE
-        if not s or rows >= rows_to_confirm(s * allowance)
-    ]
-    options = [
-        option
-        for option in product(shares, shares if strangeness else [0])
-        if sum(option) <= allowance * (1 + 1e-9)
-    ]
-    before = recalls(0, 0)
-    best = max(options, key=lambda o: recalls(*o).sum() - RECALL_PER_FALSE_ALARM * sum(o))
-    if (recalls(*best) - before).sum() < _LEAST_GAIN:
-        best = (0, 0)
-    evidence = UnseenAttacks(len(types), float(before[1]), float(recalls(*best)[1]), *best)
-    return Spending(*best, evidence if unseen else None)
-
-
-def _binary_without(data: Dataset, kinds: Array) -> Dataset:
-    return thin(data.rows(~np.isin(data.kinds, kinds)), _TRAINING_ROWS).binary()
+    def spend(self, allowance: float) -> Spending:
+        """The best use of at most this share of benign rows."""
+        rows = len(self.benign.labels)
+        shares = [share * allowance for share in _SHARES_OF_ALLOWANCE]
+        shares = [0.0, *(share for share in shares if rows >= rows_to_confirm(share))]
+        options = product(shares, shares if self.strangeness else [0.0])
+        best = max((o for o in options if sum(o) <= allowance * (1 + 1e-9)), key=self._worth)
+        if self._worth(best) - self._worth((0, 0)) < LEAST_GAIN:
+            best = (0, 0)
+        before, after = self._recall(self.unseen, 0, 0), self._recall(self.unseen, *best)
+        evidence = UnseenAttacks(len(self.types), before, after, *best) if self.unseen else None
+        return Spending(*best, evidence, (self._worth(best) + self._worth(best, named=True)) / 2)

@@ -14,6 +14,7 @@ from vedette.errors import VedetteError
 from vedette.graph import Array, Detector, Graph
 from vedette.graph.file import to_bytes
 from vedette.learn.families import FAMILIES
+from vedette.learn.parallel import train_each
 from vedette.learn.recipe import Job, Recipe
 from vedette.learn.selection import select_features
 from vedette.learn.split import duplicate_groups, trim_vocabularies
@@ -72,7 +73,8 @@ def _fit(family: str, train: Dataset, seed: int) -> Graph:
     """The paper balances classes for its multi-class task only. Here weights do that."""
     log.info("  %s, %d classes", family, len(train.classes))
     recipe = Recipe(family, balance=int(len(train.classes) > 2))
-    return next(FAMILIES[family].fit(Job(train, train, seed), recipe)).graph
+    fit = FAMILIES[family].fit
+    return train_each(lambda job: next(fit(job, recipe)), [Job(train, train, seed)])[0].graph
 
 
 def _accuracy(family: str, train: Dataset, test: Dataset, seed: int) -> float | None:

@@ -35,6 +35,7 @@ def _weightings(*recipes: Recipe) -> tuple[Recipe, ...]:
 
 
 STUDENT = Recipe("mlp", hidden=STUDENT_LAYERS, teacher="mlp")
+BLEND = Recipe("blend", balance=0.5, hidden=STUDENT_LAYERS, dropout=0.15)
 FAMILIES = {
     "mlp": Family(
         "mlp.fit",
@@ -46,6 +47,7 @@ FAMILIES = {
             Recipe("boosted"), Recipe("boosted", frugal=True), Recipe("boosted", capacity=63)
         ),
     ),
+    "blend": Family("blend.fit", (BLEND, replace(BLEND, balance=0), replace(BLEND, balance=1))),
     "tree": Family("trees.fit_tree", _weightings(Recipe("tree", capacity=512), Recipe("tree"))),
     "forest": Family(
         "trees.fit_forest", _weightings(Recipe("forest", capacity=1024), Recipe("forest"))

@@ -10,24 +10,27 @@ from vedette.console import progress
 from vedette.graph import Graph, ops, pipeline
 from vedette.graph.ops.trees import LinkedTree, join_trees
 from vedette.learn.convert.lightgbm import lightgbm_trees
+from vedette.learn.parallel import stop_if_cancelled
 from vedette.learn.recipe import Fitted, Job, Recipe, class_weighted, shrink_to_fit, training_rows
 
 _MAX_ROUNDS = 120
 _MAX_TREES = 1_200
-_PATIENCE = 12
+_PATIENCE = 15
+_LEAVES = 31
 _LEAF_STEPS = 127
+_CELLS_WORTH_ALL_CORES = 8_000_000
 
 
 def _parameters(job: Job, recipe: Recipe) -> dict[str, object]:
-    classes = len(job.train.classes)
+    classes, leaves = len(job.train.classes), recipe.capacity or _LEAVES
     objective = {"objective": "multiclass", "num_class": classes} if classes > 2 else {}
     return {
         "objective": "binary",
         **objective,
-        "num_leaves": recipe.capacity or 31,
-        "learning_rate": 0.5 if recipe.frugal else 0.2,
+        "num_leaves": leaves,
+        "learning_rate": 0.4 if recipe.frugal else 0.2,
         # A split costs bytes, so it has to earn them. Rare and easy classes then get small trees.
-        "min_gain_to_split": 4.0 if recipe.frugal else 0.3,
+        "min_gain_to_split": leaves**2 / 200 if recipe.frugal else 0.02,
         # Fewer bins mean more tests shared between trees.
         "max_bin": 63 if recipe.frugal else 255,
         # A class of ten rows needs small leaves; these limits keep such leaves from blowing up.
@@ -37,27 +40,33 @@ def _parameters(job: Job, recipe: Recipe) -> dict[str, object]:
         "max_delta_step": 4.0,
         "feature_fraction_bynode": 0.6,
         "seed": job.seed,
-        "deterministic": True,
+        "deterministic": True,  # whatever the number of threads
+        "num_threads": 0 if job.train.features.size > _CELLS_WORTH_ALL_CORES else 1,
         "force_col_wise": True,
         "verbosity": -1,
     }
 
 
-def _grow(job: Job, recipe: Recipe, rounds: int, stop_early: bool) -> list[LinkedTree]:
+def _grow(job: Job, recipe: Recipe, rounds: int, stop_early: bool) -> tuple[list[LinkedTree], int]:
+    """Every tree grown, and the number of rounds with the least validation loss."""
     data, parameters = training_rows(job, recipe), _parameters(job, recipe)
     train = lightgbm.Dataset(data.features, data.labels, weight=data.weights, params=parameters)
-    weights = class_weighted(job.validation, recipe.balance, like=job.train)
-    validation = train.create_valid(job.validation.features, job.validation.labels, weights)
+    booster, best, least = lightgbm.Booster(parameters, train), rounds, np.inf
+    if stop_early:
+        rows = job.validation
+        weights = class_weighted(rows, recipe.balance, like=job.train)
+        judged = train.create_valid(rows.features, rows.labels, weights, params=parameters)
+        booster.add_valid(judged, "validation")
     with progress(recipe.describe(), rounds) as advance:
-        stopping = [lightgbm.early_stopping(_PATIENCE, verbose=False)] if stop_early else []
-        booster = lightgbm.train(
-            parameters,
-            train,
-            rounds,
-            valid_sets=[validation] if stop_early else [],
-            callbacks=[lambda _: advance(""), *stopping],
-        )
-    return lightgbm_trees(booster)
+        for done in range(1, rounds + 1):
+            stop_if_cancelled()
+            booster.update()
+            if stop_early and (loss := booster.eval_valid()[0][2]) < least * (1 - 1e-4):
+                best, least = done, loss
+            if done >= best + _PATIENCE:
+                break
+            advance("")
+    return lightgbm_trees(booster), best
 
 
 def _graph(job: Job, trees: Sequence[LinkedTree]) -> Graph:
@@ -80,24 +89,22 @@ def _graph(job: Job, trees: Sequence[LinkedTree]) -> Graph:
 
 
 def fit(job: Job, recipe: Recipe) -> Iterator[Fitted]:
-    """The whole ensemble, its first half, and as many rounds as fit."""
+    """The rounds that fit, up to the least validation loss; and all of them, since accuracy often
+    goes on rising after that."""
     per_round = len(job.train.classes) if len(job.train.classes) > 2 else 1
-    limit = job.epochs or max(
-        20, min(_MAX_ROUNDS * (1 + (per_round == 1)), _MAX_TREES // per_round)
-    )
-    trees = _grow(job, recipe, limit, stop_early=True)
+    limit = max(20, min(_MAX_ROUNDS * (1 + (per_round == 1)), _MAX_TREES // per_round))
+    trees, best = _grow(job, recipe, job.epochs or limit, stop_early=True)
 
     def fitting(job: Job, trees: list[LinkedTree], rounds: int) -> tuple[Graph, int]:
         return shrink_to_fit(job, lambda count: _graph(job, trees[: count * per_round]), rounds)
 
     def fitted(rounds: int) -> Fitted:
         def refit(job: Job) -> Graph:
-            return fitting(job, _grow(job, recipe, rounds, stop_early=False), rounds)[0]
+            return fitting(job, _grow(job, recipe, rounds, stop_early=False)[0], rounds)[0]
 
-        return Fitted(
-            recipe.describe(f"{rounds} rounds"), _graph(job, trees[: rounds * per_round]), refit
-        )
+        size = f"{rounds} rounds" + (f" of {recipe.capacity} leaves" if recipe.capacity else "")
+        return Fitted(recipe, size, _graph(job, trees[: rounds * per_round]), refit)
 
     grown = len(trees) // per_round
     most = fitting(job, trees, grown)[1]
-    yield from map(fitted, sorted({grown, most, max(1, most // 2)}, reverse=True))
+    yield from map(fitted, dict.fromkeys([min(best, most), most, grown]))

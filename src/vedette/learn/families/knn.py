@@ -58,4 +58,4 @@ def fit(job: Job, recipe: Recipe) -> Iterator[Fitted]:
         return builder.build(builder.chain(to_bytes.outputs[0], nearest, ops.Normalize()))
 
     graph, rows = shrink_to_fit(job, build, len(order))
-    yield Fitted(recipe.describe(f"{count} of {rows:,} rows"), graph)
+    yield Fitted(recipe, f"{count} of {rows:,} rows", graph)

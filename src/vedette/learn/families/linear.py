@@ -1,14 +1,11 @@
 """Logistic regression, a linear SVM and naive Bayes."""
 
-import warnings
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import LinearSVC
-from threadpoolctl import threadpool_limits
 
 from vedette.graph import GraphBuilder, ops
 from vedette.learn.encoding import log_encoding
@@ -25,14 +22,8 @@ _VARIANCE_FLOOR = 0.01
 
 def _fit_linear(job: Job, recipe: Recipe, model: Any) -> Fitted:
     encoding, data = log_encoding(job.train), thin(training_rows(job, recipe), _MAX_ROWS)
-    # These products are too small to share out, and one thread always adds in the same order.
-    with (
-        threadpool_limits(1),
-        warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
-    ):
-        model.fit(
-            encoding.with_one_hot(data.features), data.labels, data.weights / data.weights.mean()
-        )
+    rows = encoding.with_one_hot(data.features)
+    model.fit(rows, data.labels, data.weights / data.weights.mean())
     weights, bias = model.coef_.T, model.intercept_
     if len(model.classes_) == 2:
         weights, bias = weights * [0, 1], bias * [0, 1]
@@ -40,8 +31,8 @@ def _fit_linear(job: Job, recipe: Recipe, model: Any) -> Fitted:
     layer = Layer(np.zeros((len(weights), classes)), np.full(classes, _ABSENT_CLASS_LOGIT))
     layer.weights[:, model.classes_], layer.bias[model.classes_] = weights, bias
     if recipe.int8:
-        return Fitted(recipe.describe(), int8_graph(encoding, [layer], data.features))
-    return Fitted(recipe.describe(), float_graph(encoding, [layer]))
+        return Fitted(recipe, "", int8_graph(encoding, [layer], data.features))
+    return Fitted(recipe, "", float_graph(encoding, [layer]))
 
 
 def fit_logistic(job: Job, recipe: Recipe) -> Iterator[Fitted]:
@@ -77,4 +68,4 @@ def fit_bayes(job: Job, recipe: Recipe) -> Iterator[Fitted]:
         builder.add(ops.Distance(to_half(centres), to_half(scales)), encoding.add_values(builder)),
         *encoding.add_lookup(builder, to_half(table)),
     )
-    yield Fitted(recipe.describe(), builder.build(builder.add(ops.Softmax(), logits)))
+    yield Fitted(recipe, "", builder.build(builder.add(ops.Softmax(), logits)))

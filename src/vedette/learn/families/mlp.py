@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import replace
 
+from vedette.graph import Graph
 from vedette.learn.encoding import log_encoding
 from vedette.learn.layers import Layer, float_graph, int8_graph, remove_neurons
 from vedette.learn.network import Examples, Schedule, fit_network, initial_layers
@@ -26,22 +27,23 @@ def _schedule(job: Job, layers: list[Layer]) -> Schedule:
     return Schedule(epochs, batch_rows, 4e-3 if is_wide else 1e-2, patience=max(3, epochs // 3))
 
 
-def fit(job: Job, recipe: Recipe) -> Iterator[Fitted]:
+def _shape(layers: list[Layer]) -> str:
+    return "-".join(str(len(layer.bias)) for layer in layers[:-1])
+
+
+def _train(job: Job, recipe: Recipe) -> tuple[str, Graph]:
     encoding = log_encoding(job.train)
     calibration = thin(job.train, _CALIBRATION_ROWS).features
 
     def examples(data: Dataset) -> Examples:
         weights = class_weighted(data, recipe.balance, like=job.train)
-        return Examples(
-            data.features, data.labels, weights, job.teacher(data) if job.teacher else None
-        )
-
-    def name(layers: list[Layer]) -> str:
-        return recipe.describe("-".join(str(len(layer.bias)) for layer in layers[:-1]))
+        soft_labels = job.teacher(data) if job.teacher else None
+        return Examples(data.features, data.labels, weights, soft_labels)
 
     def trained(layers: list[Layer], sparsity: float = 0) -> list[Layer]:
-        schedule = replace(_schedule(job, layers), sparsity=sparsity)
-        return fit_network(name(layers), encoding, layers, train, validation, schedule, job.seed)
+        schedule = replace(_schedule(job, layers), sparsity=sparsity, dropout=recipe.dropout)
+        name = recipe.describe(_shape(layers))
+        return fit_network(name, encoding, layers, train, validation, schedule, job.seed)
 
     train, validation = examples(job.train), examples(job.validation)
     inputs = encoding.numeric_width + encoding.one_hot_width
@@ -50,7 +52,10 @@ def fit(job: Job, recipe: Recipe) -> Iterator[Fitted]:
         layers = remove_neurons(layers, encoding.with_one_hot(calibration), recipe.prune_neurons)
     if recipe.prune_neurons or recipe.prune:
         layers = trained(layers, recipe.prune)
-    graph = (
-        int8_graph(encoding, layers, calibration) if recipe.int8 else float_graph(encoding, layers)
-    )
-    yield Fitted(name(layers), graph)
+    if recipe.int8:
+        return _shape(layers), int8_graph(encoding, layers, calibration)
+    return _shape(layers), float_graph(encoding, layers)
+
+
+def fit(job: Job, recipe: Recipe) -> Iterator[Fitted]:
+    yield Fitted(recipe, *_train(job, recipe), refit=lambda job: _train(job, recipe)[1])

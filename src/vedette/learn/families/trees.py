@@ -63,8 +63,9 @@ def fit_tree(job: Job, recipe: Recipe) -> Iterator[Fitted]:
         )
 
     graph, leaves = _fit(job, recipe, make, recipe.capacity or max(2, len(job.train.labels)))
-    name = recipe.describe(f"{leaves:,} leaves")
-    yield Fitted(name, graph, lambda job: _fit(job, recipe, make, max(2, leaves))[0])
+    yield Fitted(
+        recipe, f"{leaves:,} leaves", graph, lambda job: _fit(job, recipe, make, max(2, leaves))[0]
+    )
 
 
 def fit_forest(job: Job, recipe: Recipe) -> Iterator[Fitted]:
@@ -80,4 +81,4 @@ def fit_forest(job: Job, recipe: Recipe) -> Iterator[Fitted]:
 
     allowance = FOREST_TREES * (recipe.capacity or len(job.train.labels))
     graph, leaves = _fit(job, recipe, make, allowance)
-    yield Fitted(recipe.describe(f"{leaves:,} leaves"), graph)
+    yield Fitted(recipe, f"{leaves:,} leaves", graph)
