@@ -2,9 +2,9 @@
 
     python benchmarks/networks.py [--data DIR] [--only TEXT]
 
-The rows are NSL-KDD's, with the encoding that `vedette train` gives them. The weights are random, and
-the same for every engine. VEDETTE_VECTOR_UNIT=avx2 limits Vedette to AVX2; ONNX Runtime always uses
-all that the CPU has.
+The rows are NSL-KDD's, with the encoding that `vedette train` gives them. The weights are random,
+and the same for every engine. VEDETTE_VECTOR_UNIT=avx2 limits Vedette to AVX2; ONNX Runtime always
+uses all that the CPU has.
 """
 
 import argparse
@@ -32,6 +32,8 @@ from vedette.sources.tables.dataset import TableOptions, load_dataset
 
 BATCHES = (1_000, 10_000, 100_000, 1_000_000)
 SAMPLE_ROWS = 10_000
+# In one call of a million rows, ONNX Runtime is slower, and needs over 10 GB for the teacher.
+MOST_ROWS_FOR_PEER = 100_000
 TOLERANCE = 1e-4
 STUDENT, TEACHER, WIDE = (32, 16), (256, 128, 64, 32), (1024, 1024, 512)
 ONE_ROW_TARGET = 4
@@ -108,7 +110,15 @@ def onnx_runtime(model: bytes) -> Scorer:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     run = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"]).run
-    return lambda rows: run(None, {"input": rows})[0]
+
+    def score(rows: Array) -> Array:
+        if len(rows) <= MOST_ROWS_FOR_PEER:
+            return run(None, {"input": rows})[0]
+        return np.concatenate(
+            [score(part) for part in np.split(rows, len(rows) // MOST_ROWS_FOR_PEER)]
+        )
+
+    return score
 
 
 def beside_onnx_runtime(task: Task, name: str, hidden: tuple[int, ...], target: int) -> None:

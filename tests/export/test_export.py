@@ -175,6 +175,13 @@ def test_c_that_would_overflow_a_stack_is_refused():
         Model(graphs.around(builder.build(joined))).export("ids", "c")
 
 
+def test_a_tree_too_deep_for_onnx_runtime_is_refused():
+    depth = 100_000
+    chain = ops.Trees([1, 0] * depth + [0], [0], [0], [0], np.ones((depth + 1, 2)), [0], [0, 0])
+    with pytest.raises(VedetteError, match="too deep"):
+        Model(graphs.around(pipeline(1, chain))).export("ids", "onnx")
+
+
 @both_formats
 def test_a_model_with_state_is_refused(to):
     with pytest.raises(VedetteError, match="carries state"):

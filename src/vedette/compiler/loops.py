@@ -182,6 +182,8 @@ class Expr:
 
     def bitcast(self, scalar: Scalar) -> "Expr":
         """Between F32 and U32."""
+        if scalar is self.type.scalar:
+            return self
         return Expr(Kind.BITCAST, replace(self.type, scalar=scalar), (self,))
 
     def splat(self, lanes: int) -> "Expr":

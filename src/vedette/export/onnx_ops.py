@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
+from vedette.errors import VedetteError
 from vedette.graph import ops
 from vedette.graph.ops.encode import FIRST_CATEGORY_ROW, MISSING_CODE, UNSEEN_CODE
 from vedette.graph.ops.layers import EXP_FLOOR, UINT8_MAX
@@ -13,6 +14,7 @@ from vedette.graph.ops.verdict import DOUBT_FLOOR, LOGIT_LIMIT
 
 ML_DOMAIN = "ai.onnx.ml"
 _FEATURE_AXIS = np.array([1])
+_MAX_TREE_DEPTH = 2000  # ONNX Runtime loads a tree by recursion, and crashes on a very deep one
 
 
 class Nodes:
@@ -87,7 +89,17 @@ def _int_dense(n: Nodes, op: ops.IntDense, x: str, *addends: str) -> str:
     return n("Mul", n("Cast", total, to=TensorProto.FLOAT), op.scale)
 
 
+def _require_shallow(op: ops.Trees) -> None:
+    level = op.links.roots
+    for _ in range(_MAX_TREE_DEPTH + 1):
+        if not len(splits := level[op.nodes[level] > 0]):
+            return
+        level = np.concatenate([splits + 1, op.links.right[splits]])
+    raise VedetteError(f"a tree is over {_MAX_TREE_DEPTH:,} levels deep, too deep for ONNX Runtime")
+
+
 def _trees(n: Nodes, op: ops.Trees, x: str) -> str:
+    _require_shallow(op)
     position, is_leaf = np.arange(len(op.nodes)), op.nodes == 0
     tree = np.searchsorted(op.links.roots, position, side="right") - 1
     first = op.links.roots[tree]

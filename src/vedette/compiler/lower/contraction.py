@@ -16,8 +16,8 @@ from vedette.graph import Array
 
 # Enough independent sums to hide the latency of a multiply-add on two ports.
 _SUMS_FOR_ONE_ROW = 8
-# With fewer registers of sums than this, finding an input's zeros costs more than it saves.
-_SUMS_WORTH_SKIPPING = 16
+# With fewer outputs than this, finding the inputs' zeros costs more than it saves.
+_OUTPUTS_WORTH_SKIPPING = 16
 
 
 @dataclass(frozen=True)
@@ -85,15 +85,17 @@ class Contraction:
 
     def _skipping_pays(self, x: Tensor) -> bool:
         """Many traffic features are zero for a whole tile. A neuron is so only for a single row."""
-        outputs, lanes = self.matrices[0].shape[1], self.tile.target.lanes
+        outputs = self.matrices[0].shape[1]
         if self.tile.rows == 1:
-            return lanes > 1 and outputs >= _SUMS_WORTH_SKIPPING * lanes // 2
-        return not isinstance(x, Stored) and outputs >= _SUMS_WORTH_SKIPPING
+            return outputs >= max(self.block_width, _OUTPUTS_WORTH_SKIPPING)
+        is_first_layer = not isinstance(x, Stored)  # its encoding is still to be computed
+        return is_first_layer and outputs >= _OUTPUTS_WORTH_SKIPPING
 
     def _without_zeros(self, x: Tensor) -> tuple[Stored, Buffer, Expr]:
         """The inputs that are not zero in every record, their numbers, and how many they are."""
         tile, code = self.tile, self.tile.code
-        values, numbers = tile.allocate("values", x.width), code.stack("kept", Scalar.I32, x.width)
+        values = tile.allocate("values", x.width, x.scalar)
+        numbers = code.stack("kept", Scalar.I32, x.width)
         count = code.let("count", index(0))
         with code.loop("feature", x.width) as feature:
             bits = code.let("bits", tile.number(0, Scalar.U32))

@@ -130,5 +130,6 @@ def int_dense(tile: Tile, op: ops.IntDense, x: Tensor, *addends: Tensor) -> Tens
         start=lambda site: sum((site.value_of(addend) for addend in stored), bias(site)),
         step=step,
         finish=finish,
+        skip_zeros=kind is Dot.WORDS,
     )
     return result
