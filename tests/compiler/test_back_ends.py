@@ -80,6 +80,17 @@ def test_integer_sums_are_exact_at_the_ends_of_their_range(monkeypatch, unit):
     assert sums.tolist() == [[7 * 255 * -128, 7 * 255 * 127]] * 70
 
 
+@pytest.mark.parametrize(
+    ("centre", "scale", "expected"),
+    [(0, 1, [0, 0, 1, 2]), (3, 1, [-2, -2, -1.5, 0]), (0, -1, [0, 0, -1, -2])],
+    ids=["never negative", "shifted below zero", "mirrored"],
+)
+def test_a_logarithm_keeps_the_sign_of_a_clamped_value(centre, scale, expected):
+    steps = ops.Clamp([0], [0], [3]), ops.Affine([centre], [scale]), ops.SignedLog()
+    (result,) = Kernel(pipeline(1, *steps))(np.float32([[np.nan], [-5], [1], [np.inf]]))
+    assert result.ravel().tolist() == expected
+
+
 def test_a_look_up_adds_a_row_for_each_of_many_columns():
     # Every column has the rows unseen, missing and its one category: 1, 100 and 10,000.
     table = np.tile([[1], [100], [10_000]], (30, 20))

@@ -88,6 +88,12 @@ def test_an_operation_that_does_not_fit_its_input_is_refused(op, cause):
         evaluate(pipeline(2, op), np.zeros((1, 2)))
 
 
+def test_too_many_tree_nodes_are_refused(monkeypatch):
+    monkeypatch.setattr("vedette.graph.ops.trees.MAX_TREE_NODES", len(TREES.nodes) - 1)
+    with pytest.raises(GraphError, match="over 5 nodes"):
+        pipeline(2, TREES)
+
+
 def test_an_integer_layer_that_could_overflow_is_refused():
     builder = GraphBuilder(1)
     with pytest.raises(GraphError, match="overflow"):

@@ -26,7 +26,7 @@ from vedette.errors import VedetteError
 from vedette.graph import Array
 
 MAX_STATEMENTS = 20_000
-MAX_CONSTANT_BYTES = 512 << 20
+MAX_CONSTANT_BYTES = 256 << 20
 MAX_WORKING_BYTES = 64 << 20
 
 

@@ -1,5 +1,7 @@
 """Lowers the encoding operations. The element-wise ones fuse into a single pass."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from vedette.compiler.loops import Expr, Scalar, index, select
@@ -45,21 +47,29 @@ def clamp(tile: Tile, op: ops.Clamp, x: Tensor) -> Tensor:
         raised = tile.code.let("raised", value.at_least(low(feature)))
         return select(value.is_nan(), fill(feature), raised.at_most(high(feature)))
 
-    return tile.map(x, limit)
+    return replace(tile.map(x, limit), least=op.low)
 
 
 def affine(tile: Tile, op: ops.Affine, x: Tensor) -> Tensor:
     centre, scale = tile.per_feature("centre", op.centre), tile.per_feature("scale", op.scale)
-    return tile.map(x, lambda value, feature: (value - centre(feature)) * scale(feature))
+    result = tile.map(x, lambda value, feature: (value - centre(feature)) * scale(feature))
+    if x.least is None or not (op.scale > 0).all():
+        return result
+    with np.errstate(all="ignore"):
+        return replace(result, least=op.evaluate(x.least))
 
 
 def signed_log(tile: Tile, op: ops.SignedLog, x: Tensor) -> Tensor:
-    def logarithm(value: Expr, _: Position) -> Expr:
-        bits = tile.code.let("bits", value.bitcast(Scalar.U32))
-        magnitude = (bits & _MAGNITUDE_BITS).bitcast(Scalar.F32)
+    def octaves(magnitude: Expr) -> Expr:
         above_one = ((magnitude + 1).bitcast(Scalar.U32) - FLOAT32_ONE_BITS).cast(Scalar.I32)
-        octaves = above_one.cast(Scalar.F32) * 2.0**-FLOAT32_MANTISSA_BITS
-        return (octaves.bitcast(Scalar.U32) | bits & _SIGN_BIT).bitcast(Scalar.F32)
+        return above_one.cast(Scalar.F32) * 2.0**-FLOAT32_MANTISSA_BITS
+
+    def logarithm(value: Expr, _: Position) -> Expr:
+        if x.least is not None and (x.least >= 0).all():  # as counts and sizes are
+            return octaves(value)
+        bits = tile.code.let("bits", value.bitcast(Scalar.U32))
+        size = octaves((bits & _MAGNITUDE_BITS).bitcast(Scalar.F32))
+        return (size.bitcast(Scalar.U32) | bits & _SIGN_BIT).bitcast(Scalar.F32)
 
     return tile.map(x, logarithm)
 

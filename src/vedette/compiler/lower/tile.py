@@ -28,6 +28,7 @@ class Tensor:
     width: int
     scalar: Scalar
     at: Callable[[Position, Position], Expr]
+    least: Array | None = field(default=None, kw_only=True)  # a bound for each feature, if known
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,8 @@ from vedette.graph.ops.base import (
     vector,
 )
 
+MAX_TREE_NODES = 1 << 24  # finding their links takes some 60 bytes for each
+
 
 @dataclass(frozen=True)
 class TreeLinks:
@@ -68,6 +70,7 @@ class Trees(Op):
         require_shape("thresholds", np.isnan(self.thresholds), tests)
         require(not np.isnan(self.thresholds).any(), "a threshold is NaN")
         require_shape("nodes", self.nodes, None)
+        require(len(self.nodes) <= MAX_TREE_NODES, f"it has over {MAX_TREE_NODES:,} nodes")
         require_indices("nodes", self.nodes, tests + 1)
         leaves, trees = int((self.nodes == 0).sum()), len(self.links.roots)
         require(leaves - (len(self.nodes) - leaves) == trees, "the last tree is not complete")
