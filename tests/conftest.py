@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+import vedette
+from vedette.simulate import simulate_flows
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -27,3 +30,18 @@ def shared():
     if not SHARED_DATA.is_dir():
         pytest.skip("the public data sets are not beside the project")
     return SHARED_DATA
+
+
+@pytest.fixture(scope="session")
+def flows():
+    return simulate_flows(4_000, seed=1)
+
+
+@pytest.fixture(scope="session")
+def new_flows():
+    return simulate_flows(8_000, seed=2)
+
+
+@pytest.fixture(scope="session")
+def model(flows):
+    return vedette.train(flows, family="boosted", epochs=20)

@@ -2,6 +2,7 @@
 
 Records of one class are one incident when they share an attacker or a victim and no long quiet
 time lies between them. So a sweep from one host is one incident, and so is a spoofed flood.
+Where a table has no addresses, the protocol stands in for them.
 """
 
 from collections.abc import Iterator, Sequence
@@ -21,8 +22,8 @@ from vedette.sources.tables import Table, read_records
 
 QUIET_GAP_US = 300 * 10**6
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_PAIR = ["origin", "verdict", "src_ip", "dst_ip"]
-_OF_STRONGEST = ["score", "row", "features", "src_port", "dst_port", "protocol"]
+_PAIR = ["origin", "verdict", "src_ip", "dst_ip", "protocol"]
+_OF_STRONGEST = ["score", "row", "features", "src_port", "dst_port"]
 _GROUPS_BETWEEN_MERGES = 200_000
 
 
@@ -99,12 +100,12 @@ def _join(groups: pl.DataFrame) -> pl.DataFrame:
     quiet = pl.col("first_us") - pl.col("last_us").cum_max().shift() > QUIET_GAP_US
     episode = quiet.fill_null(False).cum_sum().over("verdict", "anchor")
     return (
-        groups.with_columns(anchor=anchor)
+        groups.with_columns(anchor=pl.coalesce(anchor, "from " + pl.col("src_ip"), "protocol"))
         .sort("first_us", maintain_order=True, nulls_last=True)
         .with_columns(episode=episode)
         .group_by("verdict", "anchor", "episode", maintain_order=True)
         .agg(
-            *_merged("origin", "src_ip", "dst_ip"),
+            *_merged("origin", "src_ip", "dst_ip", "protocol"),
             sources=pl.col("src_ip").drop_nulls().n_unique(),
             destinations=pl.col("dst_ip").drop_nulls().n_unique(),
         )

@@ -8,7 +8,7 @@ import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -35,10 +35,14 @@ def train_each(
         1 if one_at_a_time else _THREADS,
         initializer=lambda: setattr(_worker, "cancelled", cancelled),
     )
-    with threadpool_limits(1, "blas"), warnings.catch_warnings(), pool:
+    with threadpool_limits(1, "blas"), warnings.catch_warnings():
         # Its solvers are stopped early on purpose, and validation judges the result.
         warnings.filterwarnings("ignore", module="sklearn")
         try:
-            return list(pool.map(train, items))
+            futures = [pool.submit(train, item) for item in items]
+            for future in as_completed(futures):
+                future.result()  # raises the first error as soon as there is one
+            return [future.result() for future in futures]
         finally:
             cancelled.set()
+            pool.shutdown(cancel_futures=True)

@@ -19,8 +19,9 @@ from vedette.learn.results import Budget, Candidate
 from vedette.sources import Dataset
 from vedette.units import format_seconds, format_size
 
-# Macro-F1 hangs on the few validation rows of rare classes, so it counts for little.
-_MACRO_F1_WEIGHT = 0.1
+_MACRO_F1_WEIGHT = 0.25
+# Macro-F1 hangs on the few validation rows of rare classes, so it may buy only this much accuracy.
+_ACCURACY_TRADED = 0.002
 _TIE = 0.0005
 
 Teacher = Callable[[Dataset], Array]
@@ -148,8 +149,10 @@ class Search:
 def choose(entries: list[Entry], budget: Budget) -> Entry:
     """The best that fits, or a smaller one that is as good."""
     if fitting := [entry for entry in entries if entry.candidate.fits]:
-        top = max(quality(entry.candidate.metrics) for entry in fitting)
-        tied = [entry for entry in fitting if quality(entry.candidate.metrics) >= top - _TIE]
+        least = max(entry.candidate.metrics.accuracy for entry in fitting) - _ACCURACY_TRADED
+        accurate = [entry for entry in fitting if entry.candidate.metrics.accuracy >= least]
+        top = max(quality(entry.candidate.metrics) for entry in accurate)
+        tied = [entry for entry in accurate if quality(entry.candidate.metrics) >= top - _TIE]
         return min(tied, key=lambda entry: entry.candidate.size_bytes)
 
     def excess(candidate: Candidate) -> float:

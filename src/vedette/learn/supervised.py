@@ -7,7 +7,7 @@ import numpy as np
 from vedette.compiler.timing import latency_s
 from vedette.console import listing
 from vedette.errors import VedetteError
-from vedette.evaluate import measure
+from vedette.evaluate import Metrics, measure
 from vedette.graph import Array, Detector, Graph
 from vedette.learn import assemble
 from vedette.learn.ceiling import EVEN_ODDS, cut_for, require_rows_for, threshold_under
@@ -16,7 +16,7 @@ from vedette.learn.novelty import fit_strangeness, with_doubt
 from vedette.learn.options import AUTO, TrainOptions
 from vedette.learn.recipe import Job, probabilities
 from vedette.learn.results import Training
-from vedette.learn.search import Entry, Search, Teacher, choose, quality
+from vedette.learn.search import Entry, Search, Teacher, choose
 from vedette.learn.split import split, trim_vocabularies
 from vedette.learn.unseen import LEAST_GAIN, Spending, Trials, attack_types, lowered
 from vedette.sources import Dataset
@@ -31,7 +31,8 @@ _MAX_NOVELTY_SHARE_OF_SIZE = 0.15
 # With no ceiling, unseen attacks get the first of these that costs validation no more than that.
 _FREE_FALSE_ALARMS = (0.004, 0.002, 0.001, 0.0005)
 _FREE_ACCURACY, _FREE_MACRO_F1 = 0.001, 0.01
-_NEAR = 0.003  # in `quality`
+_NEAR_ACCURACY, _NEAR_MACRO_F1 = 0.002, 0.02
+_ROWS_TO_JUDGE_A_CLASS = 30
 _LATENCY_MARGIN = 0.9  # for the noise of measuring
 
 
@@ -51,6 +52,17 @@ def _given_teacher(teacher: Detector, data: Dataset) -> Teacher:
         )
     order = [keys.index(class_key(name)) for name in data.classes]
     return lambda rows: probabilities(teacher.graph, rows.features_for(teacher.inputs))[:, order]
+
+
+def _steady_f1(metrics: Metrics) -> float:
+    """Macro-F1, with less weight for a class whose figure would hang on a few rows."""
+    weights = [min(entry.rows, _ROWS_TO_JUDGE_A_CLASS) for entry in metrics.classes]
+    return float(np.average([entry.f1 for entry in metrics.classes], weights=weights))
+
+
+def _is_near(metrics: Metrics, best: Metrics) -> bool:
+    as_accurate = metrics.accuracy >= best.accuracy - _NEAR_ACCURACY
+    return as_accurate and _steady_f1(metrics) >= _steady_f1(best) - _NEAR_MACRO_F1
 
 
 class _Run:
@@ -133,6 +145,7 @@ class _Run:
 
         detector = self.finish(chosen.fitted.graph, spending)
         outcome = assemble.outcome_on(detector, self.validation)
+        self.require_detection(measure(outcome))
         graph = self.search.refit(chosen.fitted, self.refit_rows())
         if graph and self.room(graph) >= 1:
             detector = self.finish(graph, spending, like=chosen.fitted.graph)
@@ -141,6 +154,14 @@ class _Run:
             detector, self.budget, self.train, self.validation, outcome,
             tuple(entry.candidate for entry in entries), chosen.candidate, spending.evidence,
         )  # fmt: skip
+
+    def require_detection(self, metrics: Metrics) -> None:
+        """A detector that flags nothing keeps any ceiling, and would only give false comfort."""
+        if self.budget.false_positive_rate is not None and metrics.detection_rate == 0:
+            raise VedetteError(
+                "under that ceiling, the best model finds no attack in the validation rows; "
+                "raise --max-fpr, or try another family or more columns"
+            )
 
     def refit_rows(self) -> Dataset:
         """Rare classes need every row. Under a ceiling, the benign validation rows stay unseen,
@@ -154,7 +175,7 @@ class _Run:
         """Where validation can hardly tell the blend from the best, held-out types decide."""
         chosen, spending = best, self.plan(best)
         for entry in entries if len(attack_types(self.train)) > 1 else ():
-            is_near = quality(entry.candidate.metrics) >= quality(best.candidate.metrics) - _NEAR
+            is_near = _is_near(entry.candidate.metrics, best.candidate.metrics)
             if (
                 entry.fitted.recipe == BLEND
                 and entry is not best

@@ -9,7 +9,7 @@ from vedette.compiler.loops import Storage
 from vedette.compiler.lower import lower_record
 from vedette.compiler.target import host
 from vedette.compiler.timing import latency_s
-from vedette.console import log
+from vedette.console import progress
 from vedette.errors import VedetteError
 from vedette.graph import Array, Detector, Graph
 from vedette.graph.file import to_bytes
@@ -71,10 +71,10 @@ def _prepare(data: Dataset, is_test: Array, seed: int) -> tuple[Dataset, Dataset
 
 def _fit(family: str, train: Dataset, seed: int) -> Graph:
     """The paper balances classes for its multi-class task only. Here weights do that."""
-    log.info("  %s, %d classes", family, len(train.classes))
     recipe = Recipe(family, balance=int(len(train.classes) > 2))
     fit = FAMILIES[family].fit
-    return train_each(lambda job: next(fit(job, recipe)), [Job(train, train, seed)])[0].graph
+    with progress(f"{family}, {len(train.classes)} classes", None):
+        return train_each(lambda job: next(fit(job, recipe)), [Job(train, train, seed)])[0].graph
 
 
 def _accuracy(family: str, train: Dataset, test: Dataset, seed: int) -> float | None:

@@ -53,7 +53,7 @@ FAMILIES = {
         "trees.fit_forest", _weightings(Recipe("forest", capacity=1024), Recipe("forest"))
     ),
     "knn": Family(
-        "knn.fit", tuple(Recipe("knn", capacity=k) for k in (5, 3, 9, 1)), takes_soft_labels=False
+        "knn.fit", tuple(Recipe("knn", capacity=k) for k in (5, 15, 3, 1)), takes_soft_labels=False
     ),
     "logistic": Family("linear.fit_logistic", _weightings(Recipe("logistic"))),
     "bayes": Family("linear.fit_bayes", _weightings(Recipe("bayes"))),

@@ -15,6 +15,8 @@ FOREST_TREES = 100
 _VOTES_PER_LEAF = 255  # so that a class's share takes a byte
 _LARGEST = 1e30
 _FEWEST_FOREST_LEAVES = 64
+_ROWS_OF_DOUBT = 0.5
+_SMALLER_TREE, _FEWEST_LEAVES = 6, 8
 
 
 def _finite(features: Array) -> Array:
@@ -23,11 +25,15 @@ def _finite(features: Array) -> Array:
 
 
 def _graph(job: Job, model: Any) -> Graph:
-    classes = len(job.train.classes)
+    classes, is_forest = len(job.train.classes), hasattr(model, "estimators_")
 
     def linked(tree: Any) -> LinkedTree:
         votes = np.zeros((tree.node_count, classes))
         shares = tree.value[:, 0]
+        if not is_forest:
+            # Alone, a tree must be less sure of its small leaves, or no threshold can part them.
+            rows = tree.n_node_samples[:, np.newaxis]
+            shares = (shares * rows + _ROWS_OF_DOUBT / shares.shape[1]) / (rows + _ROWS_OF_DOUBT)
         votes[:, model.classes_] = np.rint(shares * _VOTES_PER_LEAF)
         votes[np.arange(len(votes)), model.classes_[shares.argmax(axis=1)]] += (
             votes.sum(axis=1) == 0
@@ -62,10 +68,16 @@ def fit_tree(job: Job, recipe: Recipe) -> Iterator[Fitted]:
             criterion="entropy", max_leaf_nodes=leaves, random_state=job.seed
         )
 
+    def fitted(graph: Graph, leaves: int) -> Fitted:
+        def refit(job: Job) -> Graph:
+            return _fit(job, recipe, make, max(2, leaves))[0]
+
+        return Fitted(recipe, f"{leaves:,} leaves", graph, refit)
+
     graph, leaves = _fit(job, recipe, make, recipe.capacity or max(2, len(job.train.labels)))
-    yield Fitted(
-        recipe, f"{leaves:,} leaves", graph, lambda job: _fit(job, recipe, make, max(2, leaves))[0]
-    )
+    yield fitted(graph, leaves)
+    if (fewer := leaves // _SMALLER_TREE) >= _FEWEST_LEAVES:
+        yield fitted(*_fit(job, recipe, make, fewer))
 
 
 def fit_forest(job: Job, recipe: Recipe) -> Iterator[Fitted]:

@@ -1,0 +1,151 @@
+import json
+import subprocess
+import sys
+
+import polars as pl
+import pytest
+
+from vedette.cli import run
+
+
+@pytest.fixture
+def vedette(tmp_path, monkeypatch, capfd, flows, model):
+    """Runs a command in a folder that holds flows.csv and m.vdt."""
+    monkeypatch.chdir(tmp_path)
+    flows.write_csv("flows.csv")
+    model.save("m.vdt")
+
+    def command(line, status=0):
+        got = run(line.split())
+        sys.stdout.flush()
+        printed = capfd.readouterr()
+        assert got == status, printed.err
+        return printed
+
+    return command
+
+
+def test_train_says_what_it_dropped_and_writes_a_model_and_a_report(vedette, tmp_path):
+    printed = vedette("train flows.csv --test flows.csv --family tree -o t.vdt --report r.html")
+    assert printed.out == ""
+    assert "Dropped (address): src_ip, dst_ip" in printed.err
+    assert "<h2>Size and speed</h2>" in (tmp_path / "r.html").read_text()
+    facts = json.loads(vedette("inspect t.vdt --json").out)
+    assert facts["size_bytes"] == (tmp_path / "t.vdt").stat().st_size
+    assert facts["card"]["test"]["rows"] == 4000
+    assert "SYN flood" in vedette("inspect t.vdt").out
+
+
+@pytest.mark.parametrize("how", ["--benign-only", "--from m.vdt"])
+def test_the_other_ways_to_train_have_a_report_too(vedette, tmp_path, how):
+    vedette(f"train flows.csv {how} -o t.vdt --report r.html")
+    assert "validation rows" in (tmp_path / "r.html").read_text()
+
+
+def test_predict_gives_the_verdicts_of_the_python_api(vedette, model, flows):
+    vedette("predict flows.csv -m m.vdt -o out.csv")
+    assert pl.read_csv("out.csv")["class"].to_list() == model.predict(flows).tolist()
+
+
+def test_detect_writes_eve_lines_to_a_pipe_and_its_summary_apart(vedette, model, flows):
+    printed = vedette("detect flows.csv -m m.vdt")
+    counts = [json.loads(line)["alert"]["metadata"]["count"] for line in printed.out.splitlines()]
+    assert sum(int(count) for (count,) in counts) == (model.predict(flows) != "benign").sum()
+    assert printed.err.startswith("4,000 records")
+
+
+def test_evaluate_prints_text_or_json_and_a_report(vedette, model, flows, tmp_path):
+    accuracy = (model.predict(flows) == flows["label"].to_numpy()).mean()
+    assert f"{accuracy:.2%} (95% interval" in vedette("evaluate flows.csv -m m.vdt").out
+    figures = json.loads(vedette("evaluate flows.csv -m m.vdt --json --report r.html").out)
+    assert figures["accuracy"] == pytest.approx(accuracy)
+    assert "4,000 evaluation rows" in (tmp_path / "r.html").read_text()
+
+
+def test_bench_gives_a_rate_that_fits_its_time(vedette):
+    figures = json.loads(vedette("bench m.vdt --json").out)
+    assert figures["rows_per_s"] * figures["batch_ns_per_row"] == pytest.approx(1e9)
+
+
+def test_the_demo_finds_every_attack_that_it_generates(vedette, tmp_path):
+    printed = vedette("demo -o demo")
+    for attack in ("port scan", "SYN flood", "password guessing", "exfiltration"):
+        assert attack in printed.out
+    assert json.loads(vedette("evaluate demo/new-flows.csv -m demo/model.vdt --json").out)[
+        "accuracy"
+    ] == pytest.approx(1, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "train flows.csv -o flows.csv",
+        "train flows.csv -o t.vdt --report ./flows.csv",
+        "train flows.csv --from m.vdt -o m.vdt",
+        "predict . -m m.vdt -o flows.csv",
+        "predict flows.csv -m m.vdt -o m.vdt",
+        "detect flows.csv -m m.vdt -o link.csv",
+        "evaluate flows.csv -m m.vdt --report m.vdt",
+        "export m.vdt --to onnx -o m.vdt",
+    ],
+)
+def test_no_output_is_written_over_an_input(vedette, tmp_path, line):
+    (tmp_path / "link.csv").symlink_to("flows.csv")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert "is also an input" in vedette(line, status=1).err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_a_failure_leaves_the_earlier_output_as_it_was(vedette, tmp_path):
+    (tmp_path / "out.csv").write_text("earlier")
+    with (tmp_path / "flows.csv").open("a") as file:
+        file.write("1,2,3\n")
+    printed = vedette("predict flows.csv -m m.vdt -o out.csv", status=1)
+    assert "flows.csv, line 4,002: has 3 fields" in printed.err
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("predict absent.csv -m m.vdt -o out.csv", 1, "absent.csv: no such file"),
+        ("predict flows.csv -m flows.csv -o out.csv", 1, "flows.csv: is not a Vedette model"),
+        ("train flows.csv -o nowhere/t.vdt", 1, "the folder nowhere does not exist"),
+        ("train flows.csv -o t.vdt --max-size big", 2, "write it like 64KB"),
+        ("train flows.csv", 2, "--output"),
+        ("export m.vdt --to rust -o x", 2, "the formats are c, onnx"),
+        ("reproduce lenet --data .", 2, "there are kd-ids, liteshield"),
+        ("reproduce kd-ids --data .", 1, "none of the paper's data sets"),
+    ],
+)
+def test_an_error_has_a_message_and_an_exit_status(vedette, line, status, message):
+    assert message in vedette(line, status).err
+
+
+def test_a_label_cannot_drive_the_terminal(vedette, flows):
+    flows.with_columns(pl.col("label").replace("port scan", "\x1b[2J[red]scan")).write_csv(
+        "odd.csv"
+    )
+    printed = [*vedette("train odd.csv --family tree -o t.vdt"), *vedette("inspect t.vdt")]
+    assert "\x1b" not in "".join(printed)
+    assert r"\x1b[2J[red]scan" in printed[2]
+
+
+def on_the_base_install(line, **options):
+    extras = ["torch", "lightgbm", "sklearn", "threadpoolctl", "scipy", "pandas", "onnx"]
+    script = f"import sys; sys.modules.update(dict.fromkeys({extras})); import vedette.__main__"
+    command = [sys.executable, "-c", script, *line.split()]
+    return subprocess.run(command, capture_output=True, text=True, check=False, **options)
+
+
+def test_the_base_install_trains_on_benign_rows_and_detects(vedette, flows):
+    assert on_the_base_install("train flows.csv --benign-only -o b.vdt").returncode == 0
+    detected = on_the_base_install("detect - -m b.vdt", input=flows.write_csv())
+    assert json.loads(detected.stdout.splitlines()[0])["alert"]["metadata"]["class"] == ["anomaly"]
+
+
+def test_a_missing_extra_gets_the_install_command(vedette):
+    refused = on_the_base_install("train flows.csv -o t.vdt")
+    assert refused.returncode == 1
+    assert refused.stderr.splitlines()[-1].endswith("pip install '.[train]'")
