@@ -11,21 +11,19 @@ import argparse
 import io
 import lzma
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
-VEDETTE = (sys.executable, "-m", "vedette")
+from processes import VEDETTE, Cost, run
+
 POLARS_READ = (
     "import sys, polars as pl; "
     "pl.read_csv(sys.argv[1], has_header=sys.argv[2] == 'True', infer_schema_length=10_000)"
 )
-RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
 SMALL_ROWS = 1000
 
 
@@ -44,25 +42,6 @@ CIC = Sample(
     True,
     (23,),
 )
-
-
-@dataclass(frozen=True)
-class Cost:
-    wall_s: float
-    cpu_s: float
-    peak_bytes: int
-
-
-def run(command: Sequence[object]) -> Cost:
-    start = time.perf_counter()
-    with subprocess.Popen(list(map(str, command)), stderr=subprocess.PIPE) as process:
-        assert process.stderr
-        messages = process.stderr.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(messages.decode(errors="replace"))
-    cpu_s = usage.ru_utime + usage.ru_stime
-    return Cost(time.perf_counter() - start, cpu_s, usage.ru_maxrss * RSS_UNIT_BYTES)
 
 
 def best(costs: Sequence[Cost]) -> Cost:
