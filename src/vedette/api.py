@@ -1,7 +1,6 @@
 """train, load, convert and detect."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,8 +23,8 @@ Names = str | Sequence[object] | int | None
 class TrainedModel(Model):
     """A model fresh from `train`, with what the search found."""
 
-    def __init__(self, detector: Detector, training: "Training", test: "Metrics | None") -> None:
-        super().__init__(detector)
+    def __init__(self, training: "Training", test: "Metrics | None") -> None:
+        super().__init__(training.detector)
         self.training, self.test = training, test
 
 
@@ -59,12 +58,20 @@ def _as_model(model: Model | FilePath) -> Model:
     return model if isinstance(model, Model) else load(model)
 
 
+def _paths(*given: Any) -> list[Path]:
+    flat = (x for entry in given for x in (entry if isinstance(entry, list | tuple) else [entry]))
+    return [Path(item) for item in flat if isinstance(item, str | PathLike)]
+
+
 def input_files(*given: Any) -> list[Path]:
-    """The files among whatever was passed, so that no output is written over one."""
-    flat = [
-        item for entry in given for item in (entry if isinstance(entry, list | tuple) else [entry])
-    ]
-    return find_files(item for item in flat if isinstance(item, str | PathLike))
+    """The files among whatever was passed."""
+    return find_files(_paths(*given))
+
+
+def check_destination(path: Path, *inputs: Any) -> None:
+    """For results other than a model, which must replace neither an input nor a model."""
+    check_output(path, input_files(*inputs))
+    file.refuse_to_replace_model(path)
 
 
 def train(
@@ -97,11 +104,10 @@ def train(
 ) -> TrainedModel:
     """The best detector that fits the budget. The options are those of `vedette train`."""
     from vedette.evaluate import measure
-    from vedette.evaluate.labelled import judge_tables
-    from vedette.learn.assemble import card_scores
-    from vedette.learn.options import TrainOptions, parse_count
+    from vedette.learn.options import TrainOptions, parse_count, parse_selection
     from vedette.learn.results import Budget
     from vedette.learn.run import Task, learn
+    from vedette.learn.testing import judge_on_test, training_files
     from vedette.sources.tables import open_tables
     from vedette.sources.tables.dataset import TableOptions
 
@@ -118,11 +124,7 @@ def train(
         seed=seed,
         hidden=tuple(parse_count(size, "--hidden") for size in names(hidden)),
         teacher=_as_model(teacher).detector if teaches_from_file else teacher,  # type: ignore[arg-type]
-        select=None
-        if select is None
-        else 0
-        if select == "auto"
-        else parse_count(select, "--select"),
+        select=parse_selection(select),
         prune=parse_share(prune),
         prune_neurons=parse_share(prune_neurons),
         int8=int8,
@@ -140,26 +142,23 @@ def train(
     base = None if from_model is None else _as_model(from_model).detector
     task = Task(columns, options, base)
     if report is not None:
-        check_output(
-            Path(report),
-            input_files(data, test, from_model, teacher if teaches_from_file else None),
-        )
+        read = data, test, from_model, teacher if teaches_from_file else None
+        check_destination(Path(report), *read)
+    if named := _paths(data):
+        data = training_files(named, input_files(test))
     tables = open_tables(data, base.profile if base else None)
     profile = tables[0].profile.name if tables[0].profile else None
     test_tables = None if test is None else open_tables(test, profile)
 
-    training = learn(tables, task, test_tables)
-    model, judged, scores = Model(training.detector), None, None
+    training, judged = learn(tables, task, test_tables), None
     if test_tables is not None:
-        judged = judge_tables(model.detector, model.verdicts, test_tables, label)
-        scores = measure(judged.outcome)
-        card = model.card | {"test": card_scores(scores)}
-        training = replace(training, detector=replace(model.detector, card=card))
+        training, judged = judge_on_test(training, test_tables, label)
     if report is not None:
         from vedette.report import training_report
 
-        write_report(Path(report), training_report(training, judged, str(model.card.get("model"))))
-    return TrainedModel(training.detector, training, scores)
+        title = str(training.detector.card.get("model"))
+        write_report(Path(report), training_report(training, judged, title))
+    return TrainedModel(training, measure(judged.outcome) if judged else None)
 
 
 def write_report(path: Path, page: str) -> None:

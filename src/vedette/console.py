@@ -1,7 +1,9 @@
 """What people see on a terminal: notes, progress bars and tables. Users' text stays text."""
 
 import logging
+import shutil
 import sys
+import textwrap
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +15,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger("vedette")
 _BARS_LOCK = threading.Lock()
+_GAP, _PIPE_COLUMNS = 2, 10_000
 
 
 def printable(text: str) -> str:
@@ -71,25 +74,42 @@ def print_table(
     rows: Iterable[Sequence[object]],
     *,
     text_columns: Sequence[int] = (0,),
+    details: Sequence[str] = (),
     file: TextIO | None = None,
 ) -> None:
-    """Print a table whose other columns hold figures and align right."""
+    """Other columns hold figures and align right. Each row's detail, if any, goes below it.
+
+    No cell is folded. Figures that do not fit go in a further table, under the same first column.
+    """
     from rich import box
+    from rich.cells import cell_len
     from rich.console import Console
     from rich.table import Table
     from rich.text import Text
 
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, show_header=any(header))
-    for index, name in enumerate(header):
-        side = "left" if index in text_columns else "right"
-        table.add_column(Text(printable(name)), justify=side, overflow="fold")  # type: ignore[arg-type]
-    for row in rows:
-        table.add_row(*(Text(printable(str(cell))) for cell in row))
     stream = file or sys.stdout
-    # A pipe has no width to fit.
-    console = Console(file=stream, width=None if stream.isatty() else 10_000)
-    with console.capture() as drawn:
-        console.print(table)
-    print(
-        *(line.rstrip() for line in drawn.get().splitlines()), "", sep="\n", file=stream, flush=True
-    )
+    room = shutil.get_terminal_size().columns if stream.isatty() else _PIPE_COLUMNS
+    names, *cells = ([printable(str(cell)) for cell in row] for row in (header, *rows))
+    widths = [max(map(cell_len, column)) + _GAP for column in zip(names, *cells, strict=True)]
+    parts = [[0]]
+    for column in range(1, len(names)):
+        overflows = sum(widths[c] for c in (*parts[-1], column)) - _GAP > room
+        if overflows and column not in text_columns and len(parts[-1]) > 1:
+            parts.append([0])
+        parts[-1].append(column)
+
+    console = Console(file=stream, width=sum(widths))
+    for part in parts:
+        table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+        table.show_header = any(names)
+        for c in part:
+            table.add_column(Text(names[c]), justify="left" if c in text_columns else "right")
+        for row in cells:
+            table.add_row(*(Text(row[c]) for c in part))
+        with console.capture() as drawn:
+            console.print(table)
+        lines = [line.rstrip() for line in drawn.get().splitlines()]
+        for at, detail in enumerate(details, start=len(lines) - len(cells)):
+            wrapped = textwrap.fill(printable(detail), room - _GAP, break_long_words=False)
+            lines[at] += "\n" + textwrap.indent(wrapped, " " * _GAP)
+        print(*lines, "", sep="\n", file=stream, flush=True)

@@ -1,4 +1,5 @@
 import json
+import shutil
 import subprocess
 import sys
 
@@ -26,7 +27,9 @@ def vedette(tmp_path, monkeypatch, capfd, flows, model):
 
 
 def test_train_says_what_it_dropped_and_writes_a_model_and_a_report(vedette, tmp_path):
-    printed = vedette("train flows.csv --test flows.csv --family tree -o t.vdt --report r.html")
+    shutil.copy("flows.csv", "copy.csv")
+    printed = vedette("train flows.csv --test copy.csv --family tree -o t.vdt --report r.html")
+    assert "warning: 100% of the test rows repeat a training row" in printed.err
     assert printed.out == ""
     assert "Dropped (address): src_ip, dst_ip" in printed.err
     assert "<h2>Size and speed</h2>" in (tmp_path / "r.html").read_text()
@@ -40,6 +43,11 @@ def test_train_says_what_it_dropped_and_writes_a_model_and_a_report(vedette, tmp
 def test_the_other_ways_to_train_have_a_report_too(vedette, tmp_path, how):
     vedette(f"train flows.csv {how} -o t.vdt --report r.html")
     assert "validation rows" in (tmp_path / "r.html").read_text()
+
+
+def test_a_test_file_in_the_training_folder_is_not_trained_on(vedette, new_flows):
+    new_flows.write_csv("new.csv")
+    assert "Read 4,000 rows" in vedette("train --test new.csv . --family tree -o t.vdt").err
 
 
 def test_predict_gives_the_verdicts_of_the_python_api(vedette, model, flows):
@@ -114,6 +122,9 @@ def test_a_failure_leaves_the_earlier_output_as_it_was(vedette, tmp_path):
         ("train flows.csv -o nowhere/t.vdt", 1, "the folder nowhere does not exist"),
         ("train flows.csv -o t.vdt --max-size big", 2, "write it like 64KB"),
         ("train flows.csv", 2, "--output"),
+        ("train flows.csv --test ./flows.csv -o t.vdt", 2, "both training and test data"),
+        ("train flows.csv --test a.csv b.csv -o t.vdt", 2, "is b.csv for training or for the test"),
+        ("train flows.csv -o t.vdt --report m.vdt", 1, "m.vdt: is a Vedette model"),
         ("export m.vdt --to rust -o x", 2, "the formats are c, onnx"),
         ("reproduce lenet --data .", 2, "there are kd-ids, liteshield"),
         ("reproduce kd-ids --data .", 1, "none of the paper's data sets"),

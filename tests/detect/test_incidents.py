@@ -36,6 +36,26 @@ def test_a_spoofed_flood_is_one_incident(by_size):
     assert (found.class_name, found.dst_ip, found.sources) == ("flood", "10.0.0.1", 200)
 
 
+def test_a_flood_from_a_crowd_is_one_incident_and_hides_no_other(by_size):
+    flood = [
+        (i % 900, f"11.{i >> 16}.{i >> 8 & 255}.{i & 255}", "10.0.0.1", 20) for i in range(90_000)
+    ]
+    found, other = incidents(by_size, *flood, (5, "11.0.0.0", "10.0.0.2", 20))
+    assert (found.count, found.dst_ip, other.count, other.dst_ip) == (
+        90_000,
+        "10.0.0.1",
+        1,
+        "10.0.0.2",
+    )
+    assert 1000 < found.sources <= 90_000
+
+
+def test_many_hosts_sweeping_at_once_are_an_incident_each(by_size):
+    pairs = [(a, b) for a in range(30) for b in range(30) if (a * a + 3 * b * b + a * b) % 7]
+    found = incidents(by_size, *((0, f"10.0.0.{a}", f"10.0.1.{b}", 10) for a, b in pairs))
+    assert [incident.sources for incident in found] == [1] * 30
+
+
 def test_quiet_time_other_hosts_and_other_classes_part_incidents(by_size):
     pair = "10.0.0.1", "10.0.0.2"
     found = incidents(

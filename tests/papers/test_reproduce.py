@@ -7,9 +7,10 @@ from vedette.papers import reproduce
 
 def test_kd_ids_has_the_networks_and_the_split_of_the_paper(shared):
     (section,) = reproduce("kd-ids", shared / "tables" / "nsl-kdd", epochs=1, seed=0)
-    assert section.notes == [
-        "148,517 rows from KDDTrain+.txt.xz, KDDTest+.txt.xz; the official split."
-    ]
+    assert (
+        section.notes[0]
+        == "148,517 rows from KDDTrain+.txt.xz, KDDTest+.txt.xz; the official split."
+    )
     assert [row["Parameters"] for row in section.rows] == [74_885, 4_549, 4_549]
     assert [row["Paper's accuracy"] for row in section.rows] == [77.22, 75.96, 76.73]
     for row in section.rows:

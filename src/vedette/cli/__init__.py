@@ -54,12 +54,12 @@ def _fail(message: str, status: int) -> int:
     return status
 
 
-def run(arguments: list[str] | None = None) -> int:
+def run(arguments: list[str]) -> int:
     """The exit status: 0 done, 1 failed, 2 wrong usage."""
     log.addHandler(notes := _Notes())
     log.setLevel(logging.INFO)
     try:
-        app(arguments, prog_name="vedette")
+        app(arguments, prog_name="vedette", obj=arguments)
     except SystemExit as done:
         return int(done.code or 0)
     except VedetteError as error:
@@ -78,7 +78,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    status = run()
+    status = run(sys.argv[1:])
     try:
         sys.stdout.flush()
     except OSError as error:

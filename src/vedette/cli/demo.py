@@ -40,8 +40,7 @@ def demo(
     _heading(f"2. Compile the model ({format_size(model.size_bytes)}) to native code")
     show_speed(measure_speed(model))
     _heading("3. Detect in the second day, with its labels removed")
-    incidents = sorted(api.detect(new.drop("label"), model=model), key=lambda found: -found.count)
-    show_incidents(incidents)
+    show_incidents(api.detect(new.drop("label"), model=model))
     log.info("These flows are generated, so the figures say nothing about a real network.")
     if output:
         model.save(output / "model.vdt")

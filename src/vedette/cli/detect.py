@@ -1,3 +1,4 @@
+import heapq
 import json
 import sys
 from collections.abc import Iterable
@@ -8,8 +9,10 @@ import typer
 
 from vedette import api
 from vedette.cli.options import Inputs, ModelOption, open_output
-from vedette.console import print_table
+from vedette.console import log, print_table
 from vedette.detect import Incident, to_eve
+
+_MOST_SHOWN = 50
 
 
 def detect(
@@ -38,21 +41,27 @@ def _ends(address: str | None, count: int) -> str:
 
 
 def show_incidents(incidents: Iterable[Incident]) -> None:
+    """The largest first."""
+    shown = heapq.nlargest(_MOST_SHOWN + 1, incidents, key=lambda incident: incident.count)
+    shown, more = shown[:_MOST_SHOWN], shown[_MOST_SHOWN:]
     rows = [
         {
             "Class": incident.class_name,
             "Records": f"{incident.count:,}",
-            "Score": f"{incident.score:.2f}",
-            "First seen (UTC)": f"{incident.first_seen:%Y-%m-%d %H:%M:%S}"
-            if incident.first_seen
-            else "",
+            "First seen (UTC)": f"{seen:%Y-%m-%d %H:%M}" if (seen := incident.first_seen) else "",
             "From": _ends(incident.src_ip, incident.sources),
             "To": _ends(incident.dst_ip, incident.destinations),
-            "Why": "; ".join(map(str, incident.reasons)),
+            "Protocol": "" if incident.src_ip or incident.dst_ip else incident.protocol or "",
         }
-        for incident in incidents
+        for incident in shown
     ]
     if rows:
         header = [name for name in rows[0] if any(row[name] for row in rows)]
-        cells = ([row[name] for name in header] for row in rows)
-        print_table(header, cells, text_columns=(0, *range(3, len(header))))
+        print_table(
+            header,
+            ([row[name] for name in header] for row in rows),
+            text_columns=(0, *range(2, len(header))),
+            details=["; ".join([f"score {i.score:.2f}", *map(str, i.reasons)]) for i in shown],
+        )
+    if more:
+        log.info("These are the %d largest; -o FILE or a pipe gets them all", _MOST_SHOWN)

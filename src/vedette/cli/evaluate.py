@@ -2,8 +2,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from vedette.api import input_files, load, write_report
-from vedette.atomic import check_output
+from vedette.api import check_destination, load, write_report
 from vedette.cli.options import Benign, Inputs, Json, Label, ModelOption, Report
 from vedette.console import print_table
 from vedette.model import names
@@ -27,7 +26,7 @@ def evaluate(
     from vedette.evaluate import measure
 
     if report:
-        check_output(report, input_files(inputs, model))
+        check_destination(report, inputs, model)
     loaded = load(model)
     judged = loaded.judge(inputs, label, names(benign))
     metrics = measure(judged.outcome)

@@ -8,8 +8,8 @@ from typing import Annotated, Any, BinaryIO
 
 import typer
 
-from vedette.api import input_files
-from vedette.atomic import atomic_write, check_output
+from vedette.api import check_destination
+from vedette.atomic import atomic_write
 
 Inputs = Annotated[
     list[Path],
@@ -36,6 +36,6 @@ def open_output(path: Path | None, *inputs: Any) -> Iterator[BinaryIO]:
     if path is None or str(path) == "-":
         yield sys.stdout.buffer
         return
-    check_output(path, input_files(*inputs))
+    check_destination(path, *inputs)
     with atomic_write(path) as file:
         yield file

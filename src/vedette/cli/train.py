@@ -24,7 +24,21 @@ def _flag(name: str, help: str) -> Any:
     return typer.Option(name, help=help)
 
 
+def _refuse_stray_test_files(arguments: list[str], inputs: list[Path]) -> None:
+    """In `a.csv --test b*.csv`, all but the first match would be taken for training data."""
+    paths = list(map(Path, arguments))
+    for at, argument in enumerate(arguments):
+        after = at + (2 if argument == "--test" else 1)
+        is_stray = after < len(paths) and paths[after] in inputs and inputs[0] in paths[:at]
+        if argument.partition("=")[0] == "--test" and is_stray:
+            raise UsageError(
+                f"is {paths[after]} for training or for the test? Put --test before each test "
+                "file, and the training files together"
+            )
+
+
 def train(
+    context: typer.Context,
     inputs: Inputs,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The .vdt to write.")
@@ -81,7 +95,8 @@ def train(
     Example: vedette train flows.csv --max-size 32KB --max-fpr 1% -o model.vdt
     """
     settings = dict(locals())
-    del settings["inputs"], settings["output"]
+    del settings["context"], settings["inputs"], settings["output"]
+    _refuse_stray_test_files(context.obj, inputs)
     teacher_file = teacher if teacher and Path(teacher).is_file() else None
     check_output(output, api.input_files(inputs, test, from_model, teacher_file))
     if report and report.resolve() == output.resolve():

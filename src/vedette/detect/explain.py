@@ -1,6 +1,8 @@
 """Which features drove a verdict."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 
 import numpy as np
 
@@ -9,6 +11,8 @@ from vedette.graph import Array, Detector, Input
 from vedette.graph.detector import USUAL_HIGH, USUAL_LOW, USUAL_TYPICAL
 
 MAX_REASONS = 3
+_LEAST_SHARE_OF_STRONGEST = 0.15
+_CELLS_AT_ONCE = 1 << 20
 _TINY = 1e-37
 
 
@@ -31,34 +35,45 @@ def _spell(entry: Input, value: float) -> str:
 
 
 def _reason(entry: Input, value: float, usual: Array) -> Reason:
-    low, high = (_spell(entry, usual[end]) for end in (USUAL_LOW, USUAL_HIGH))
-    typical = _spell(entry, usual[USUAL_TYPICAL])
-    is_range = entry.vocabulary is None and low != high
-    return Reason(entry.name, _spell(entry, value), f"{low} to {high}" if is_range else typical)
+    low, high, typical = (_spell(entry, usual[at]) for at in (USUAL_LOW, USUAL_HIGH, USUAL_TYPICAL))
+    text = f"{low} to {high}"
+    if entry.vocabulary is not None or low == high:
+        text = typical
+    elif usual[USUAL_LOW] <= value <= usual[USUAL_HIGH]:
+        text += f", typically {typical}"
+    return Reason(entry.name, _spell(entry, value), text)
 
 
-def explain(detector: Detector, verdicts: Kernel, record: Array) -> tuple[Reason, ...]:
-    """Ranks features by the log-odds of attack that each takes away when it is made typical,
-    plus those it brings to an otherwise typical record. Either alone misses redundant features."""
-    if detector.usual is None:
-        return ()
-    typical, width = detector.usual[USUAL_TYPICAL], len(record)
-    alone = np.eye(width, dtype=bool)
-    rows = np.vstack(
-        [np.where(alone, typical, record), np.where(alone, record, typical), record, typical]
-    )
+def explain(detector: Detector, verdicts: Kernel, records: Array) -> Iterator[tuple[Reason, ...]]:
+    """The reasons for each record."""
+    if (usual := detector.usual) is None:
+        yield from repeat((), len(records))
+        return
+    step = max(1, _CELLS_AT_ONCE // records.shape[1] ** 2)
+    for start in range(0, len(records), step):
+        batch = records[start : start + step]
+        for record, weights in zip(batch, _weights(detector, verdicts, batch, usual), strict=True):
+            ranked = np.argsort(-weights, kind="stable")[:MAX_REASONS]
+            least = max(0, _LEAST_SHARE_OF_STRONGEST * weights[ranked[0]])
+            yield tuple(
+                _reason(detector.inputs[i], record[i], usual[:, i])
+                for i in ranked
+                if weights[i] > least
+            )
+
+
+def _weights(detector: Detector, verdicts: Kernel, records: Array, usual: Array) -> Array:
+    """The log-odds of attack that each feature takes away when it is made typical, plus those it
+    brings to an otherwise typical record. Either alone misses redundant features."""
+    count, width = records.shape
+    # A variant for each feature, and a last one that changes none.
+    alone = np.eye(width + 1, width, dtype=bool)
+    kept = np.stack([~alone, alone])[:, np.newaxis]
+    rows = np.where(kept, records[:, np.newaxis], usual[USUAL_TYPICAL]).reshape(-1, width)
     probabilities = verdicts(rows)[0].astype(np.float64) + _TINY
-    attack, benign = (
-        probabilities[:, k].sum(axis=1) for k in (detector.is_attack, ~detector.is_attack)
-    )
-    without, only, (whole, base) = np.split(np.log(attack / benign), [width, 2 * width])
-    weight = (whole - without) + (only - base)
+    odds = (probabilities @ detector.is_attack) / (probabilities @ ~detector.is_attack)
+    without, only = np.log(odds).reshape(2, count, width + 1)
+    weights = (without[:, -1:] - without[:, :-1]) + (only[:, :-1] - only[:, -1:])
     # A value in its usual range tells a reader little, so it has to matter more to be named.
-    in_range = (record >= detector.usual[USUAL_LOW]) & (record <= detector.usual[USUAL_HIGH])
-    weight[in_range] /= 4
-    ranked = np.argsort(-weight, kind="stable")[:MAX_REASONS]
-    return tuple(
-        _reason(detector.inputs[i], record[i], detector.usual[:, i])
-        for i in ranked
-        if weight[i] > 0
-    )
+    in_range = (records >= usual[USUAL_LOW]) & (records <= usual[USUAL_HIGH])
+    return np.where(in_range, weights / 4, weights)

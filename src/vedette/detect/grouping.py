@@ -22,9 +22,18 @@ from vedette.sources.tables import Table, read_records
 
 QUIET_GAP_US = 300 * 10**6
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_PAIR = ["origin", "verdict", "src_ip", "dst_ip", "protocol"]
-_OF_STRONGEST = ["score", "row", "features", "src_port", "dst_port"]
-_GROUPS_BETWEEN_MERGES = 200_000
+# Past this many peers of one host, they are no longer told apart, so a spoofed flood stays small.
+CROWD = 1_000
+_OF_STRONGEST = "score row features src_ip src_port dst_ip dst_port".split()  # noqa: SIM905
+_GROUPS_BETWEEN_MERGES = 100_000
+
+
+def _distinct(address: str, count: str) -> pl.Expr:
+    """A group that stands for a crowd has one address, and the crowd's size as `count`."""
+    return pl.max_horizontal(pl.col(address).drop_nulls().n_unique(), pl.col(count).max())
+
+
+_SOURCES, _DESTINATIONS = _distinct("src_ip", "sources"), _distinct("dst_ip", "destinations")
 
 
 def _merged(*others: str) -> list[pl.Expr]:
@@ -34,11 +43,44 @@ def _merged(*others: str) -> list[pl.Expr]:
         pl.col("first_us").min(),
         pl.col("last_us").max(),
         *(pl.col(name).get(strongest) for name in (*_OF_STRONGEST, *others)),
+        _SOURCES.alias("sources"),
+        _DESTINATIONS.alias("destinations"),
     ]
 
 
-def _by_pair_and_period(flagged: pl.DataFrame) -> pl.DataFrame:
-    return flagged.group_by([*_PAIR, "period"], maintain_order=True).agg(_merged())
+def _with_sides(groups: pl.DataFrame) -> pl.DataFrame:
+    """Whether each group belongs with its attacker or its victim, and that host's peers.
+
+    A close call goes to the attacker, or the pairs of many-to-many traffic would fall both ways.
+    """
+    # A crowd's one address says nothing about that host.
+    source = pl.when(pl.col("sources") <= 1).then("src_ip")
+    destination = pl.when(pl.col("destinations") <= 1).then("dst_ip")
+    victims = pl.when(source.is_not_null()).then(_DESTINATIONS.over("verdict", source))
+    attackers = pl.when(destination.is_not_null()).then(_SOURCES.over("verdict", destination))
+    return (
+        groups.with_columns(victims=victims.otherwise(0), attackers=attackers.otherwise(0))
+        .with_columns(
+            by_attacker=(pl.col("victims") > 1) & (2 * pl.col("victims") > pl.col("attackers"))
+        )
+        .with_columns(peers=pl.when("by_attacker").then("victims").otherwise("attackers"))
+    )
+
+
+def _compacted(groups: pl.DataFrame) -> pl.DataFrame:
+    """One group for each pair of addresses, or host and crowd, and stretch of time."""
+    is_few, by_attacker = pl.col("peers") <= CROWD, pl.col("by_attacker")
+    return (
+        _with_sides(groups)
+        .group_by(
+            *("origin", "verdict", "protocol", "period"),
+            source=pl.when(is_few | by_attacker).then("src_ip"),
+            destination=pl.when(is_few | ~by_attacker).then("dst_ip"),
+            maintain_order=True,
+        )
+        .agg(_merged())
+        .drop("source", "destination")
+    )
 
 
 def find_incidents(
@@ -59,11 +101,13 @@ def find_incidents(
             row=rows,
             features=rows,
             count=pl.lit(1, pl.Int64),
+            sources=pl.lit(0, pl.UInt32),
+            destinations=pl.lit(0, pl.UInt32),
             first_us="time_us",
             last_us="time_us",
             period=pl.col("time_us") // QUIET_GAP_US,
         )
-        groups = _by_pair_and_period(flagged)
+        groups = _compacted(flagged)
         features = pl.Series(np.ascontiguousarray(records.features[groups["row"].to_numpy()]))
         return records.origin, len(scores), groups.with_columns(features=features)
 
@@ -73,7 +117,7 @@ def find_incidents(
         parts.append(groups.with_columns(pl.col("row") + rows.get(origin, 0) + 1))
         rows[origin] = rows.get(origin, 0) + count
         if sum(map(len, parts)) > merge_at:
-            parts = [_by_pair_and_period(pl.concat(parts))]
+            parts = [_compacted(pl.concat(parts))]
             merge_at = 2 * len(parts[0]) + _GROUPS_BETWEEN_MERGES
     incidents = _join(pl.concat(parts))
     log.info(
@@ -82,10 +126,11 @@ def find_incidents(
         f"{incidents['count'].sum():,}",
         counted(len(incidents), "incident"),
     )
-    for found in incidents.iter_rows(named=True):
+    reasons = explain(detector, verdicts, incidents["features"].to_numpy())
+    for found in incidents.drop("features").iter_rows(named=True):
         yield Incident(
             class_name=detector.classes[found["verdict"]],
-            reasons=explain(detector, verdicts, np.array(found["features"], np.float32)),
+            reasons=next(reasons),
             first_seen=_moment(found["first_us"]),
             last_seen=_moment(found["last_us"]),
             **{name: found[name] for name in Incident.__annotations__ if name in found},
@@ -93,22 +138,17 @@ def find_incidents(
 
 
 def _join(groups: pl.DataFrame) -> pl.DataFrame:
-    """Each pair of addresses joins whichever of its two ends has more such pairs in its class."""
-    victims = pl.col("dst_ip").n_unique().over("verdict", "src_ip")
-    attackers = pl.col("src_ip").n_unique().over("verdict", "dst_ip")
-    anchor = pl.when(victims > attackers).then("from " + pl.col("src_ip")).otherwise("dst_ip")
+    attacker = "from " + pl.col("src_ip")
+    host = pl.when("by_attacker").then(attacker).otherwise("dst_ip")
     quiet = pl.col("first_us") - pl.col("last_us").cum_max().shift() > QUIET_GAP_US
     episode = quiet.fill_null(False).cum_sum().over("verdict", "anchor")
     return (
-        groups.with_columns(anchor=pl.coalesce(anchor, "from " + pl.col("src_ip"), "protocol"))
+        _with_sides(groups)
+        .with_columns(anchor=pl.coalesce(host, attacker, "protocol"))
         .sort("first_us", maintain_order=True, nulls_last=True)
         .with_columns(episode=episode)
         .group_by("verdict", "anchor", "episode", maintain_order=True)
-        .agg(
-            *_merged("origin", "src_ip", "dst_ip", "protocol"),
-            sources=pl.col("src_ip").drop_nulls().n_unique(),
-            destinations=pl.col("dst_ip").drop_nulls().n_unique(),
-        )
+        .agg(_merged("origin", "protocol"))
     )
 
 

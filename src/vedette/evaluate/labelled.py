@@ -10,9 +10,9 @@ from vedette.compiler import Kernel
 from vedette.console import counted, listing, log
 from vedette.errors import VedetteError
 from vedette.evaluate.metrics import Outcome
-from vedette.graph import Array, Detector
+from vedette.graph import Array, Detector, Input
 from vedette.graph.detector import MAX_CLASSES
-from vedette.sources import Records
+from vedette.sources import Dataset, Records
 from vedette.sources.labels import ATTACK, benign_labels, class_key, guess_benign
 from vedette.sources.tables import LabelRule, Table, read_records
 from vedette.sources.tables.label_column import family_of
@@ -26,6 +26,17 @@ class Judged:
     # A random sample of the records, for the report: their positions, and their features.
     sample: Array
     features: Array
+
+    @property
+    def is_correct(self) -> Array:
+        return (self.outcome.truth == self.outcome.predicted)[self.sample]
+
+    def sampled_rows(self, inputs: tuple[Input, ...]) -> Dataset:
+        outcome = self.outcome
+        labels = outcome.truth[self.sample].astype(np.int64)
+        weights = np.ones(len(labels)) if outcome.weights is None else outcome.weights[self.sample]
+        benign = tuple(outcome.classes[label] for label in np.flatnonzero(~outcome.is_attack))
+        return Dataset(self.features, labels, labels, weights, inputs, outcome.classes, benign)
 
 
 def judge_tables(

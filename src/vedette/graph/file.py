@@ -80,6 +80,11 @@ def to_bytes(detector: Detector) -> bytes:
     return safetensors.numpy.save(tensors, {_METADATA_KEY: _compact(document)})
 
 
+def refuse_to_replace_model(path: Path) -> None:
+    if is_model(path):
+        raise VedetteError(f"{path}: is a Vedette model; choose another output")
+
+
 def is_model(path: Path) -> bool:
     """By its header alone."""
     if not path.is_file():

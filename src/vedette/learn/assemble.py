@@ -18,7 +18,7 @@ from vedette.sources import Dataset
 _USUAL_QUANTILES = (0.05, 0.5, 0.95)
 _USUAL_ROWS = 50_000
 _MAX_NAME_LENGTH = 100
-_BYTES_FOR_CARD = 500
+_BYTES_FOR_CARD = 520
 _PICKS_COLUMNS = (ops.Take, ops.Lookup, ops.Trees)
 
 

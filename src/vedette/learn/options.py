@@ -49,6 +49,12 @@ def parse_count(value: object, option: str) -> int:
     return int(str(value))
 
 
+def parse_selection(value: object) -> int | None:
+    if value is None:
+        return None
+    return 0 if value == AUTO else parse_count(value, "--select")
+
+
 @dataclass(frozen=True)
 class TrainOptions:
     family: str = AUTO

@@ -9,6 +9,7 @@ from vedette.errors import UsageError
 from vedette.graph import Detector
 from vedette.learn.adapt import adapt
 from vedette.learn.benign_only import benign_rows, train_benign_only
+from vedette.learn.families import FAMILIES
 from vedette.learn.options import TrainOptions
 from vedette.learn.results import Training
 from vedette.learn.supervised import train_supervised
@@ -44,7 +45,12 @@ def learn(tables: Sequence[Table], task: Task, test: Sequence[Table] | None = No
     """`test` is only checked for its columns, so that a fault in it shows before the long work."""
     if task.base:
         return adapt(task.base, _rows_for(task.base, tables, task.columns), task.options)
+    if not task.columns.benign_only:
+        for recipe in task.options.recipes():
+            FAMILIES[recipe.family].load()  # so that a missing library is reported at once
     data = load_dataset(tables, task.columns)
+    if len(tables) > 1:
+        log.info("Training on %s", listing(table.name for table in tables))
     _describe(data)
     for table in test or ():
         table.require([entry.name for entry in data.inputs])

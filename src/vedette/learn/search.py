@@ -64,7 +64,7 @@ class Search:
 
     def run(self, recipes: Sequence[Recipe]) -> list[Entry]:
         """Also judges the yardsticks: a small tree, and any teacher. Timing waits for quiet."""
-        trainers = {recipe: FAMILIES[recipe.family].fit for recipe in (*recipes, SMALL_TREE)}
+        trainers = {recipe: FAMILIES[recipe.family].load() for recipe in (*recipes, SMALL_TREE)}
 
         def fit(recipe: Recipe) -> list[Fitted]:
             models = trainers[recipe](self.job_for(self.job, recipe), recipe)
@@ -91,7 +91,7 @@ class Search:
         with self._teaching:
             if family not in self._teachers:
                 unlimited = replace(self.job, room=lambda _: np.inf)
-                self._teachers[family] = next(FAMILIES[family].fit(unlimited, TEACHERS[family]))
+                self._teachers[family] = next(FAMILIES[family].load()(unlimited, TEACHERS[family]))
         return lambda data: probabilities(self._teachers[family].graph, data.features)
 
     def refit(self, fitted: Fitted, rows: Dataset) -> Graph | None:

@@ -25,7 +25,7 @@ from vedette.sources.thinning import thin
 
 # The search runs on a thinned table when rows x inputs x classes pass this. The refit does not.
 _SEARCH_WORK = 40e6
-_REFIT_WORK = 400e6
+_REFIT_WORK = 250e6
 _FEWEST_SEARCH_ROWS = 20_000
 _MAX_NOVELTY_SHARE_OF_SIZE = 0.15
 # With no ceiling, unseen attacks get the first of these that costs validation no more than that.
@@ -194,7 +194,7 @@ class _Run:
         trials = Trials(
             replace(self.job, validation=self.validation),
             graph,
-            lambda job: next(FAMILIES[recipe.family].fit(job, recipe)).graph,
+            lambda job: next(FAMILIES[recipe.family].load()(job, recipe)).graph,
             self.strangeness if self.room(graph) >= 1 else None,
             ceiling,
         )

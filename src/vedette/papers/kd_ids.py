@@ -1,5 +1,6 @@
 """KD-IDS: a four-layer teacher distilled into a two-layer student, on five data sets."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
@@ -29,6 +30,14 @@ PUBLISHED = {
     "IoTID20": ((92.95, 94.04, 93.13), (87.15, 88.51, 86.20), (93.24, 93.42, 93.13)),
     "UAV IDS": ((99.93, 99.93, 99.93), (97.97, 98.02, 97.86), (98.63, 98.65, 98.59)),
 }
+# The same tables: parameters of the teacher and a student, then microseconds a row for each model.
+PUBLISHED_COSTS = {
+    "NSL-KDD": (224_657, 13_649, 29.35, 26.30, 25.99),
+    "UNSW-NB15": (280_448, 20_816, 27.22, 25.02, 24.51),
+    "CIC-IDS2017": (191_063, 9_527, 26.02, 23.82, 23.98),
+    "IoTID20": (191_633, 9_521, 26.51, 23.86, 24.62),
+    "UAV IDS": (194_507, 9_803, 26.50, 23.86, 24.62),
+}
 # Tables 2 to 6: training and test rows together.
 PUBLISHED_ROWS = {"NSL-KDD": 148_517, "UNSW-NB15": 257_673, "CIC-IDS2017": 2_827_829} | {
     "IoTID20": 625_415,
@@ -38,6 +47,7 @@ _NSL_KDD_TRAINING_ROWS = 125_973
 # The paper names only Adam. The rate is Keras's default, and the rest are this project's choice.
 _SCHEDULE = Schedule(epochs=30, batch_rows=256, learning_rate=1e-3, patience=5, anneal=False)
 _EARLY_STOPPING_SHARE = 0.1
+_PLACE_OR_TIME = re.compile(r"(time|lat|lon|ref_|alt|terrain_alt|dist_bottom).*|[xyz]")
 
 
 @dataclass(frozen=True)
@@ -48,6 +58,7 @@ class _Setup:
     split: str
     # The same rows with the protocol's leaks closed, and what was closed.
     leak_free: tuple[Dataset, Array, str] | None = None
+    leak_free_name: str = "leak-free"
     is_papers_split: bool = True
 
 
@@ -134,10 +145,13 @@ def _uav(tables: Sequence[Table], seed: int) -> _Setup | None:
     for stretch in np.unique(labels * 2 + flight):
         rows = np.flatnonzero(labels * 2 + flight == stretch)
         later[rows[round(0.55 * len(rows)) :]] = True
-    place_or_time = ("timestamp", "time_utc", "lat", "lon", "ref_", "alt", "terrain_alt")
-    kept = [i for i, entry in enumerate(data.inputs) if not entry.name.startswith(place_or_time)]
-    closed = "no clock or place, tested on the last 45% of each stretch of flight"
-    return replace(setup, leak_free=(data.columns(kept), later, closed))
+    kept = [i for i, entry in enumerate(data.inputs) if not _PLACE_OR_TIME.fullmatch(entry.name)]
+    closed = (
+        "no clock or position, and tested on the last 45% of each stretch of flight. "
+        "With one flight for each attack, that still shares flights with training"
+    )
+    later_rows = data.columns(kept), later, closed
+    return replace(setup, leak_free=later_rows, leak_free_name="later in flight")
 
 
 _SETUPS: dict[str, Callable[[Sequence[Table], int], _Setup | None]] = dict(
@@ -190,6 +204,7 @@ def _rows(
         yield {
             "Model": name,
             "Parameters": size,
+            "Paper's parameters": paper[3],
             "Accuracy": percent(ours.accuracy),
             "95% interval": tuple(map(percent, ours.accuracy_interval)),
             "Paper's accuracy": paper[0],
@@ -198,6 +213,7 @@ def _rows(
             "F1": percent(ours.weighted.f1),
             "Paper's F1": paper[2],
             "ns a row": round(latency_s(graph, test.features) * 1e9),
+            "Paper's ns": paper[4] and round(paper[4] * 1000),
         }
 
 
@@ -215,12 +231,18 @@ def reproduce(tables: Sequence[Table], epochs: int | None, seed: int) -> Iterato
                 f"NOT COMPARABLE: this is a sample or another split. "
                 f"The paper has {PUBLISHED_ROWS[name]:,} rows."
             )
-        rows = list(_rows(setup.data, setup.is_test, PUBLISHED[name], epochs, seed))
+        notes.append(
+            "The paper's parameters include Adam's state; its times are on its own machine."
+        )
+        teacher, student, *times = PUBLISHED_COSTS[name]
+        each = zip(PUBLISHED[name], (teacher, student, student), times, strict=True)
+        published = [(*scores, size, time) for scores, size, time in each]
+        rows = list(_rows(setup.data, setup.is_test, published, epochs, seed))
         if setup.leak_free:
             data, is_test, closed = setup.leak_free
-            notes.append(f"Leak-free rows: {closed}.")
-            honest = _rows(data, is_test, [(None,) * 3] * 3, epochs, seed)
-            rows += [row | {"Model": f"{row['Model']}, leak-free"} for row in honest]
+            notes.append(f"{setup.leak_free_name.capitalize()}: {closed}.")
+            honest = _rows(data, is_test, [(None,) * 5] * 3, epochs, seed)
+            rows += [row | {"Model": f"{row['Model']}, {setup.leak_free_name}"} for row in honest]
         yield Section(f"KD-IDS on {name}", notes, rows)
     if len(absent) == len(_SETUPS):
         raise VedetteError(f"the folder holds none of the paper's data sets: {', '.join(absent)}")

@@ -72,7 +72,7 @@ def _prepare(data: Dataset, is_test: Array, seed: int) -> tuple[Dataset, Dataset
 def _fit(family: str, train: Dataset, seed: int) -> Graph:
     """The paper balances classes for its multi-class task only. Here weights do that."""
     recipe = Recipe(family, balance=int(len(train.classes) > 2))
-    fit = FAMILIES[family].fit
+    fit = FAMILIES[family].load()
     with progress(f"{family}, {len(train.classes)} classes", None):
         return train_each(lambda job: next(fit(job, recipe)), [Job(train, train, seed)])[0].graph
 

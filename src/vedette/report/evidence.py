@@ -61,12 +61,11 @@ def gather(detector: Detector, training: Training | None, judged: Judged | None)
         assert training is not None
         features = training.validation.features_for(detector.inputs)
         judged = Judged(training.outcome, np.arange(len(features)), features)
-    outcome, data = judged.outcome, _sampled_rows(detector, judged)
+    outcome, data = judged.outcome, judged.sampled_rows(detector.inputs)
     metrics, size_bytes = measure(outcome), len(to_bytes(detector))
     verdicts = Kernel(detector.verdict_graph, Layout.COLUMNS)
     max_scored = min(int(_BYTES_READ / size_bytes), _MOST_SCORED)
     caught = metrics.detection_rate
-    is_correct = (outcome.truth == outcome.predicted)[judged.sample]
     return Evidence(
         detector,
         training,
@@ -81,17 +80,7 @@ def gather(detector: Detector, training: Training | None, judged: Judged | None)
         curves.precision_at_rates(outcome, metrics),
         permutation_importance(detector, verdicts, data, max_scored),
         measure_robustness(detector, verdicts, data, max_scored // 2),
-        _audit(training, role, data, is_correct),
-    )
-
-
-def _sampled_rows(detector: Detector, judged: Judged) -> Dataset:
-    outcome = judged.outcome
-    labels = outcome.truth[judged.sample].astype(np.int64)
-    weights = np.ones(len(labels)) if outcome.weights is None else outcome.weights[judged.sample]
-    benign = tuple(outcome.classes[label] for label in np.flatnonzero(~outcome.is_attack))
-    return Dataset(
-        judged.features, labels, labels, weights, detector.inputs, outcome.classes, benign
+        _audit(training, role, data, judged.is_correct),
     )
 
 

@@ -17,8 +17,7 @@ class Family:
     recipes: tuple[Recipe, ...]  # best guess first
     takes_soft_labels: bool = True
 
-    @property
-    def fit(self) -> Callable[[Job, Recipe], Iterator[Fitted]]:
+    def load(self) -> Callable[[Job, Recipe], Iterator[Fitted]]:
         module, function = self.entry.split(".")
         with needs_extra("train"):
             return getattr(import_module(f"{__name__}.{module}"), function)

@@ -24,19 +24,21 @@ _CELLS_WORTH_ALL_CORES = 8_000_000
 def _parameters(job: Job, recipe: Recipe) -> dict[str, object]:
     classes, leaves = len(job.train.classes), recipe.capacity or _LEAVES
     objective = {"objective": "multiclass", "num_class": classes} if classes > 2 else {}
+    # In a thinned table a rare row weighs little. Limits set for whole rows would erase its class.
+    row = job.train.weights.min() / job.train.weights.mean()
     return {
         "objective": "binary",
         **objective,
         "num_leaves": leaves,
         "learning_rate": 0.4 if recipe.frugal else 0.2,
         # A split costs bytes, so it has to earn them. Rare and easy classes then get small trees.
-        "min_gain_to_split": leaves**2 / 200 if recipe.frugal else 0.02,
+        "min_gain_to_split": (leaves**2 / 200 if recipe.frugal else 0.02) * row**0.5,
         # Fewer bins mean more tests shared between trees.
         "max_bin": 63 if recipe.frugal else 255,
         # A class of ten rows needs small leaves; these limits keep such leaves from blowing up.
         "min_data_in_leaf": 3,
-        "min_sum_hessian_in_leaf": 1e-3,
-        "lambda_l2": 1.0,
+        "min_sum_hessian_in_leaf": 1e-3 * row,
+        "lambda_l2": row,
         "max_delta_step": 4.0,
         "feature_fraction_bynode": 0.6,
         "seed": job.seed,
