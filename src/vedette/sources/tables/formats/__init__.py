@@ -17,6 +17,7 @@ __all__ = ["Block", "RawTable", "frame_table", "read_tables"]
 _PARQUET_MAGIC = b"PAR1"
 _OLD_EXCEL_MAGIC = bytes.fromhex("d0cf11e0")
 _MAGIC_BYTES = 512
+_ASCII_AS_UTF_16 = r"([\t\n -~]\x00){7}"
 # Files that get taken for tables, by how they start.
 _OTHER_KINDS = {
     rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\n\r\r\n": (
@@ -50,6 +51,11 @@ def _text_table(stream: Stream) -> RawTable:
     if not start:
         raise VedetteError(f"{stream.name}: is empty")
     if 10 * sum(map(start.count, "\0\ufffd")) > len(start):
+        if re.search(_ASCII_AS_UTF_16, start):
+            raise VedetteError(
+                f"{stream.name}: seems to be UTF-16 without a byte-order mark; "
+                "save it with one, or as UTF-8"
+            )
         raise VedetteError(f"{stream.name}: is not a table, or is not text in UTF-8 or UTF-16")
     if start.startswith("{") or re.match(r'.*\n\{"\w', start):
         return json_lines_table(text)

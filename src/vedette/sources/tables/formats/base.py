@@ -30,7 +30,7 @@ class RawTable:
     width: int
     # (positions wanted as numbers, positions wanted as text). Numbers may still come as text.
     blocks: Callable[[Collection[int], Collection[int]], Blocks]
-    first_rows: Sequence[Sequence[str | None]] = ()  # to know a data set that has no header
+    first_rows: Sequence[Sequence[str | None]] = ()  # to know a column by its values
     decimal_marks: dict[int, str] = field(default_factory=dict)
     # As JSON does: a column that is absent may just be empty. Positions past `width` read as empty.
     omits_unset: bool = False

@@ -15,8 +15,9 @@ from vedette.sources.tables.numbers import is_missing, is_number
 # Where two fit equally well the earlier wins: commas also turn up inside numbers.
 _SEPARATORS = "\t;,|"
 _ROWS_EXAMINED = 60
+_UNIT_SYMBOL = r"-|\[.*\]|\(\D*\)|%|1/s|[mnuµ]?s"  # unlike "bytes", never a column's name
 _UNIT = re.compile(
-    r"-?|\[.*\]|\(\D*\)|%|1/s"
+    rf"|{_UNIT_SYMBOL}"
     r"|([mnuµ]?s|secs?|seconds|min|[kmg]?(b|bits?|bytes|bps)|pkts|packets|count)(/s)?",
     re.IGNORECASE,
 )
@@ -81,6 +82,11 @@ def csv_dialect(text: Text) -> Dialect:
     first_record = next((i for i, row in enumerate(rows) if is_record(row[2])), len(rows))
     names = [row for row in rows[:first_record] if has_names(row[2])]
     header = max(names, key=lambda row: len(set(map(str.strip, row[2])) - {""}), default=None)
+    if header and numeric:
+        # A title can have as many cells as the header, which is then the nearer to the records.
+        records = [cells for *_, cells in rows[first_record:] if len(cells) == width]
+        below = [row for row in names if row[0] > header[0] and row[2] != header[2]]
+        header = next((r for r in reversed(below) if _is_header(r[2], width, records)), header)
     if header is None or (2 * len(set(header[2])) <= width and first_record < len(rows)):
         start = next(row for row in rows if len(row[2]) == width and not has_names(row[2]))
         return Dialect(separator, start[0], None, width)
@@ -90,11 +96,23 @@ def csv_dialect(text: Text) -> Dialect:
         raise VedetteError(
             f"{name}, line {line}: the header has {len(cells)} names, but rows have {width} fields"
         )
-    for _, end, below in [row for row in rows if row[0] >= line][:1]:
-        if numeric and all(_UNIT.fullmatch(cell.strip()) for cell in below):
+    for _, end, units in [row for row in rows if row[0] >= line][:1]:
+        if numeric and all(_UNIT.fullmatch(cell.strip()) for cell in units):
             log.info("%s: skipped a row of units", name)
             line = end
     return Dialect(separator, line, (*cells, *[""] * width)[:width], width)
+
+
+def _is_header(cells: list[str], width: int, records: list[list[str]]) -> bool:
+    """A name for every column, as neither a row of units nor a faulty record has."""
+    names = [cell.strip() for cell in cells]
+    return (
+        len(names) == len(set(names)) == width
+        and all(names[1:])
+        and not all(map(_UNIT.fullmatch, names))
+        and not any(is_number(name) or re.fullmatch(_UNIT_SYMBOL, name) for name in names)
+        and not any(a and a == b for record in records for a, b in zip(cells, record, strict=True))
+    )
 
 
 def _digit_pairs(cells: list[str]) -> list[tuple[str, str]]:

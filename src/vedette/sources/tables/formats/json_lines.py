@@ -7,12 +7,12 @@ from functools import partial
 import polars as pl
 
 from vedette.errors import VedetteError
-from vedette.sources.tables.formats.base import Block, Blocks, RawTable, check_width
+from vedette.sources.tables.formats.base import FIRST_ROWS, Block, Blocks, RawTable, check_width
 from vedette.sources.tables.formats.text import Text
 
 
 def json_lines_table(text: Text) -> RawTable:
-    text = text.without_head()
+    head, text = "\n".join(text.head[:FIRST_ROWS]).encode(), text.without_head()
     # A key may first appear on the last line, so the whole file is read for its keys. Polars
     # parses much faster when it is given them, so each block's are kept.
     schemas: list[pl.Schema | None] = []
@@ -44,7 +44,8 @@ def json_lines_table(text: Text) -> RawTable:
         for number, data in enumerate(text.blocks()):
             yield partial(parse, number, data, {*numbers, *texts})
 
-    return RawTable(text.stream.name, tuple(found), len(found), blocks, omits_unset=True)
+    rows = [list(map(record.get, found)) for record in _records(text, 0, head)]
+    return RawTable(text.stream.name, tuple(found), len(found), blocks, rows, omits_unset=True)
 
 
 def _with_polars(data: bytes, schema: pl.Schema | None) -> pl.DataFrame | None:

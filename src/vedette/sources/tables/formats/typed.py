@@ -12,6 +12,7 @@ from vedette.sources.tables.cells import as_text
 from vedette.sources.tables.formats.base import FIRST_ROWS, Block, Blocks, RawTable
 
 _ROWS_PER_BLOCK = 1 << 15
+_ROWS_PER_READ = 1 << 17
 
 
 def _row_blocks(frames: Iterator[pl.DataFrame], positions: list[int]) -> Blocks:
@@ -37,6 +38,12 @@ def frame_table(frame: pl.DataFrame, name: str = "the data frame") -> RawTable:
     return RawTable(name, tuple(frame.columns), frame.width, blocks, _first_rows(frame))
 
 
+def _batches(table: pl.LazyFrame) -> Iterator[pl.DataFrame]:
+    """By slices, since `collect_batches` decodes several whole row groups ahead."""
+    for first in range(0, table.select(pl.len()).collect().item(), _ROWS_PER_READ):
+        yield from table.slice(first, _ROWS_PER_READ).collect().iter_slices(_ROWS_PER_BLOCK)
+
+
 def parquet_table(stream: Stream) -> RawTable:
     @contextmanager
     def scan() -> Iterator[pl.LazyFrame]:
@@ -51,8 +58,7 @@ def parquet_table(stream: Stream) -> RawTable:
     def blocks(numbers: Collection[int], texts: Collection[int]) -> Blocks:
         positions = sorted({*numbers, *texts})
         with scan() as table:
-            wanted = table.select(pl.nth(positions))
-            yield from _row_blocks(wanted.collect_batches(chunk_size=_ROWS_PER_BLOCK), positions)
+            yield from _row_blocks(_batches(table.select(pl.nth(positions))), positions)
 
     with scan() as table:
         head = table.head(FIRST_ROWS).collect()
