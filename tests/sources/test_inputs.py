@@ -68,3 +68,11 @@ def test_a_missing_file_and_a_folder_without_data_are_named(tmp_path):
         find_files([tmp_path / "absent"])
     with pytest.raises(VedetteError, match="holds no data files"):
         find_files([tmp_path])
+
+
+def test_what_a_folder_passes_over_is_said_only_on_reading(save, tmp_path, notes):
+    save(TABLE, "t.csv")
+    save("notes", "SOURCE.txt")
+    read(find_files([tmp_path]), "a")
+    read(tmp_path, "a")
+    assert notes.messages == [f"{tmp_path}: not read as data: SOURCE.txt"]

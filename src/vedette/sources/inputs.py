@@ -23,9 +23,9 @@ from vedette.console import listing, log
 from vedette.errors import VedetteError
 
 if sys.version_info >= (3, 14):
-    from compression import zstd
+    from compression import zstd as zstd
 else:
-    from backports import zstd
+    from backports import zstd as zstd
 
 STANDARD_INPUT = "-"
 ZIP_MAGIC = b"PK\x03\x04"
@@ -90,13 +90,16 @@ def in_memory(name: str, data: bytes) -> Stream:
     return Stream(name, partial(io.BytesIO, data))
 
 
-def find_files(inputs: Iterable[str | PathLike[str]]) -> list[Path]:
-    """The files named, and those under the folders named, in order."""
+def find_files(inputs: Iterable[str | PathLike[str]], *, quiet: bool = True) -> list[Path]:
+    """The files named, and those under the folders named, in order.
+
+    Only whoever goes on to read them should say what was passed over, so that it is said once.
+    """
     files = []
     for path in map(Path, inputs):
         if path.is_dir():
             found = (file.relative_to(path) for file in path.rglob("*") if file.is_file())
-            files += [path / file for file in _data_files(str(path), found)]
+            files += [path / file for file in _data_files(str(path), found, quiet=quiet)]
         elif path.exists() or str(path) == STANDARD_INPUT:
             files.append(path)
         else:
@@ -104,12 +107,14 @@ def find_files(inputs: Iterable[str | PathLike[str]]) -> list[Path]:
     return files
 
 
-def _data_files(container: str, paths: Iterable[PurePath]) -> list[PurePath]:
+def _data_files(container: str, paths: Iterable[PurePath], *, quiet: bool) -> list[PurePath]:
     visible = [path for path in paths if not any(map(_HIDDEN.fullmatch, path.parts))]
-    if skipped := [path for path in visible if _NOT_DATA.fullmatch(path.name)]:
+    skipped = [path for path in visible if _NOT_DATA.fullmatch(path.name)]
+    if skipped and not quiet:
         log.info("%s: not read as data: %s", container, listing(skipped))
     if not (data := set(visible) - set(skipped)):
-        raise VedetteError(f"{container}: holds no data files")
+        only = f", only {listing(skipped)}" if skipped else ""
+        raise VedetteError(f"{container}: holds no data files{only}")
 
     def part_2_before_part_10(path: PurePath) -> tuple[str, str]:
         return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)), str(path)
@@ -165,5 +170,5 @@ def _members(stream: Stream) -> list[Stream]:
 
     return [
         Stream(f"{stream.name}/{path}", partial(open_member, names[path]))
-        for path in _data_files(stream.name, names)
+        for path in _data_files(stream.name, names, quiet=False)
     ]

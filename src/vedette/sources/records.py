@@ -67,6 +67,16 @@ class Dataset:
         labels = self.is_attack[self.labels].astype(np.int64)
         return replace(self, labels=labels, classes=(benign, attack), benign=(benign,))
 
+    def with_one_benign_class(self) -> "Dataset":
+        """Under the name of the largest."""
+        if len(self.benign) < 2:
+            return self
+        sizes = np.bincount(self.labels, self.weights, len(self.classes))
+        benign = self.classes[np.argmax(sizes * ~self.is_attack)]
+        classes = tuple(name for name in self.classes if name == benign or name not in self.benign)
+        merged = np.array([classes.index(n if n in classes else benign) for n in self.classes])
+        return replace(self, labels=merged[self.labels], classes=classes, benign=(benign,))
+
     def rows(self, chosen: Array) -> "Dataset":
         return replace(
             self,

@@ -17,20 +17,29 @@ def test_addresses_ports_and_protocol_are_found_by_name(save):
 
 
 @pytest.mark.parametrize(
-    ("text", "time_us"),
+    "header",
     [
-        ("1704067200.5", NEW_YEAR_US + 500_000),
-        ("1704067200000", NEW_YEAR_US),
-        ("2024-01-01 00:00:00", NEW_YEAR_US),
-        ("2024-01-01T01:00:00+01:00", NEW_YEAR_US),
-        ("01/02/2024 00:00", None),
-        ("12.5", None),
+        "ts,sa,sp,da,dp,pr",
+        "Date first seen,Src IP Addr,Src Pt,Dst IP Addr,Dst Pt,Proto",
+        "flowStartSeconds,sourceIPv4Address,sourceTransportPort,destinationIPv4Address,"
+        "destinationTransportPort,protocolIdentifier",
+        "FLOW_START_MILLISECONDS,IPV4_SRC_ADDR,L4_SRC_PORT,IPV4_DST_ADDR,L4_DST_PORT,PROTOCOL",
+        "bidirectional_first_seen_ms,src_ip,src_port,dst_ip,dst_port,protocol",
+        "frame.time_epoch,ip.src,tcp.srcport,ip.dst,tcp.dstport,ip.proto",
     ],
 )
-def test_a_time_is_read_only_where_it_is_beyond_doubt(save, text, time_us):
-    assert context(save(f"a,timestamp\n1,{text}\n"))["time_us"] == time_us
+def test_each_exporters_names_describe_an_alert(save, header):
+    path = save(f"a,{header}\n1,1704067200,10.0.0.1,5000,10.0.0.2,80,17\n")
+    assert list(context(path).values()) == [NEW_YEAR_US, "10.0.0.1", 5000, "10.0.0.2", 80, "udp"]
 
 
-def test_cic_dates_have_the_day_first(save):
-    path = save("a,Flow Duration,Flow Bytes/s,Flow IAT Mean,Timestamp\n1,1,1,1,02/01/2024 00:00\n")
-    assert context(path)["time_us"] == NEW_YEAR_US + 86_400_000_000
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a,src,dst\n1,10.0.0.2:83,[fe80::1]:443\n", ["10.0.0.2", 83, "fe80::1", 443]),
+        ("a,src_ip_numeric,dst_ip\n1,3232235777,200\n", ["192.168.1.1", None, None, None]),
+        ("a,ip.src,ipv6.src,tcp.srcport,udp.srcport\n1,,::1,,53\n", ["::1", 53, None, None]),
+    ],
+)
+def test_addresses_and_ports_are_read_in_other_forms(save, text, expected):
+    assert list(context(save(text)).values())[1:5] == expected

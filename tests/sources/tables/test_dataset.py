@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 
@@ -62,3 +63,14 @@ def test_a_large_table_keeps_every_rare_row_and_a_fair_sample_of_the_rest():
 def test_a_column_that_cannot_be_a_label_is_refused(labels, message):
     with pytest.raises(VedetteError, match=message):
         dataset(pl.DataFrame({"size": range(257), "k": labels}), label="k")
+
+
+def test_columns_may_be_named_by_numbers():
+    frame = pd.DataFrame([["normal", 1, 2, 3], ["dos", 4, 5, 3]])
+    data = dataset(frame, label=0, drop=(1,), keep=(3,))
+    assert (data.classes, data.features.tolist()) == (("dos", "normal"), [[2, 3], [5, 3]])
+
+
+def test_benign_classes_of_one_data_set_stay_apart_even_in_two_files(save):
+    paths = [save("a,label\n1,normal\n2,dos\n", "x"), save("a,label\n3,background\n", "y")]
+    assert dataset(paths).benign == ("background", "normal")

@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from tests.sources.reading import dataset, input_names, read
+from vedette.errors import VedetteError
 from vedette.graph import Input
 from vedette.sources.tables import open_tables
 
@@ -70,9 +71,50 @@ def test_nsl_kdd_attacks_are_grouped_unless_asked_not_to(save):
     assert len(dataset(path, keep=("duration",), families=False).classes) == 4
 
 
-def test_an_empty_unsw_category_is_normal(save):
-    path = save(UNSW_RAW.format("") + UNSW_RAW.format(" Backdoors "))
-    assert dataset(path, keep=("duration",)).classes == ("Backdoor", "Normal")
+def test_an_empty_unsw_category_is_normal_only_if_the_other_label_agrees(save):
+    rows = [UNSW_RAW.replace("{},1", labels) for labels in (",0", ",1", " Backdoors ,1", ",")]
+    data = dataset(save("".join(rows)), keep=("duration",))
+    assert [data.classes[label] for label in data.labels] == ["Normal", "attack", "Backdoor"]
+    assert (data.benign, data.unlabelled) == (("Normal",), 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "attack"),
+    [("Zeek conn log (IoT-23)", "Malicious"), ("BoT-IoT", "attack"), ("IoTID20", "Anomaly")],
+)
+@pytest.mark.parametrize("benign", [(), ("",)])
+def test_an_attack_with_no_detailed_label_is_never_benign(save, name, attack, benign):
+    header, row, _ = LAYOUTS[name]
+    path = save(header + row.format("benign") + row.format("-"))
+    data = dataset(path, keep=("duration",), benign=benign)
+    assert (data.classes[data.labels[1]], data.benign) == (attack, ("benign",))
+
+
+@pytest.mark.parametrize("spelling", ["Benign", "0"])
+def test_the_benign_classes_of_two_data_sets_are_one(save, spelling):
+    (bot_header, bot, _), (cic_header, cic, _) = LAYOUTS["BoT-IoT"], LAYOUTS["CIC-IDS2017"]
+    paths = [
+        save(bot_header + bot.format("Normal") * 2 + bot.format("DoS"), "bot"),
+        save(cic_header + cic.format(spelling), "cic"),
+    ]
+    data = dataset(paths, features=("shared",))
+    assert (data.classes, data.benign) == (("DoS", "Normal"), ("Normal",))
+    assert data.labels.tolist() == [1, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("others", "option"),
+    [([], "--features duration,src_bytes,dst_bytes"), (["hot"], "--drop src_packets,dst_packets")],
+)
+def test_a_set_that_lacks_shared_columns_says_how_to_train_for_it(save, others, option):
+    with pytest.raises(VedetteError, match=f"train with {option}$"):
+        read(save(NSL_KDD.format("normal")), *SHARED, *others)
+
+
+def test_a_known_sets_columns_still_answer_to_the_numbers_pandas_gave_them():
+    text = io.StringIO(NSL_KDD.format("normal") + NSL_KDD.format("smurf"))
+    data = dataset(pd.read_csv(text, header=None), label=41, keep=(0,))
+    assert (data.label_column, input_names(data)) == ("label", ["duration"])
 
 
 RESAVED = {

@@ -26,7 +26,7 @@ def open_tables(data: Any, expected_profile: str | None = None) -> list[Table]:
         isinstance(paths, Sequence) and paths and all(isinstance(p, str | PathLike) for p in paths)
     ):
         raise VedetteError(f"expected paths or a data frame, not {type(data).__name__}")
-    streams = open_streams(find_files(paths))
+    streams = open_streams(find_files(paths, quiet=False))
     return [
         name_columns(raw, expected_profile) for stream in streams for raw in read_tables(stream)
     ]

@@ -1,6 +1,6 @@
 """A column of cells, of whatever type the format gave, as numbers or as categories."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -73,18 +73,23 @@ def category_key(text: str, recode: Mapping[str, str]) -> str | None:
     return None if is_missing(key) else recode.get(key, key)
 
 
+def category_indices(vocabulary: Sequence[str], recode: Mapping[str, str]) -> dict[str, int]:
+    """The index for each key that has one, before any recoding."""
+    own = {text: index for index, text in enumerate(vocabulary)}
+    return {alias: own[text] for alias, text in recode.items() if text in own} | own
+
+
 class CategoryCoder:
     """Vocabulary indices for a column. It learns the file's spellings, so later blocks are fast."""
 
     _MAX_SPELLINGS = 4096
 
     def __init__(self, vocabulary: tuple[str, ...], recode: Mapping[str, str]) -> None:
-        self._index = {text: float(index) for index, text in enumerate(vocabulary)}
-        self._recode = recode
+        self._index = category_indices(vocabulary, recode)
         self._known = pl.Enum([]), np.empty(0, np.float32)
 
     def _code(self, text: str) -> float:
-        key = category_key(text, self._recode)
+        key = category_key(text, {})
         return np.nan if key is None else self._index.get(key, UNSEEN)
 
     def __call__(self, cells: pl.Series) -> Array:

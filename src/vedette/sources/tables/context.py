@@ -1,67 +1,69 @@
-"""The columns that say where and when a flow was seen."""
+"""Where and when a flow was seen. It only describes an alert, so what is unreadable is empty."""
 
-import re
+from collections.abc import Callable
 
 import polars as pl
 
 from vedette.sources.tables.cells import as_text, category_key, map_distinct
+from vedette.sources.tables.clock import Clock
+from vedette.sources.tables.fields import Field, field_of
+from vedette.sources.tables.formats import Block
 from vedette.sources.tables.numbers import NotANumberError, parse_number
-from vedette.sources.tables.table import Column, Table, column_key
+from vedette.sources.tables.table import PROTOCOLS, Table
 
-_SOURCE = r"(ipv[46]_|l4_|ip_|tcp_|udp_)?(s|src|source|orig|client)_?"
-_DESTINATION = r"(ipv[46]_|l4_|ip_|tcp_|udp_)?(d|ds|dst|dest|destination|resp|server)_?"
-_ADDRESS = r"(ip|addr|address|ip_?addr|ip_?address|host)"
-NAMES = {
-    "time_us": r"ts|s?time|(flow_)?start(_?time)?|time_?stamp|date_?time|frame_time(_epoch)?",
-    "src_ip": rf"{_SOURCE}{_ADDRESS}|id_orig_h|ip_src|src|source",
-    "src_port": rf"{_SOURCE}port|id_orig_p",
-    "dst_ip": rf"{_DESTINATION}{_ADDRESS}|id_resp_h|ip_dst|dst|destination",
-    "dst_port": rf"{_DESTINATION}port",
-    "protocol": r"proto|protocol",
-}
+# The address is the first group. A port or the length of a prefix may follow it.
 IP_ADDRESS = (
-    r"^(\d{1,3}(\.\d{1,3}){3}|[0-9a-fA-F:]*::[0-9a-fA-F:.]*"
-    r"|([0-9a-fA-F]{1,4}:){7}[0-9a-fA-F]{1,4})$"
+    r"^\[?(\d{1,3}(?:\.\d{1,3}){3}|[0-9a-fA-F:]*::[0-9a-fA-F:.]*"
+    r"|(?:[0-9a-fA-F]{1,4}:){7}[0-9a-fA-F]{1,4})\]?(?::\d{1,5}|/\d{1,3})?$"
 )
-_ISO_FORMATS = ("%Y-%m-%d %H:%M:%S%.f%#z", "%Y-%m-%d %H:%M:%S%.f", "%Y-%m-%d %H:%M", "%Y-%m-%d")
-_DAY_FIRST_FORMATS = ("%d-%m-%Y %I:%M:%S %p", "%d-%m-%Y %H:%M:%S%.f", "%d-%m-%Y %H:%M")
-# A number is a time only if it falls in these years, in seconds or a thousandth, millionth or
-# billionth of one. Smaller numbers count from a start that the file does not give.
-EPOCH_SECONDS = (6e8, 4e9)
-EPOCH_UNITS = (1, 1e3, 1e6, 1e9)
+# From 1.0.0.0 up. Smaller numbers are codes that someone gave the addresses.
+IPV4_NUMBERS = (1 << 24, (1 << 32) - 1)
+_PORT_AFTER_ADDRESS = r"^(?:[\d.]+|\[.*\]):(\d+)$"
+_PLACES = (Field.SRC_IP, Field.SRC_PORT, Field.DST_IP, Field.DST_PORT, Field.PROTOCOL)
 
 
-def context_columns(table: Table) -> dict[str, Column]:
-    return {
-        field: column
-        for field, pattern in NAMES.items()
-        for column in reversed(table.columns)
-        if re.fullmatch(pattern, column_key(column.name))
-    }
+class ContextReader:
+    def __init__(self, table: Table) -> None:
+        fields = {c.position: field_of(table, c.name) for c in table.columns if not c.derived}
+        self.clock = Clock(table, fields)
+        self._places = {place: [p for p in fields if fields[p] is place] for place in _PLACES}
+        self.positions = self.clock.positions.union(*self._places.values())
 
+    def read(self, block: Block, rows: int) -> pl.DataFrame:
+        def first(field: Field, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:
+            """A field may have several columns, such as tcp.srcport and udp.srcport."""
+            found = parse(pl.Series(dtype=pl.String)).clear(rows)
+            for position in self._places[field]:
+                if found.has_nulls():
+                    texts = as_text(block.columns[position]).str.strip_chars()
+                    found = found.fill_null(parse(texts))
+            return found
 
-def parse_context(table: Table, cells: dict[str, pl.Series], rows: int) -> pl.DataFrame:
-    """Context only describes an alert, so a value that cannot be read is left empty."""
-    empty = pl.repeat(None, rows, dtype=pl.String, eager=True)
-    texts = {field: as_text(cells.get(field, empty)).str.strip_chars() for field in NAMES}
-    columns = context_columns(table)
-    protocols = columns["protocol"].recode if "protocol" in columns else {}
-    return pl.DataFrame(
-        {
-            "time_us": _times(texts["time_us"], bool(table.profile and table.profile.day_first)),
-            "src_ip": _addresses(texts["src_ip"]),
-            "src_port": _ports(texts["src_port"]),
-            "dst_ip": _addresses(texts["dst_ip"]),
-            "dst_port": _ports(texts["dst_port"]),
-            "protocol": map_distinct(
-                texts["protocol"], lambda text: category_key(text, protocols), pl.String
-            ),
-        }
-    )
+        def port(own: Field, address: Field) -> pl.Series:
+            if self._places[own]:
+                return first(own, _ports)
+            return first(address, _ports_after_addresses)
+
+        return pl.DataFrame(
+            {
+                "time_us": self.clock.read(block, rows),
+                "src_ip": first(Field.SRC_IP, _addresses),
+                "src_port": port(Field.SRC_PORT, Field.SRC_IP),
+                "dst_ip": first(Field.DST_IP, _addresses),
+                "dst_port": port(Field.DST_PORT, Field.DST_IP),
+                "protocol": first(Field.PROTOCOL, _protocols),
+            }
+        )
 
 
 def _addresses(texts: pl.Series) -> pl.Series:
-    return texts.str.extract(IP_ADDRESS).str.to_lowercase()
+    addresses = texts.str.extract(IP_ADDRESS).str.to_lowercase()
+    if addresses.null_count() == texts.null_count():
+        return addresses
+    number = pl.first().str.strip_suffix(".0").cast(pl.Int64, strict=False)
+    octets = [number // (1 << bits) % 256 for bits in (24, 16, 8, 0)]
+    dotted = pl.when(number.is_between(*IPV4_NUMBERS)).then(pl.concat_str(octets, separator="."))
+    return addresses.fill_null(texts.to_frame().select(dotted).to_series())
 
 
 def _ports(texts: pl.Series) -> pl.Series:
@@ -78,20 +80,9 @@ def _ports(texts: pl.Series) -> pl.Series:
     return numbers.cast(pl.UInt16, strict=False)
 
 
-def _times(texts: pl.Series, day_first: bool) -> pl.Series:
-    """A time with no zone is taken as UTC. 01/02/2024 is read only where the order is known."""
-    number = pl.first().str.replace(",", ".").cast(pl.Float64, strict=False)
-    epochs = [
-        pl.when((number / unit).is_between(*EPOCH_SECONDS)).then(number * (1e6 / unit))
-        for unit in EPOCH_UNITS
-    ]
-    times = texts.to_frame().select(pl.coalesce(epochs).round().cast(pl.Int64)).to_series()
-    if times.null_count() > texts.null_count():
-        dashed = texts.str.replace_all("/", "-").str.replace(r"(\d)T(\d)", "$1 $2")
-        year_first = dashed.str.contains(r"^\d{4}-")
-        for format_ in _ISO_FORMATS + _DAY_FIRST_FORMATS * day_first:
-            candidates = dashed.set(year_first != format_.startswith("%Y"), None)
-            times = times.fill_null(
-                candidates.str.to_datetime(format_, strict=False).dt.epoch("us")
-            )
-    return times
+def _ports_after_addresses(texts: pl.Series) -> pl.Series:
+    return _ports(texts.str.extract(_PORT_AFTER_ADDRESS))
+
+
+def _protocols(texts: pl.Series) -> pl.Series:
+    return map_distinct(texts, lambda text: category_key(text, PROTOCOLS), pl.String)

@@ -11,7 +11,7 @@ from vedette.console import counted, listing, log, progress
 from vedette.errors import VedetteError
 from vedette.graph import Array, Input
 from vedette.graph.detector import MAX_CLASSES
-from vedette.sources.labels import BENIGN, choose_benign, class_key
+from vedette.sources.labels import BENIGN, choose_benign, class_key, guess_benign
 from vedette.sources.records import Dataset
 from vedette.sources.tables import roles
 from vedette.sources.tables.label_column import LabelRule, family_of, no_label, profile_labels
@@ -19,7 +19,7 @@ from vedette.sources.tables.label_search import find_label
 from vedette.sources.tables.profiles import SHARED_COLUMNS
 from vedette.sources.tables.reader import read_records
 from vedette.sources.tables.survey import survey
-from vedette.sources.tables.table import PROTOCOLS, Table
+from vedette.sources.tables.table import PROTOCOLS, Table, column_key
 from vedette.sources.thinning import cap_per_group, lowest_ranked
 
 MAX_TRAINING_ROWS = 500_000
@@ -36,6 +36,13 @@ class TableOptions:
     drop: tuple[str, ...] = ()
     benign_only: bool = False  # a label is optional, and constant columns stay
     max_rows: int = MAX_TRAINING_ROWS
+
+    def __post_init__(self) -> None:
+        """pandas may name a column by a number."""
+        if self.label is not None:
+            object.__setattr__(self, "label", str(self.label))
+        for option in ("features", "keep", "drop"):
+            object.__setattr__(self, option, tuple(map(str, getattr(self, option))))
 
     @property
     def empty_label(self) -> str | None:
@@ -142,7 +149,9 @@ def read_dataset(
 ) -> Dataset:
     """Past `max_rows`, each label keeps a random sample, and rare ones keep every row."""
     random, profiles = np.random.default_rng(0), {table.name: table.profile for table in tables}
+    data_sets = {table.name: _data_set(table) for table in tables}
     kinds: dict[str, int] = {}
+    kinds_by_set: dict[object, set[int]] = {}
     spellings: dict[int, Counter[str]] = {}
     parts: list[tuple[Array, Array, Array]] = []
     sizes, held, unlabelled = np.zeros(0, np.int64), 0, 0
@@ -167,6 +176,7 @@ def read_dataset(
             kind_of[name] = kind = kinds.setdefault(class_key(name), len(kinds))
             class_name = family_of(name, profile) if by_family else name
             spellings.setdefault(kind, Counter())[class_name] += count
+        kinds_by_set.setdefault(data_sets[records.origin], set()).update(kind_of.values())
         if len(kinds) > MAX_CLASSES:
             raise VedetteError(
                 f"{records.origin}: the label has over {MAX_CLASSES} classes, such as "
@@ -193,6 +203,10 @@ def read_dataset(
     label_column = label.bind(tables[0]).column.title if label else None
     asked = [name or BENIGN for name in options.benign]
     benign = choose_benign(classes, asked, label_column or "")
+    classes_by_set = [{classes[class_of_kind[k]] for k in own} for own in kinds_by_set.values()]
+    if benign and not asked:  # one set's 0 is another's Benign
+        guessed = {n for own in classes_by_set for n in guess_benign([*own], label_column or "")}
+        benign = tuple(name for name in classes if name in benign or name in guessed)
     if unlabelled and (benign or options.benign_only):
         log.info("skipped %s with no label", counted(unlabelled, "row"))
     data = Dataset(
@@ -209,7 +223,17 @@ def read_dataset(
         families=options.families,
         unlabelled=unlabelled,
     )
+    # Benign classes that one data set tells apart stay apart.
+    benign_by_set = [own.intersection(benign) for own in classes_by_set]
+    if all(len(own) <= 1 for own in benign_by_set):
+        data = data.with_one_benign_class()
     return data.binary() if options.binary and 0 < len(benign) < len(classes) else data
+
+
+def _data_set(table: Table) -> object:
+    """Equal for the files of one data set."""
+    keys = frozenset(column_key(column.name) for column in table.columns)
+    return table.profile.name if table.profile else keys
 
 
 def _classes(spellings: dict[int, Counter[str]]) -> tuple[tuple[str, ...], Array]:

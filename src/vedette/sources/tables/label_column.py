@@ -1,7 +1,7 @@
 """Which column holds the label, and what its cells mean."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -9,8 +9,16 @@ import polars as pl
 from vedette.console import listing
 from vedette.errors import VedetteError
 from vedette.graph import Detector
-from vedette.sources.labels import BENIGN, benign_labels, class_key, plain_text
+from vedette.sources.labels import (
+    ATTACK,
+    BENIGN,
+    benign_labels,
+    class_key,
+    guess_benign,
+    plain_text,
+)
 from vedette.sources.tables.cells import as_text, map_distinct
+from vedette.sources.tables.formats import Block
 from vedette.sources.tables.numbers import is_missing
 from vedette.sources.tables.profiles import Profile
 from vedette.sources.tables.table import Column, Table, column_key
@@ -49,15 +57,34 @@ def family_of(label: str, profile: Profile | None) -> str:
 @dataclass(frozen=True)
 class LabelReader:
     column: Column
-    empty: str | None  # the class of rows with an empty label
+    empty: str | None  # the class of rows with an empty label, unless `coarse` says otherwise
+    coarse: Column | None = None
+    unlabelled: str | None = None  # the class of rows where `coarse` is empty too
 
-    def read(self, cells: pl.Series) -> pl.Series:
+    @property
+    def positions(self) -> set[int]:
+        return {column.position for column in (self.column, self.coarse) if column}
+
+    def read(self, block: Block) -> pl.Series:
         """Null where a row has no label."""
 
-        def name(text: str) -> str | None:
-            return self.empty if is_missing(text) else plain_text(text)
+        def named(column: Column, name: Callable[[str], str | None]) -> pl.Series:
+            texts = as_text(block.columns[column.position]).fill_null("")
+            return map_distinct(texts, name, pl.String)
 
-        return map_distinct(as_text(cells).fill_null(""), name, pl.String)
+        def detailed(text: str) -> str | None:
+            return (None if self.coarse else self.empty) if is_missing(text) else plain_text(text)
+
+        def coarse(text: str) -> str | None:
+            name = plain_text(text)
+            if is_missing(name):
+                return self.unlabelled
+            if guess_benign([name]):
+                return self.empty
+            return ATTACK if name.isdecimal() else name
+
+        labels = named(self.column, detailed)
+        return labels.fill_null(named(self.coarse, coarse)) if self.coarse else labels
 
 
 @dataclass(frozen=True)
@@ -68,6 +95,10 @@ class LabelRule:
     trained_profile: str | None = None
     empty: str | None = None
 
+    def __post_init__(self) -> None:
+        if self.column is not None:  # pandas may name a column by a number
+            object.__setattr__(self, "column", str(self.column))
+
     @classmethod
     def of_model(cls, model: Detector, column: str | None, benign: Sequence[str]) -> "LabelRule":
         trained = str(model.card.get("label", "")) or None
@@ -76,9 +107,13 @@ class LabelRule:
 
     def bind(self, table: Table) -> LabelReader:
         column, profile = self._column(table), table.profile
-        is_detailed = profile and column_key(column.title) in profile.labels.split()[:-1]
-        default = profile.empty_label if profile and is_detailed else None
-        return LabelReader(column, self.empty or default)
+        is_known = column.position in {label.position for label in profile_labels(table)}
+        if not (profile and profile.coarse_label and is_known):
+            return LabelReader(column, self.empty)
+        coarse = table.find(profile.coarse_label)
+        if coarse and coarse.position == column.position:
+            return LabelReader(column, self.empty)
+        return LabelReader(column, self.empty or profile.empty_label, coarse, self.empty)
 
     def _column(self, table: Table) -> Column:
         if self.column:

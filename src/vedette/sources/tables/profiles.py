@@ -2,10 +2,19 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import date
 
 # What `--features shared` stands for. `flow_state` is shared too, but CIC's files lack it.
 SHARED_COLUMNS = ("duration", "protocol", "src_packets", "dst_packets", "src_bytes", "dst_bytes")
 FLOW_STATE = "flow_state"
+SHARED_NAMES = (*SHARED_COLUMNS, FLOW_STATE, "dst_port")
+UNITS = {
+    "duration": "seconds",
+    "src_packets": "packets",
+    "dst_packets": "packets",
+    "src_bytes": "bytes",
+    "dst_bytes": "bytes",
+}
 
 
 def _groups(**members: str) -> dict[str, str]:
@@ -30,15 +39,20 @@ class Profile:
     leave_out: Mapping[str, str] = field(default_factory=dict)  # reason: columns
     state: str | None = None
     seconds_per_duration: float = 1
-    empty_label: str | None = None  # the class of a row whose label is empty
+    coarse_label: str | None = None  # says only attack or not, for rows whose label is empty
+    empty_label: str | None = None  # the class of such a row if it is no attack
     families: Mapping[str, str] = field(default_factory=dict)  # by the label, or its first word
     classes_are_families: bool = False
     day_first: bool = False
+    recorded: tuple[date, date] | None = None  # the first and last day, which can settle 07/03
     may_be_unset: str = ""  # JSON leaves out an unset field, in every line if need be
     # Files with no header: their columns, how many may be cut from the end, and a row's start.
     columns: str = ""
     optional_columns: int = 0
     row_pattern: str = ""
+
+    def scale_of(self, shared_name: str) -> float:
+        return self.seconds_per_duration if shared_name == "duration" else 1
 
 
 _ARGUS = {
@@ -106,6 +120,7 @@ PROFILES = (
         | {"sinpkt": "sintpkt", "dinpkt": "dintpkt"},
         leave_out=_UNSW_LEFT_OUT,
         state="state",
+        coarse_label="label",
         empty_label="Normal",
         families=_UNSW_FAMILIES,
         classes_are_families=True,
@@ -124,6 +139,7 @@ PROFILES = (
         shared=_ARGUS,
         leave_out=_UNSW_LEFT_OUT,
         state="state",
+        coarse_label="label",
         empty_label="Normal",
         families=_UNSW_FAMILIES,
         classes_are_families=True,
@@ -139,6 +155,7 @@ PROFILES = (
         "BoT-IoT",
         signature="saddr daddr spkts sbytes dur",
         labels="category attack subcategory",
+        coarse_label="attack",
         shared=_ARGUS,
         leave_out={"row number": "pkseqid seq", "maker of a MAC address": "soui doui sco dco"},
         state="state",
@@ -152,11 +169,13 @@ PROFILES = (
         seconds_per_duration=1e-6,
         families=_CIC_FAMILIES,
         day_first=True,
+        recorded=(date(2017, 7, 3), date(2017, 7, 7)),
     ),
     Profile(
         "IoTID20",
         signature="flow_duration flow_byts_s flow_id src_ip",
         labels="cat label sub_cat",
+        coarse_label="label",
         shared=_CICFLOWMETER,
         seconds_per_duration=1e-6,
         day_first=True,
@@ -169,6 +188,7 @@ PROFILES = (
         seconds_per_duration=1e-6,
         families=_CIC_FAMILIES,
         day_first=True,
+        recorded=(date(2018, 2, 14), date(2018, 3, 2)),
     ),
     Profile(
         "Zeek conn log (IoT-23)",
@@ -179,6 +199,7 @@ PROFILES = (
         | {"src_bytes": "orig_ip_bytes", "dst_bytes": "resp_ip_bytes"},
         leave_out={"depends on the sensor's settings": "local_orig local_resp tunnel_parents"},
         state="conn_state",
+        coarse_label="label",
         empty_label="Benign",
         may_be_unset="service duration orig_bytes resp_bytes history",
     ),

@@ -14,7 +14,7 @@ from vedette.errors import VedetteError
 from vedette.graph import Input
 from vedette.sources.records import Records
 from vedette.sources.tables.cells import BadCellError, CategoryCoder, as_numbers
-from vedette.sources.tables.context import context_columns, parse_context
+from vedette.sources.tables.context import ContextReader
 from vedette.sources.tables.formats import Block
 from vedette.sources.tables.label_column import LabelRule
 from vedette.sources.tables.table import Table
@@ -62,6 +62,8 @@ def read_records(
             if count:
                 yield result
         _report(reader.table, rows, skipped)
+        if reader.context:
+            reader.context.clock.report()
         total += rows
     if not total:
         raise no_rows(tables)
@@ -99,13 +101,14 @@ class _Reader:
             if entry.vocabulary is not None
         }
         self.label = label.bind(table) if label else None
-        self.context = context_columns(table) if context else None
+        self.context = ContextReader(table) if context else None
 
     def blocks(self) -> Iterator[Callable[[], Block]]:
         numbers = {c.position for i, c in enumerate(self.columns) if i not in self.coders}
         texts = {self.columns[i].position for i in self.coders}
-        texts |= {column.position for column in (self.context or {}).values()} - numbers
-        texts |= {self.label.column.position} if self.label else set()
+        if self.context:  # a time needs more digits than float32 has
+            texts |= self.context.positions - numbers | self.context.clock.positions
+        texts |= self.label.positions if self.label else set()
         return self.table.raw.blocks(numbers - texts, texts)
 
     def records(self, block: Block) -> Records:
@@ -126,9 +129,6 @@ class _Reader:
                 ) from None
             if column.scale != 1:
                 features[:, i] *= np.float32(column.scale)
-        labels = self.label.read(block.columns[self.label.column.position]) if self.label else None
-        context = None
-        if self.context is not None:
-            cells_by_field = {f: block.columns[c.position] for f, c in self.context.items()}
-            context = parse_context(self.table, cells_by_field, rows)
+        labels = self.label.read(block) if self.label else None
+        context = self.context.read(block, rows) if self.context else None
         return Records(self.table.name, features, labels, context)

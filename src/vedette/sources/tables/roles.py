@@ -11,61 +11,51 @@ from vedette.console import log
 from vedette.graph import Array
 from vedette.graph.detector import MAX_CLASSES
 from vedette.sources.records import Dataset
-from vedette.sources.tables import context
+from vedette.sources.tables import context, times
+from vedette.sources.tables.fields import CLOCK, MEASURE, Field, field_of, first_match, name_words
 from vedette.sources.tables.label_column import is_label_name, may_be_label_name, profile_labels
 from vedette.sources.tables.survey import ColumnSample
 from vedette.sources.tables.table import Table, column_key
 
+_BY_FIELD = {
+    "timestamp": (Field.START_TIME, Field.TIME, Field.OTHER_TIME),
+    "address": (Field.SRC_IP, Field.DST_IP, Field.OTHER_ADDRESS),
+    "source port": (Field.SRC_PORT, Field.OTHER_SRC_PORT),
+}
 _BY_NAME = {
-    "row number": r"unnamed(_\d+)*|(index_)?level_0|row_?(no|num|number|id|index)"
-    r"|record_?(no|id)|(frame|packet|line)_?(no|number)",
+    "row number": r"unnamed(_\d+)*|(index_)?level_0|row (no|num|number|id|index)"
+    r"|record (no|id)|(frame|packet|line) (no|number)|pcap cnt",
     "identifier": r"(flow|conn|connection|session|stream|event|community|sample|packet|pk|user"
-    r"|device|host|client|sensor|request|alert)?_?(id|uid|uuid|guid)"
-    r"|(flow|conn|connection|row)_?hash|(file|pcap|capture)_?name|pcap|(source|src)_?file",
-    "address": rf"{context.NAMES['src_ip']}|{context.NAMES['dst_ip']}|ip_?addr(ess)?"
-    r"|(\w+_)?[sd]?mac(_?addr(ess)?)?|\w+_l2_addr",
-    "source port": context.NAMES["src_port"],
-    "timestamp": rf"{context.NAMES['time_us']}|ltime|date|(flow_)?(end|last|stop)_?time"
-    r"|(\w+_)?(time_?stamp|(first|last)_seen)(_\w+)?",
+    r"|device|host|client|sensor|request|alert|parent|src|dns( query)?|mbtcp trans|[sd]?ip"
+    r"|observation (domain|point))? (id|uid|uuid|guid)|(tcp|udp) stream|dataset"
+    r"|(flow|conn|connection|row) hash|(file|pcap|capture) name|pcap( filename)?|(source|src) file",
+    "TCP sequence number": r"tcp (seq|ack) raw|tcp (sequence|acknowledgement) number"
+    r"|(src|dst) tcp base|[sd]tcpb",
 }
 # These may also be a feature's: `source` may be lan or wan, and `hash` md5 or sha1.
 _BY_NAME_IF_MANY_VALUED = {
     "row number": r"index|idx|row|no|n[ro]",
-    "identifier": r"hash|file|capture",
+    "identifier": r"hash|file|capture|stream",
     "address": r"[sd]?ip|src|source|dst|destination",
     "timestamp": r"day",
 }
 _MANY_VALUES = 16
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _BY_CONTENT = {
     "address": rf"{context.IP_ADDRESS}|^([0-9a-f]{{2}}[:-]){{5}}[0-9a-f]{{2}}$",
-    "timestamp": r"^(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d"
-    r"|\d\d\.\d\d\.\d\d)([ t,]|$)|^\d\d?:\d\d:\d\d"
-    rf"|^(\w+,? )?(\d\d?[ -]{_MONTH}|{_MONTH} +\d\d?)\b",
+    "timestamp": times.LOOKS_LIKE_TIME,
 }
 _NUMBER_WITH_UNIT = r"^-?\d[\d.,]*( ?%| [a-zμ/]{1,7}|[mnuμ]?s|[kmg]i?b)$"
 
-# Words in a name that say it is a quantity, something that the traffic does, or a time.
-_MEASURE = re.compile(
-    r"bytes|octets|pkts|packets|duration|(^|_)(dur|count|cnt|len|length|size|volume|rate|ratio"
-    r"|mean|avg|std|entropy|since|diff|delta|gap|iat|rtt|latency|option|has)(_|$)"
-)
+# Words in a name that say it is something that the traffic does, or an address.
 _BEHAVIOUR = re.compile(
     r"(^|_)(proto|protocol|service|state|flags?|history|method|direction|ttl|port"
     r"|syn|ack|fin|rst|psh|urg|urgent)(_|$)"
 )
-_CLOCK = re.compile(
-    r"time|date|epoch|clock|stamp|(^|_)(t|at|when|seen|start|end|first|last|ticks?|seq|secs?"
-    r"|seconds|elapsed|offset)(_|$)"
-)
+_ADDRESS = re.compile(r"(^|_)(src|dst|[sd])?(ip(v4)?|addr|address|host|peer)(_|$)")
 # From 2008 to 2036: clear of 1e9, 2**30 and 2**31, which quantities gather around.
 _LIKELY_EPOCH_SECONDS = (1.2e9, 2.1e9)
 _ROWS_TO_JUDGE_CONTENT = 30
 _GIVES_AWAY_RECALL = 0.995
-
-
-def _first_match(names_by_reason: dict[str, str], key: str) -> str | None:
-    return next((why for why, names in names_by_reason.items() if re.fullmatch(names, key)), None)
 
 
 def reason_by_name(table: Table, name: str) -> str | None:
@@ -75,23 +65,28 @@ def reason_by_name(table: Table, name: str) -> str | None:
             return reason
     if is_label_name(name) or name in (column.name for column in profile_labels(table)):
         return "another label"
-    if _MEASURE.search(key) or _first_match(_BY_NAME_IF_MANY_VALUED, key):
+    if first_match(_BY_NAME_IF_MANY_VALUED, name):
         return None
-    return _first_match(_BY_NAME, key)
+    field = field_of(table, name)
+    by_field = (reason for reason, fields in _BY_FIELD.items() if field in fields)
+    return next(by_field, None) or first_match(_BY_NAME, name)
 
 
 def reason_by_content(sample: ColumnSample) -> str | None:
-    key, rows = column_key(sample.column.name), len(sample.texts)
+    key, rows = name_words(sample.column.name), len(sample.texts)
     is_whole = not sample.is_numeric or (sample.numbers == np.rint(sample.numbers)).all()
-    by_name = _first_match(_BY_NAME_IF_MANY_VALUED, key)
+    by_name = first_match(_BY_NAME_IF_MANY_VALUED, sample.column.name)
     if by_name and is_whole and sample.distinct >= min(_MANY_VALUES, rows):
         return by_name
     if not sample.is_numeric or sample.texts.str.contains(context.IP_ADDRESS).any():
         return _reason_for_text(sample)
-    if len(sample.numbers) < _ROWS_TO_JUDGE_CONTENT or _MEASURE.search(key):
+    if len(sample.numbers) < _ROWS_TO_JUDGE_CONTENT or MEASURE.search(key):
         return None
     if is_whole and key.endswith("_id") and 2 * sample.distinct > rows:
         return "identifier"
+    low, high = context.IPV4_NUMBERS
+    if is_whole and _ADDRESS.search(key) and low <= np.median(sample.numbers) <= high:
+        return "address"
     return (
         _reason_for_numbers(sample, bool(is_whole)) if np.isfinite(sample.numbers).all() else None
     )
@@ -116,12 +111,12 @@ def _reason_for_text(sample: ColumnSample) -> str | None:
 
 
 def _reason_for_numbers(sample: ColumnSample, is_whole: bool) -> str | None:
-    numbers, named_as_clock = sample.numbers, _CLOCK.search(column_key(sample.column.name))
-    times = numbers[numbers != 0]  # an unset time is often written as 0
-    first, last = context.EPOCH_SECONDS if named_as_clock else _LIKELY_EPOCH_SECONDS
-    if 2 * len(times) > len(numbers):
-        low, high = times.min(), times.max()
-        if any(first <= low / unit < high / unit <= last for unit in context.EPOCH_UNITS) and (
+    numbers, named_as_clock = sample.numbers, CLOCK.search(name_words(sample.column.name))
+    moments = numbers[numbers != 0]  # an unset time is often written as 0
+    first, last = times.EPOCH_SECONDS if named_as_clock else _LIKELY_EPOCH_SECONDS
+    if 2 * len(moments) > len(numbers):
+        low, high = moments.min(), moments.max()
+        if any(first <= low / unit < high / unit <= last for unit in times.EPOCH_UNITS) and (
             named_as_clock or high < 1.2 * low
         ):
             return "timestamp"
@@ -146,8 +141,8 @@ def _reason_for_numbers(sample: ColumnSample, is_whole: bool) -> str | None:
 
 def gives_label_away(data: Dataset, column: int) -> bool:
     """Whether a column is the label in other words: a text, or a small code, that implies it."""
-    entry, key = data.inputs[column], column_key(data.inputs[column].name)
-    is_feature = _BEHAVIOUR.search(key) or _MEASURE.search(key)
+    entry, key = data.inputs[column], name_words(data.inputs[column].name)
+    is_feature = _BEHAVIOUR.search(key) or MEASURE.search(key)
     # A known data set's own columns are features, but a label may have been added to them.
     is_known = data.profile and (is_feature or not (entry.vocabulary or may_be_label_name(key)))
     if is_known or len(data.labels) < _ROWS_TO_JUDGE_CONTENT:

@@ -12,7 +12,14 @@ from vedette.console import listing
 from vedette.errors import VedetteError
 from vedette.sources.tables.formats import RawTable
 from vedette.sources.tables.formats.base import MAX_COLUMNS, check_width
-from vedette.sources.tables.profiles import BY_NAME, FLOW_STATE, FLOW_STATES, PROFILES, Profile
+from vedette.sources.tables.profiles import (
+    BY_NAME,
+    FLOW_STATE,
+    FLOW_STATES,
+    PROFILES,
+    SHARED_NAMES,
+    Profile,
+)
 
 # IANA's numbers, under the names that Argus and Zeek use.
 PROTOCOLS = {"1": "icmp", "2": "igmp", "6": "tcp", "17": "udp", "47": "gre", "50": "esp"} | {
@@ -29,6 +36,10 @@ def column_key(name: str) -> str:
     """Letter case, spaces and punctuation do not tell columns apart."""
     folded = unicodedata.normalize("NFKC", name).casefold().strip()
     return re.sub(r"[\W_]+", "_", folded).strip("_") or folded
+
+
+def recoding(name: str) -> Mapping[str, str]:
+    return PROTOCOLS if column_key(name) in ("protocol", "proto", "ip_proto") else {}
 
 
 @dataclass(frozen=True)
@@ -58,6 +69,9 @@ class Table:
             by_key[column_key(column.name)].append(column)
         for column in self.columns:
             by_key.setdefault(column_key(column.title), [replace(column, scale=1)])
+        # Where a known data set's names have replaced the numbers that pandas gave its columns.
+        for title, column in zip(self.raw.header or (), self.columns, strict=False):
+            by_key.setdefault(column_key(title), [replace(column, scale=1)])
         return by_key
 
     def find(self, name: str) -> Column | None:
@@ -75,8 +89,19 @@ class Table:
             spelled = [f"{n} (or {shared[n].split()[0]})" if n in shared else n for n in missing]
             what = "the column" if len(missing) == 1 else f"{len(missing)} columns:"
             hint = "" if self.raw.header or self.profile else "; it seems to have no header row"
+            hint = hint or _way_out(names, missing)
             raise VedetteError(f"{self.name}: lacks {what} {listing(spelled)}{hint}")
         return [column for column in found if column]
+
+
+def _way_out(names: Sequence[str], missing: Sequence[str]) -> str:
+    """No data set has every shared column, but a model can do without some."""
+    present = [name for name in names if name not in missing]
+    if not present or not set(missing) <= set(SHARED_NAMES):
+        return ""
+    is_shared = set(present) <= set(SHARED_NAMES)
+    option, listed = ("--features", present) if is_shared else ("--drop", missing)
+    return f"; for a model that runs on it, train with {option} {','.join(listed)}"
 
 
 def name_columns(raw: RawTable, expected_profile: str | None = None) -> Table:
@@ -101,10 +126,8 @@ def name_columns(raw: RawTable, expected_profile: str | None = None) -> Table:
     columns = []
     for position, (title, key) in enumerate(zip(titles, keys, strict=True)):
         name = renamed.get(key, title)
-        is_renamed_duration = profile and key in renamed and name == "duration"
-        scale = profile.seconds_per_duration if profile and is_renamed_duration else 1
-        recode = PROTOCOLS if column_key(name) in ("protocol", "proto", "ip_proto") else {}
-        columns.append(Column(name, title, position, scale, recode))
+        scale = profile.scale_of(name) if profile and key in renamed else 1
+        columns.append(Column(name, title, position, scale, recoding(name)))
     if profile and profile.state in keys and FLOW_STATE not in keys:
         state = columns[keys.index(profile.state)]
         columns.append(replace(state, name=FLOW_STATE, recode=FLOW_STATES, derived=True))
