@@ -1,6 +1,6 @@
 import json
-from dataclasses import fields
-from typing import Any
+from dataclasses import asdict, fields
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,13 +10,19 @@ from vedette.console import listing, print_table
 from vedette.graph.file import FORMAT_VERSION
 from vedette.units import format_size
 
+if TYPE_CHECKING:
+    from vedette.sources.tables.meanings import InputMeaning
+
 
 def inspect(model: ModelFile, as_json: Json = False) -> None:
     """Show what a model file holds.
 
     Example: vedette inspect model.vdt
     """
+    from vedette.sources.tables.meanings import describe_inputs
+
     detector = load(model).detector
+    meanings = describe_inputs(detector)
     operations = [
         {
             "op": node.op.name,
@@ -36,7 +42,7 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
         "holds_training_rows": detector.holds_training_rows,
     }
     if as_json:
-        inputs = [{"name": entry.name, "vocabulary": entry.vocabulary} for entry in detector.inputs]
+        inputs = list(map(asdict, meanings))
         print(
             json.dumps(facts | {"inputs": inputs, "operations": operations, "card": detector.card})
         )
@@ -47,14 +53,23 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
         ("", ""), ((n.replace("_", " "), text) for n, text in shown if text), text_columns=(0, 1)
     )
     print_table(
-        ("", "Input", "Categories"),
-        (
-            (i, e.name, listing(reversed(e.vocabulary or ()), 6))
-            for i, e in enumerate(detector.inputs)
-        ),
-        text_columns=(1, 2),
+        ("", "Input", "From column", "Unit", "Categories"),
+        ((i, m.name, _source(m), m.unit or "", _categories(m)) for i, m in enumerate(meanings)),
+        text_columns=(1, 2, 3, 4),
     )
     print_table(("Operation", "Width", "Numbers"), (list(entry.values()) for entry in operations))
+
+
+def _source(meaning: "InputMeaning") -> str:
+    return " or ".join(meaning.columns) + f" times {meaning.scale:g}" * (meaning.scale != 1)
+
+
+def _categories(meaning: "InputMeaning") -> str:
+    def spelled(index: int, text: str) -> str:
+        aliases = [alias for alias, meant in meaning.aliases.items() if meant == index]
+        return f"{text} ({listing(aliases)})" if aliases else text
+
+    return listing(reversed([spelled(*entry) for entry in enumerate(meaning.vocabulary or ())]), 6)
 
 
 def _spelled(value: object) -> str:

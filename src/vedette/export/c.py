@@ -19,16 +19,18 @@ from vedette.compiler.lower import lower_record
 from vedette.compiler.target import PORTABLE
 from vedette.errors import VedetteError
 from vedette.graph import Array, Detector
+from vedette.sources.tables.meanings import describe_inputs
+from vedette.sources.tables.numbers import MISSING_WORDS
 
 # The self-check runs on the caller's stack, and a device has far less.
 _MAX_STACK_BYTES = 1 << 20
 
 
 def c_string(text: str) -> str:
-    """Octal escapes for all but plain characters: no quote, trigraph or comment mark survives."""
+    """Octal escapes for all but plain characters: no quote, trigraph or comment's * survives."""
     if "\0" in text:
         raise VedetteError(f"the name {text!r} holds a NUL, so it cannot be a C string")
-    escaped = re.sub(rb"[^\w .,:;()&+=#-]", lambda byte: b"\\%03o" % byte[0][0], text.encode())
+    escaped = re.sub(rb"[^\w .,:;()&+=#/-]", lambda byte: b"\\%03o" % byte[0][0], text.encode())
     return f'"{escaped.decode()}"'
 
 
@@ -66,7 +68,8 @@ def to_c(detector: Detector, stem: str) -> dict[str, bytes]:
         "name": symbol_prefix(stem),
         "NAME": symbol_prefix(stem).upper(),
         "header": f"{stem}.h",
-        "inputs": detector.inputs,
+        "inputs": describe_inputs(detector),
+        "missing_words": sorted(MISSING_WORDS),
         "classes": detector.classes,
         "is_attack": detector.is_attack.tolist(),
         "input_identifiers": _distinct_identifiers(i.name for i in detector.inputs),

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import asdict
 
 import numpy as np
 import onnx
@@ -10,6 +11,7 @@ from onnx import helper
 
 from vedette.export.onnx_ops import MAPPINGS, ML_DOMAIN, Nodes
 from vedette.graph import INPUT, Array, Detector, Graph
+from vedette.sources.tables.meanings import describe_inputs
 
 OUTPUT_NAMES = ("probabilities", "score", "class")
 # The oldest versions that have every node used, so that older runtimes on devices load the file.
@@ -42,7 +44,7 @@ def graph_to_onnx(graph: Graph, output_names: Sequence[str]) -> onnx.ModelProto:
 def to_onnx(detector: Detector) -> bytes:
     model = graph_to_onnx(detector.verdict_graph, OUTPUT_NAMES)
     described = {
-        "inputs": [{"name": i.name, "vocabulary": i.vocabulary} for i in detector.inputs],
+        "inputs": list(map(asdict, describe_inputs(detector))),
         "classes": detector.classes,
         "benign": detector.benign,
     }
