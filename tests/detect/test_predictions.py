@@ -1,4 +1,7 @@
+import bz2
+import gzip
 import io
+import lzma
 
 import numpy as np
 import polars as pl
@@ -6,7 +9,9 @@ import pytest
 from sklearn.tree import DecisionTreeClassifier
 
 import vedette
-from vedette.detect.predictions import spreadsheet_text, write_predictions
+from vedette.cli import run
+from vedette.detect.predictions import OutputFormat, spreadsheet_text, write_predictions
+from vedette.sources.inputs import zstd
 
 READERS = {
     ".csv": pl.read_csv,
@@ -25,7 +30,9 @@ def stump(harmless, attack):
 
 def predictions(model, data, suffix):
     file = io.BytesIO()
-    rows = write_predictions(model.detector, model.verdicts, model.tables(data), file, suffix)
+    rows = write_predictions(
+        model.detector, model.verdicts, model.tables(data), file, OutputFormat(suffix)
+    )
     frame = READERS[suffix](file.getvalue())
     assert len(frame) == rows
     return frame
@@ -61,3 +68,34 @@ def test_odd_values_give_finite_scores(tmp_path):
     frame = predictions(stump("normal", "dos"), path, ".csv")
     assert frame["score"].is_finite().all()
     assert frame["class"].gather([0, 1, 4]).to_list() == ["dos", "normal", "dos"]
+
+
+@pytest.fixture
+def predict_to(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    stump("normal", "dos").save("m.vdt")
+    (tmp_path / "in.csv").write_text("size,b\n10,1\n")
+    return lambda name: run(["predict", "in.csv", "-m", "m.vdt", "-o", name])
+
+
+@pytest.mark.parametrize(
+    ("name", "unpack", "expected"),
+    [
+        ("z.csv.gz", gzip.decompress, b"class,score\ndos,1.0\n"),
+        ("z.TSV.XZ", lzma.decompress, b"class\tscore\ndos\t1.0\n"),
+        ("z.bz2", bz2.decompress, b"class,score\ndos,1.0\n"),
+        ("z.jsonl.zst", zstd.decompress, b'{"class":"dos","score":1.0}\n'),
+        ("z.out", bytes, b"class,score\ndos,1.0\n"),
+    ],
+)
+def test_the_output_is_in_the_format_that_its_name_says(
+    predict_to, tmp_path, name, unpack, expected
+):
+    assert predict_to(name) == 0
+    assert unpack((tmp_path / name).read_bytes()) == expected
+
+
+@pytest.mark.parametrize("name", ["z.xlsx", "z.csv.zip", "z.tar.gz", "z.parquet.gz"])
+def test_a_format_that_is_not_written_is_wrong_usage(predict_to, tmp_path, name):
+    assert predict_to(name) == 2
+    assert not (tmp_path / name).exists()

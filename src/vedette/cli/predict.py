@@ -14,7 +14,7 @@ def predict(
     output: Annotated[
         Path,
         typer.Option(
-            "--output", "-o", metavar="FILE", help="CSV; or .tsv, .jsonl, .parquet; or -."
+            "--output", "-o", metavar="FILE", help="CSV; or .tsv, .jsonl, .csv.gz, .parquet; or -."
         ),
     ],
 ) -> None:
@@ -22,12 +22,11 @@ def predict(
 
     Example: vedette predict flows.csv -m model.vdt -o verdicts.csv
     """
-    from vedette.detect.predictions import write_predictions
+    from vedette.detect.predictions import OutputFormat, write_predictions
 
+    form = OutputFormat.of(output)
     loaded = load(model)
     with open_output(output, inputs, model) as file:
         tables = loaded.tables(inputs)
-        rows = write_predictions(
-            loaded.detector, loaded.verdicts, tables, file, output.suffix.lower()
-        )
+        rows = write_predictions(loaded.detector, loaded.verdicts, tables, file, form)
     log.info("%s judged", counted(rows, "record"))
