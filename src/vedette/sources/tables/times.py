@@ -108,9 +108,13 @@ def from_dates(texts: pl.Series, dates: pl.Series, order: Order | None) -> pl.Se
         .replace("", "00:00")
     )
     stamps = map_distinct(dates, iso, pl.String) + clocks
+
+    def read(some: pl.Series, clock: str) -> pl.Series:
+        return some.str.to_datetime(f"%Y-%m-%d {clock}", strict=False).dt.epoch("us")
+
     times = pl.repeat(None, len(texts), dtype=pl.Int64, eager=True)
-    for clock in _CLOCKS:
+    # A format that fails costs as much as one that fits, so the first row's goes first.
+    for clock in sorted(_CLOCKS, key=lambda clock: read(stamps.head(1), clock).null_count()):
         if times.null_count() > stamps.null_count():
-            read = stamps.str.to_datetime(f"%Y-%m-%d {clock}", time_unit="us", strict=False)
-            times = times.fill_null(read.dt.epoch("us"))
+            times = times.fill_null(read(stamps, clock))
     return times
