@@ -38,3 +38,9 @@ def test_a_frame_may_hold_text_and_keeps_every_column():
     fitted = VedetteClassifier("tree").fit(frame, Y)
     assert fitted.score(frame, Y) == 1
     assert fitted.model_.predict(frame).tolist() == list(map(str, Y))
+
+
+@pytest.mark.parametrize("seed", [np.int64(3), np.random.RandomState(0), None])
+def test_one_column_and_any_kind_of_seed_will_do(seed):
+    fitted = VedetteClassifier("tree", random_state=seed).fit(X[:, :1], X[:, 0] > 0)
+    assert fitted.predict([[-5], [5]]).tolist() == [False, True]

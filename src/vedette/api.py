@@ -1,5 +1,6 @@
 """train, load, convert and detect."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from os import PathLike
 from pathlib import Path
@@ -78,7 +79,7 @@ def train(
     data: Any,
     *,
     test: Any = None,
-    label: str | None = None,
+    label: str | int | None = None,
     benign: Names = None,
     binary: bool = False,
     benign_only: bool = False,
@@ -111,6 +112,7 @@ def train(
     from vedette.sources.tables import open_tables
     from vedette.sources.tables.dataset import TableOptions
 
+    label = None if label is None else str(label)
     teaches_from_file = not isinstance(teacher, str | None) or Path(teacher or "").suffix != ""
     options = TrainOptions(
         family=family.lower(),
@@ -121,7 +123,7 @@ def train(
         ),
         effort=effort,
         epochs=epochs,
-        seed=seed,
+        seed=operator.index(seed),
         hidden=tuple(parse_count(size, "--hidden") for size in names(hidden)),
         teacher=_as_model(teacher).detector if teaches_from_file else teacher,  # type: ignore[arg-type]
         select=parse_selection(select),

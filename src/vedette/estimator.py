@@ -35,7 +35,7 @@ class VedetteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         benign: Any = None,
         effort: int = 1,
         epochs: int | None = None,
-        random_state: int | None = 0,
+        random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.family = family
         self.max_size = max_size
@@ -72,6 +72,8 @@ class VedetteClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         )
         settings = self.get_params() | {"benign": [classes.index(name) for name in benign]}
         seed = settings.pop("random_state") or 0
+        if isinstance(seed, np.random.RandomState):
+            seed = seed.randint(2**31)
         labelled = frame.with_columns(pl.Series(_LABEL, codes))
         detector = train(
             labelled, label=_LABEL, features=frame.columns, seed=seed, **settings

@@ -1,6 +1,6 @@
 """A detector with its compiled code. Polars is imported only when a table is read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -165,6 +165,4 @@ def names(given: object) -> tuple[str, ...]:
         return ()
     if isinstance(given, str):
         return tuple(name.strip() for name in given.split(","))
-    return (
-        tuple(map(str, given)) if isinstance(given, Sequence | set | np.ndarray) else (str(given),)
-    )
+    return tuple(map(str, given)) if isinstance(given, Iterable) else (str(given),)

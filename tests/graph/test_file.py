@@ -109,7 +109,7 @@ def test_a_foreign_file_is_called_that(path, capsys, content):
     with pytest.raises(VedetteError, match="not a Vedette model"):
         file.load(path)
     assert not capsys.readouterr().out
-    assert not file.is_model(path)
+    file.refuse_to_replace_model(path)  # it is no model, so it may be replaced
 
 
 def test_a_missing_file_a_folder_and_a_huge_file_are_refused(path):

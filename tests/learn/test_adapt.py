@@ -1,3 +1,4 @@
+import numpy as np
 import polars as pl
 import pytest
 
@@ -39,7 +40,7 @@ def test_a_new_label_becomes_a_new_class(model, backups, new_flows):
 
 
 def test_a_correction_made_from_one_row_is_declared_to_hold_it(model, backups):
-    adapted = vedette.train(backups[:1], from_model=model)
+    adapted = vedette.train(pl.concat([backups[:1]] * 5), from_model=model)
     assert adapted.predict(backups[:1]).tolist() == ["benign"]
     assert adapted.detector.holds_training_rows
 
@@ -47,3 +48,32 @@ def test_a_correction_made_from_one_row_is_declared_to_hold_it(model, backups):
 def test_an_adapted_model_over_the_budget_is_refused(model, backups):
     with pytest.raises(vedette.VedetteError, match="does not fit the budget"):
         vedette.train(backups, from_model=model, max_size=model.size_bytes)
+
+
+def blobs(rows, seed, centres):
+    """Sixteen noisy counts around each class's centre."""
+    random = np.random.default_rng(seed)
+    labels = random.choice(list(centres), rows)
+    logs = np.array([centres[label] for label in labels]) + random.normal(3, 0.6, (rows, 16))
+    return pl.DataFrame(np.exp(logs)).with_columns(label=pl.Series(labels))
+
+
+@pytest.mark.parametrize("mistaken", ["benign", "dos"])
+def test_scattered_errors_between_overlapping_classes_are_fixed_at_no_cost(mistaken):
+    centres = {"benign": np.zeros(16), "dos": np.full(16, 0.3)}
+    old, seen, new = (blobs(3000, seed, centres) for seed in range(3))
+    model = vedette.train(old, family="boosted", epochs=20)
+    errors = seen.filter(pl.col("label") == mistaken, model.predict(seen) != mistaken).head(100)
+    adapted = vedette.train(errors, from_model=model)
+    assert (adapted.predict(errors) == mistaken).all()
+    assert recalls(adapted, new) == pytest.approx(recalls(model, new), abs=0.01)
+
+
+def test_a_new_kind_of_benign_traffic_is_learnt_beside_the_attack_it_resembles():
+    centres = {"benign": np.zeros(16), "dos": np.r_[[0] * 3, [2] * 13]}
+    model = vedette.train(blobs(3000, 0, centres), family="logistic")
+    service = blobs(1000, 1, {"benign": centres["dos"] + np.r_[[3] * 3, [0] * 13]})
+    adapted = vedette.train(service[:100], from_model=model)
+    assert (model.predict(service) == "benign").mean() < 0.1
+    assert (adapted.predict(service[100:]) == "benign").mean() > 0.9
+    assert recalls(adapted, blobs(2000, 2, centres))["dos"] > 0.98

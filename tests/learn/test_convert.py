@@ -40,6 +40,7 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, Stan
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 
+import vedette
 from vedette.compiler import Kernel
 from vedette.errors import VedetteError
 from vedette.graph import Input, evaluate, ops, pipeline
@@ -491,3 +492,11 @@ def test_no_library_is_imported_until_its_model_is_given():
         "assert not {'lightgbm', 'xgboost', 'sklearn'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_converted_model_keeps_a_category_spelled_like_a_gap():
+    frame = pd.DataFrame({"service": pd.Categorical(["-", "dns", None] * 100)})
+    fitted = lightgbm.LGBMClassifier(verbose=-1, min_data_per_group=5).fit(
+        frame, ["a", "b", "b"] * 100
+    )
+    assert vedette.convert(fitted).predict(frame).tolist() == ["a", "b", "b"] * 100

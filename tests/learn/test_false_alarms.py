@@ -7,6 +7,7 @@ import pytest
 import vedette
 from vedette.graph import ops
 from vedette.learn.ceiling import cut_for, threshold_under
+from vedette.learn.split import evenly
 
 
 def overlapping(rows, seed):
@@ -84,3 +85,30 @@ def test_benign_only_needs_no_label_and_keeps_to_one_percent(flows, new_flows):
 
 def test_benign_only_does_not_learn_labelled_attacks_as_normal(flows, new_flows):
     assert vedette.train(flows, test=new_flows, benign_only=True).test.detection_rate > 0.8
+
+
+@pytest.mark.parametrize("share", [0.015, 0.06])
+@pytest.mark.parametrize("seed", [0, 1])
+def test_the_ceiling_holds_when_one_benign_row_is_repeated_among_attacks(share, seed):
+    def table(rows, seed):
+        base = overlapping(rows, seed).with_columns(pl.col("a") + 9 * pl.col("label"))
+        draws = np.random.default_rng(seed).random(rows)
+        is_copy = pl.Series(draws < np.where(base["label"], 0.3, share))
+        return base.with_columns(pl.when(is_copy).then(-9).otherwise(c).alias(c) for c in "ab")
+
+    trained = vedette.train(table(6000, 0), family="boosted", max_fpr="1%", seed=seed)
+    assert trained.evaluate(table(20_000, 1)).false_positive_rate < 0.01
+
+
+def test_a_threshold_is_set_on_rows_that_each_stand_for_as_many():
+    weights = np.repeat([10.0, 1.0], 5000)
+    assert (evenly(weights) < 5000).mean() == pytest.approx(10 / 11, abs=0.01)
+
+
+def test_benign_only_does_not_store_an_outlier_or_a_rare_word(flows):
+    calm = flows.filter(pl.col("label") == "benign").select("src_bytes", "dst_bytes", "state")
+    odd = pl.DataFrame({"src_bytes": 10**12, "dst_bytes": 10**13, "state": "alice"})
+    for seed in range(3):
+        trained = vedette.train(pl.concat([calm, odd]), benign_only=True, seed=seed)
+        assert "alice" not in trained.inputs[2].vocabulary
+        assert trained.predict(odd.with_columns(state=pl.lit("SF"))).tolist() == ["anomaly"]

@@ -38,6 +38,6 @@ def test_training_stops_early_with_the_best_weights(flows):
 
     def weights(epochs):
         schedule = Schedule(epochs, 64, 1e-2, patience=2, anneal=False)
-        return fit_network("", encoding, start, *sides, schedule, seed=0)[0].weights
+        return fit_network("", encoding, start, *sides, schedule, seed=0)[0][0].weights
 
     np.testing.assert_array_equal(weights(epochs=10**9), weights(epochs=1))

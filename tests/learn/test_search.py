@@ -110,3 +110,9 @@ def test_nsl_kdd_beats_the_teacher_of_the_paper_within_the_default_size(shared):
     assert trained.classes == ("DoS", "normal", "Probe", "R2L", "U2R")
     assert trained.size_bytes <= 64 * 1024
     assert trained.test.accuracy > 0.7722
+
+
+def test_a_table_of_a_few_rows_many_times_over_is_learnt():
+    bits = pl.DataFrame({"a": [0, 0, 1, 1] * 200, "b": [0, 1] * 400})
+    table = bits.with_columns(label=pl.col("a") ^ pl.col("b"))
+    assert vedette.train(table, family="tree").evaluate(table).accuracy == 1

@@ -3,7 +3,8 @@ import polars as pl
 import pytest
 
 from vedette.learn.recipe import class_weighted
-from vedette.learn.split import split, trim_vocabularies
+from vedette.learn.split import split
+from vedette.learn.vocabulary import trim_vocabularies
 from vedette.sources.tables import open_tables
 from vedette.sources.tables.dataset import TableOptions, load_dataset
 
@@ -37,3 +38,11 @@ def test_balance_evens_out_classes_and_the_types_within_them():
     weights = class_weighted(data, balance=1)
     assert [part.sum() for part in np.split(weights, [800, 980])] == pytest.approx([500, 250, 250])
     np.testing.assert_allclose(class_weighted(data, balance=0), 1)
+
+
+def test_as_many_categories_are_kept_as_the_size_allows():
+    names = [f"app-{number:03}" for number in range(600)] * 6
+    data = dataset(pl.DataFrame({"service": names, "label": np.arange(3600) % 7 > 3}))
+    assert len(trim_vocabularies(data, 64 * 1024).inputs[0].vocabulary) == 600
+    # A name takes 12 bytes, and names get 40% of the size.
+    assert len(trim_vocabularies(data, 3010).inputs[0].vocabulary) == 100

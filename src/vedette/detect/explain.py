@@ -13,6 +13,7 @@ from vedette.graph.detector import USUAL_HIGH, USUAL_LOW, USUAL_TYPICAL
 MAX_REASONS = 3
 _LEAST_SHARE_OF_STRONGEST = 0.15
 _CELLS_AT_ONCE = 1 << 20
+_UNSEEN = "a value new or very rare in training"
 _TINY = 1e-37
 
 
@@ -31,7 +32,7 @@ def _spell(entry: Input, value: float) -> str:
         return "missing"
     if entry.vocabulary is None:
         return f"{value:.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
-    return entry.vocabulary[int(value)] if 0 <= value < len(entry.vocabulary) else "unseen"
+    return entry.vocabulary[int(value)] if 0 <= value < len(entry.vocabulary) else _UNSEEN
 
 
 def _reason(entry: Input, value: float, usual: Array) -> Reason:

@@ -12,7 +12,7 @@ import numpy as np
 from vedette.compiler import Kernel
 from vedette.graph import Array, Detector, Input
 from vedette.sources import Dataset
-from vedette.sources.tables.table import column_key
+from vedette.sources.tables.fields import name_words
 from vedette.sources.thinning import thin
 
 FACTORS = (1.0, 1.1, 1.5, 2.0, 4.0, 10.0)
@@ -41,7 +41,6 @@ _PER_SECOND = _words(
     r"^[sd]?rate$|[sd]load|[bp]ps|throughput|per_sec(ond)?|(bytes|byts|packets|pkts)_(s|sec)"
     r"|(bytes?|packets?|pkts?|flow|bulk|blk)_rate"
 )
-_CAMEL_HUMP = re.compile("(?<=[a-z])(?=[A-Z])")
 _SQUARED = _words("var|variance")
 _UNMARKED_TIMES = {"BoT-IoT": ("mean", "stddev", "sum", "min", "max")}
 
@@ -62,7 +61,7 @@ class Robustness:
 
 def powers(entry: Input, profile: str | None = None) -> tuple[int, int]:
     """The powers of the padding factor and of the delay factor by which a column is multiplied."""
-    key = column_key(_CAMEL_HUMP.sub("_", entry.name))
+    key = name_words(entry.name)
     if entry.vocabulary is not None:
         return 0, 0
     power = 2 if _SQUARED.search(key) else 1

@@ -54,8 +54,7 @@ def export(detector: Detector, to: str, path: Path, inputs: Iterable[Path] = ())
     result = FORMATS[to.lower()](detector, path)
     for output in result.files:
         check_output(output, inputs)
-        if file.is_model(output):
-            raise VedetteError(f"{output}: is a Vedette model; choose another output")
+        file.refuse_to_replace_model(output)
     with ExitStack() as files:
         for output, content in result.files.items():
             files.enter_context(atomic_write(output)).write(content)

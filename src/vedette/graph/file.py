@@ -81,11 +81,11 @@ def to_bytes(detector: Detector) -> bytes:
 
 
 def refuse_to_replace_model(path: Path) -> None:
-    if is_model(path):
+    if _is_model(path):
         raise VedetteError(f"{path}: is a Vedette model; choose another output")
 
 
-def is_model(path: Path) -> bool:
+def _is_model(path: Path) -> bool:
     """By its header alone."""
     if not path.is_file():
         return False

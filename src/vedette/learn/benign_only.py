@@ -14,7 +14,8 @@ from vedette.learn.novelty import fit_strangeness, on_its_own
 from vedette.learn.options import TrainOptions
 from vedette.learn.recipe import probabilities
 from vedette.learn.results import Training
-from vedette.learn.split import split, trim_vocabularies
+from vedette.learn.split import benign_samples, split
+from vedette.learn.vocabulary import trim_vocabularies
 from vedette.sources import Dataset
 from vedette.sources.labels import BENIGN
 from vedette.units import format_seconds, format_size
@@ -45,15 +46,15 @@ def train_benign_only(data: Dataset, options: TrainOptions) -> Training:
     if budget.false_positive_rate is None:
         budget = replace(budget, false_positive_rate=DEFAULT_FALSE_POSITIVE_RATE)
     rate = budget.false_positive_rate or 0
-    data = trim_vocabularies(benign_rows(data), min_rows=1)
+    data = trim_vocabularies(benign_rows(data), budget.size_bytes)
     train, validation = split(data, options.seed, _VALIDATION_SHARE)
-    require_rows_for(rate, len(validation.labels))
+    samples = benign_samples(train, validation)
+    require_rows_for(rate, len(samples[0]))
     blank = assemble.blank_detector(data, options.seed, budget)
     for clusters in _CLUSTER_COUNTS:
         strangeness = fit_strangeness(train, options.seed, clusters)
-        cut = (
-            cut_for(probabilities(strangeness, validation.features)[:, 0], rate) + _ROUNDING_MARGIN
-        )
+        cuts = (cut_for(probabilities(strangeness, rows)[:, 0], rate) for rows in samples)
+        cut = max(cuts) + _ROUNDING_MARGIN
         detector = replace(blank, graph=on_its_own(strangeness, cut), threshold=EVEN_ODDS)
         size, latency = assemble.finished_size(detector), latency_s(detector.graph, train.features)
         if budget.admits(size, latency):

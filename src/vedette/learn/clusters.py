@@ -20,7 +20,9 @@ def _squared_distances(points: Array, centres: Array) -> Array:
     return np.square(centres).sum(axis=1) - 2 * points @ centres.T
 
 
-def find_clusters(values: Array, unit: Array, count: int, floor: float, seed: int) -> Clusters:
+def find_clusters(
+    values: Array, unit: Array, count: int, floor: float, seed: int, least_rows: int = 1
+) -> Clusters:
     """k-means++ on `values / unit`. No cluster is narrower than `floor` units in any direction."""
     random, points = np.random.default_rng(seed), (values / unit).astype(np.float64)
     starts, nearest = list[Array](), np.ones(len(points))
@@ -30,9 +32,9 @@ def find_clusters(values: Array, unit: Array, count: int, floor: float, seed: in
         nearest = np.minimum(nearest, gaps) if len(starts) > 1 else gaps
     centres = np.array(starts)
     for _ in range(_ROUNDS):
-        members = np.unique(
-            _squared_distances(points, centres).argmin(axis=1), return_inverse=True
-        )[1]
+        distances = _squared_distances(points, centres)
+        sizes = np.bincount(distances.argmin(axis=1), minlength=len(centres))
+        members = distances[:, sizes >= min(least_rows, sizes.max())].argmin(axis=1)
         groups = [points[members == cluster] for cluster in range(members.max() + 1)]
         centres = np.array([group.mean(axis=0) for group in groups])
     widths = np.sqrt(np.array([group.var(axis=0) for group in groups]) + floor**2)

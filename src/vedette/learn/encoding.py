@@ -79,10 +79,11 @@ def _finite(column: Array) -> Array:
     return values if len(values) else np.zeros(1)
 
 
-def log_encoding(data: Dataset, *, open_ended: bool = False) -> Encoding:
+def log_encoding(data: Dataset, *, open_ended: bool = False, relative: bool = False) -> Encoding:
     """Counts and sizes get a logarithmic scale in their own unit, and rates a linear one.
 
     Values are limited to the range seen, unless `open_ended`: a novelty detector looks beyond it.
+    With `relative`, every column but rates is logarithmic, however little it varies in `data`.
     """
     numeric, categories = _parts(data)
     fill, low, high, origin, gain = np.empty((5, len(numeric)))
@@ -92,12 +93,14 @@ def log_encoding(data: Dataset, *, open_ended: bool = False) -> Encoding:
         low[i], high[i] = values.min(), values.max()
         sample = values[:: len(values) // _ROWS_FOR_QUANTILES + 1]
         is_far_from_zero = high[i] - low[i] < min(abs(low[i]), abs(high[i]))
-        origin[i] = low[i] if is_far_from_zero else 0
+        origin[i] = low[i] if is_far_from_zero and not relative else 0
         sizes = np.abs(sample - origin[i])
         reach = max(abs(low[i] - origin[i]), abs(high[i] - origin[i])) or abs(low[i]) or 1
         small, usual = np.quantile(sizes[sizes > 0], [0.1, 0.5]) if sizes.any() else (reach, reach)
         is_rate = reach == 1
-        unit = small if reach > _HEAVY_TAIL * usual and not is_rate else reach
+        is_heavy = relative or reach > _HEAVY_TAIL * usual
+        knee = small / _HEAVY_TAIL if relative else small  # below it, the scale is linear
+        unit = knee if is_heavy and not is_rate else reach
         gain[i] = 1 / max(unit, reach / 2**40, _SMALLEST_UNIT)
         # If training has gaps, a gap gets a value of its own, just below the others.
         has_gaps = np.isnan(raw).any()

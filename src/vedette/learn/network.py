@@ -44,6 +44,8 @@ class Schedule:
     anneal: bool = True
     sparsity: float = 0
     dropout: float = 0
+    # With nothing left to validate on: stop after this share of the epochs, and keep the last.
+    stop_at: float | None = None
 
 
 def polynomial_sparsity(final: float, done: float) -> float:
@@ -113,6 +115,11 @@ class _Tensors:
             losses = DISTILLATION_WEIGHT * soft + (1 - DISTILLATION_WEIGHT) * losses
         return (losses * self.weights[rows]).sum()
 
+    @torch.no_grad()
+    def mean_loss(self, parameters: list[torch.Tensor]) -> float:
+        parts = torch.split(torch.arange(len(self.labels), device=device()), _ROWS_AT_ONCE)
+        return sum(self.loss(parameters, rows).item() for rows in parts) / len(self.labels)
+
 
 def fit_network(
     name: str,
@@ -122,8 +129,8 @@ def fit_network(
     validation: Examples,
     schedule: Schedule,
     seed: int,
-) -> list[Layer]:
-    """Adam with early stopping. Returns the weights that had the lowest validation loss."""
+) -> tuple[list[Layer], float]:
+    """Adam with early stopping. Gives the best weights, and the share of the epochs they took."""
     learning, judging = _Tensors(encoding, train), _Tensors(encoding, validation)
     parameters = [
         torch.tensor(values, dtype=torch.float32, device=device())
@@ -138,7 +145,7 @@ def fit_network(
     steps, step = schedule.epochs * math.ceil(rows / schedule.batch_rows), 0
     pruning_steps = int(_SHARE_OF_STEPS_PRUNING * steps) if schedule.sparsity else 0
     masks: list[torch.Tensor] = []
-    best, best_loss, stale = list(start), math.inf, 0
+    best, best_loss, best_epoch = list(start), math.inf, 0
 
     def shown(rows: int) -> torch.Tensor | int:
         if not schedule.dropout:
@@ -147,7 +154,7 @@ def fit_network(
         return torch.as_tensor(draws >= schedule.dropout, device=device())
 
     with _ONE_NETWORK_AT_A_TIME, _one_thread(), progress(name, schedule.epochs) as advance:
-        for _ in range(schedule.epochs):
+        for epoch in range(1, schedule.epochs + 1):
             stop_if_cancelled()
             order = torch.as_tensor(random.permutation(rows), device=device())
             for batch in torch.split(order, schedule.batch_rows):
@@ -163,22 +170,18 @@ def fit_network(
                 for weights, mask in zip(_prunable(parameters), masks, strict=False):
                     weights.data *= mask
                 step += 1
-            with torch.no_grad():
-                everything = torch.arange(len(validation.labels), device=device())
-                parts = torch.split(everything, _ROWS_AT_ONCE)
-                loss = sum(judging.loss(parameters, part).item() for part in parts) / len(
-                    everything
-                )
+            loss = judging.mean_loss(parameters)
             advance(f"validation loss {loss:.4f}")
             if step <= pruning_steps:
                 continue
-            stale += 1
-            if loss < best_loss:
+            if loss < best_loss or schedule.stop_at:
                 arrays = [p.detach().cpu().numpy().copy() for p in parameters]
-                best, best_loss, stale = list(map(Layer, arrays[::2], arrays[1::2])), loss, 0
-            if stale >= schedule.patience:
+                best, best_loss = list(map(Layer, arrays[::2], arrays[1::2])), loss
+                best_epoch = epoch
+            is_stale = epoch - best_epoch >= schedule.patience
+            if is_stale or epoch / schedule.epochs >= (schedule.stop_at or 1):
                 break
-    return best
+    return best, best_epoch / schedule.epochs
 
 
 def _prunable(parameters: list[torch.Tensor]) -> list[torch.Tensor]:

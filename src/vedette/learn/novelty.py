@@ -9,6 +9,7 @@ import math
 import numpy as np
 
 from vedette.graph import INPUT, Array, Graph, GraphBuilder, ops
+from vedette.graph.ops.encode import UNSEEN_ROW
 from vedette.learn.clusters import find_clusters
 from vedette.learn.encoding import log_encoding
 from vedette.learn.layers import to_half
@@ -19,6 +20,9 @@ CLUSTERS = 12
 _MAX_ROWS = 30_000
 _ROWS_PER_CLUSTER = 50
 _NARROWEST = 0.1
+# The centre of a smaller cluster would give its rows away, and would make an outlier normal.
+_LEAST_ROWS = 10
+_SHARE_SEEN_BY_CHANCE = 0.002
 # Log-odds per doubling of the distance.
 _STEEPNESS = 8.0
 _SURPRISE_WEIGHT = 2.0  # a squared deviation is twice a log-likelihood
@@ -29,11 +33,14 @@ def fit_strangeness(benign: Dataset, seed: int, clusters: int = CLUSTERS) -> Gra
     encoding = log_encoding(sample, open_ended=True)
     values = encoding.values(np.where(np.isinf(sample.features), np.nan, sample.features))
     count = min(clusters, len(values) // _ROWS_PER_CLUSTER + 1)
-    found = find_clusters(values, encoding.deviation, count, _NARROWEST, seed)
+    found = find_clusters(values, encoding.deviation, count, _NARROWEST, seed, _LEAST_ROWS)
     seen = np.bincount(
         encoding.hot_columns(benign.features).ravel(), minlength=encoding.one_hot_width
     )
-    # What was never seen must stand out from what is merely rare.
+    # What was never seen must stand out from what is merely rare, unless new values are common.
+    if encoding.categories:
+        unseen = encoding.categories.first_rows + UNSEEN_ROW
+        seen[unseen] *= seen[unseen] > _SHARE_SEEN_BY_CHANCE * len(benign.labels)
     surprise = _SURPRISE_WEIGHT * np.log(len(benign.labels) / np.where(seen, seen, 1e-12))
 
     builder = GraphBuilder(encoding.width)

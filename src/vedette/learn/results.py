@@ -54,3 +54,4 @@ class Training:
     candidates: tuple[Candidate, ...] = ()  # empty for benign-only and adapted models
     chosen: Candidate | None = None
     unseen: UnseenAttacks | None = None
+    validated: Detector | None = None  # the model that gave `outcome`, if it is not `detector`

@@ -16,6 +16,7 @@ from vedette.learn.families import FAMILIES, SMALL_TREE, TEACHERS
 from vedette.learn.parallel import train_each
 from vedette.learn.recipe import Fitted, Job, Recipe, probabilities
 from vedette.learn.results import Budget, Candidate
+from vedette.learn.split import evenly
 from vedette.sources import Dataset
 from vedette.units import format_seconds, format_size
 
@@ -41,7 +42,8 @@ def outcome_under(data: Dataset, class_probabilities: Array, ceiling: float | No
     """The verdicts at the threshold that these rows set for the ceiling."""
     is_attack = data.is_attack
     scores = ops.AttackShare(is_attack).evaluate(class_probabilities)
-    threshold = threshold_under(scores[~is_attack[data.labels], 0], ceiling)
+    benign = np.flatnonzero(~is_attack[data.labels])
+    threshold = threshold_under(scores[benign[evenly(data.weights[benign])], 0], ceiling)
     predicted = ops.Gate(is_attack, threshold).evaluate(class_probabilities, scores).argmax(axis=1)
     return Outcome(data.classes, is_attack, data.labels, predicted, scores[:, 0], data.weights)
 

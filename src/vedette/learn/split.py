@@ -1,18 +1,16 @@
-"""Splits that keep identical rows on one side."""
-
-from dataclasses import replace
+"""Splits that keep identical rows on one side, and the rows that thresholds are set on."""
 
 import numpy as np
 
 from vedette.errors import VedetteError
 from vedette.evaluate.audit import row_hashes
-from vedette.graph import Array, Input
+from vedette.graph import Array
 from vedette.sources import Dataset
 
 VALIDATION_SHARE = 0.2
-MAX_CATEGORIES = 255
-# A row repeated this often within its kind is too much of that kind to keep from training.
-_DOMINANT_SHARE = 0.02
+# A row this common in its kind is sure to come again. Neither side would be typical without it.
+_DOMINANT_SHARE, _DOMINANT_ROWS = 0.02, 20
+_COPIES_THAT_RECUR = 5
 
 
 def duplicate_groups(features: Array) -> Array:
@@ -27,16 +25,23 @@ def held_out(kinds: Array, groups: Array, share: float, seed: int) -> Array:
     chosen = np.zeros(len(groups), bool)
     for kind in np.unique(kinds):
         leaders = np.flatnonzero((kinds == kind) & (sizes > 0))
-        modest = leaders[sizes[leaders] <= max(1, _DOMINANT_SHARE * sizes[leaders].sum())]
         count = min(round(share * len(leaders)), len(leaders) - 1)
-        if count > 0:
-            pool = modest if len(modest) >= count else leaders
-            chosen[random.choice(pool, count, replace=False)] = True
+        chosen[random.choice(leaders, max(0, count), replace=False)] = True
     return chosen[groups]
 
 
+def _copies(groups: Array) -> Array:
+    _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    return sizes[group]
+
+
 def split(data: Dataset, seed: int, share: float = VALIDATION_SHARE) -> tuple[Dataset, Dataset]:
-    mask = held_out(data.kinds, duplicate_groups(data.features), share, seed)
+    """Training and validation rows. Only a row that dominates its kind has copies on both sides."""
+    groups = duplicate_groups(data.features)
+    least = np.maximum(_DOMINANT_ROWS, _DOMINANT_SHARE * np.bincount(data.kinds)[data.kinds])
+    dominant = groups[_copies(groups * (data.kinds.max() + 1) + data.kinds) > least]
+    groups = np.where(np.isin(groups, dominant), np.arange(len(groups)), groups)
+    mask = held_out(data.kinds, groups, share, seed)
     if not mask.any():
         raise VedetteError(
             f"{len(data.labels)} rows are too few to train on: a class needs three that differ"
@@ -44,17 +49,27 @@ def split(data: Dataset, seed: int, share: float = VALIDATION_SHARE) -> tuple[Da
     return data.rows(~mask), data.rows(mask)
 
 
-def trim_vocabularies(data: Dataset, min_rows: int = 2) -> Dataset:
-    """Very rare categories become unseen, which gives a model something to learn that from.
+def evenly(weights: Array) -> Array:
+    """The positions of a sample in which every row stands for as many records."""
+    heaviest = weights.max(initial=0)
+    return np.flatnonzero(np.random.default_rng(0).random(len(weights)) * heaviest < weights)
 
-    The rest run from rare to common, so a tree also takes an unseen one (-1) as the rarest.
+
+def benign_part(data: Dataset) -> Dataset:
+    return data.rows(~data.is_attack[data.labels])
+
+
+def benign_samples(train: Dataset, validation: Dataset) -> tuple[Array, Array]:
+    """Two samples of the benign records to come, on both of which a ceiling must hold.
+
+    The first is the validation rows. In the second, rows with many copies come again, whichever
+    side they fell on: a single such row can be worth the whole ceiling.
     """
-    inputs = list(data.inputs)
-    for column, entry in enumerate(inputs):
-        if entry.vocabulary is not None:
-            codes = data.features[:, column]
-            counts = np.bincount(codes[codes >= 0].astype(int), minlength=len(entry.vocabulary))
-            ranked = sorted(zip(counts.tolist(), entry.vocabulary, strict=True))
-            kept = [text for count, text in ranked if count >= min_rows][-MAX_CATEGORIES:]
-            inputs[column] = Input(entry.name, tuple(kept))
-    return replace(data, features=data.features_for(inputs), inputs=tuple(inputs))
+    learnt, new = benign_part(train), benign_part(validation)
+    both = learnt.joined(new)
+    recurs = _copies(duplicate_groups(both.features)) >= _COPIES_THAT_RECUR
+    is_new = np.arange(len(recurs)) >= len(learnt.labels)
+    rare = ~recurs
+    share = is_new[rare].mean() if is_new[rare].any() else VALIDATION_SHARE
+    weights = both.weights * np.where(recurs, share, is_new)
+    return new.features[evenly(new.weights)], both.features[evenly(weights)]

@@ -17,8 +17,9 @@ from vedette.learn.options import AUTO, TrainOptions
 from vedette.learn.recipe import Job, probabilities
 from vedette.learn.results import Training
 from vedette.learn.search import Entry, Search, Teacher, choose
-from vedette.learn.split import split, trim_vocabularies
+from vedette.learn.split import benign_part, benign_samples, split
 from vedette.learn.unseen import LEAST_GAIN, Spending, Trials, attack_types, lowered
+from vedette.learn.vocabulary import trim_vocabularies
 from vedette.sources import Dataset
 from vedette.sources.labels import class_key
 from vedette.sources.thinning import thin
@@ -40,7 +41,7 @@ def train_supervised(data: Dataset, options: TrainOptions) -> Training:
     data.require_benign()
     if not data.is_attack.any():
         raise VedetteError("every row is benign; add attack rows, or train with --benign-only")
-    return _Run(trim_vocabularies(data), options).result()
+    return _Run(trim_vocabularies(data, options.limits.size_bytes), options).result()
 
 
 def _given_teacher(teacher: Detector, data: Dataset) -> Teacher:
@@ -69,7 +70,7 @@ class _Run:
     def __init__(self, data: Dataset, options: TrainOptions) -> None:
         self.data, self.options, self.budget = data, options, options.limits
         self.train, self.validation = split(data, options.seed)
-        self.benign_rows = self.validation.features[~data.is_attack[self.validation.labels]]
+        self.benign_rows, self.with_recurring = benign_samples(self.train, self.validation)
         require_rows_for(self.budget.false_positive_rate, len(self.benign_rows))
         self.blank = assemble.blank_detector(data, options.seed, self.budget)
         self.bare_size = self.size_of(self.blank.graph)
@@ -104,8 +105,7 @@ class _Run:
             or not len(self.benign_rows)
         ):
             return None
-        benign = self.train.rows(~self.data.is_attack[self.train.labels])
-        strangeness = fit_strangeness(benign, self.options.seed)
+        strangeness = fit_strangeness(benign_part(self.train), self.options.seed)
         graph = with_doubt(self.blank.graph, strangeness, self.data.is_attack, 0, EVEN_ODDS)
         assert self.budget.size_bytes is not None
         small = (
@@ -132,8 +132,8 @@ class _Run:
             room = min(room, _LATENCY_MARGIN * self.budget.latency_s / latency)
         return room
 
-    def benign_scores(self, graph: Graph) -> Array:
-        return probabilities(graph, self.benign_rows) @ self.data.is_attack
+    def scores(self, graph: Graph, rows: Array) -> Array:
+        return probabilities(graph, rows) @ self.data.is_attack
 
     def result(self) -> Training:
         entries = self.search.run(self.options.recipes())
@@ -143,7 +143,7 @@ class _Run:
         if is_auto and len(self.benign_rows):
             chosen, spending = self.best_on_unseen_attacks(chosen, allowed)
 
-        detector = self.finish(chosen.fitted.graph, spending)
+        detector = validated = self.finish(chosen.fitted.graph, spending)
         outcome = assemble.outcome_on(detector, self.validation)
         self.require_detection(measure(outcome))
         graph = self.search.refit(chosen.fitted, self.refit_rows())
@@ -153,6 +153,7 @@ class _Run:
         return Training(
             detector, self.budget, self.train, self.validation, outcome,
             tuple(entry.candidate for entry in entries), chosen.candidate, spending.evidence,
+            validated,
         )  # fmt: skip
 
     def require_detection(self, metrics: Metrics) -> None:
@@ -213,11 +214,13 @@ class _Run:
     def finish(self, graph: Graph, spending: Spending, like: Graph | None = None) -> Detector:
         """`like` sets the threshold for a graph that has seen the benign validation rows."""
         ceiling = self.budget.false_positive_rate
-        scores = self.benign_scores(like if like and ceiling is None else graph)
+        scores = self.scores(like if like and ceiling is None else graph, self.benign_rows)
         threshold = lowered(scores, threshold_under(scores, ceiling), spending.on_threshold)
         if spending.on_novelty and self.strangeness:
             cut = cut_for(
                 probabilities(self.strangeness, self.benign_rows)[:, 0], spending.on_novelty
             )
             graph = with_doubt(graph, self.strangeness, self.data.is_attack, cut, threshold)
-        return self.detector(graph, threshold_under(self.benign_scores(graph), ceiling, threshold))
+        for rows in (self.benign_rows, self.with_recurring) if ceiling is not None else ():
+            threshold = threshold_under(self.scores(graph, rows), ceiling, threshold)
+        return self.detector(graph, threshold)

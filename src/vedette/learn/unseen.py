@@ -17,6 +17,7 @@ from vedette.learn.ceiling import cut_for, rows_to_confirm, threshold_under
 from vedette.learn.parallel import train_each
 from vedette.learn.recipe import Job, probabilities
 from vedette.learn.results import UnseenAttacks
+from vedette.learn.split import benign_part, evenly
 from vedette.sources import Dataset
 from vedette.sources.thinning import thin
 
@@ -75,7 +76,8 @@ class Trials:
         ceiling: float | None,
     ) -> None:
         self.job, self.strangeness, self.ceiling = job, strangeness, ceiling
-        self.benign = job.validation.rows(~job.validation.is_attack[job.validation.labels])
+        benign = benign_part(job.validation)
+        self.benign = benign.rows(evenly(benign.weights))
         self.benign_strangeness = self._strange(self.benign)
         self.classifier, self.everything = classifier, self._trial(classifier, job.validation)
         self.known = [self._trial(classifier, self._attacks(job.validation))]

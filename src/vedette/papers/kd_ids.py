@@ -15,7 +15,7 @@ from vedette.learn.families import STUDENT_LAYERS, TEACHER_LAYERS
 from vedette.learn.layers import float_graph
 from vedette.learn.network import Examples, Schedule, fit_network, initial_layers
 from vedette.learn.recipe import probabilities
-from vedette.learn.split import trim_vocabularies
+from vedette.learn.vocabulary import trim_vocabularies
 from vedette.papers import protocol
 from vedette.papers.protocol import Section, percent
 from vedette.sources import Dataset
@@ -180,7 +180,7 @@ def _train(data: Dataset, epochs: int | None, seed: int) -> Iterator[tuple[Graph
             for rows in (~stopping, stopping)
         )
         start = initial_layers([inputs, *hidden, len(data.classes)], seed)
-        layers = fit_network(name, encoding, start, train, validation, schedule, seed)
+        layers, _ = fit_network(name, encoding, start, train, validation, schedule, seed)
         graph = float_graph(encoding, layers, halve=False)
         teacher = teacher or graph
         yield graph, sum(x.weights.size + x.bias.size for x in layers) - extra_rows * hidden[0]

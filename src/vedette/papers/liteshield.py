@@ -17,7 +17,8 @@ from vedette.learn.families import FAMILIES
 from vedette.learn.parallel import train_each
 from vedette.learn.recipe import Job, Recipe
 from vedette.learn.selection import select_features
-from vedette.learn.split import duplicate_groups, trim_vocabularies
+from vedette.learn.split import duplicate_groups
+from vedette.learn.vocabulary import trim_vocabularies
 from vedette.papers import protocol
 from vedette.papers.protocol import Section, percent
 from vedette.sources import Dataset

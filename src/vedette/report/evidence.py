@@ -57,21 +57,25 @@ class Evidence:
 def gather(detector: Detector, training: Training | None, judged: Judged | None) -> Evidence:
     """Without `judged`, the figures are those of the training's validation rows."""
     role = "evaluation" if training is None else "validation" if judged is None else "test"
+    saved, size_bytes = detector, len(to_bytes(detector))
     if judged is None:
         assert training is not None
+        # The saved model may have learnt from these rows since.
+        detector = training.validated or detector
         features = training.validation.features_for(detector.inputs)
         judged = Judged(training.outcome, np.arange(len(features)), features)
     outcome, data = judged.outcome, judged.sampled_rows(detector.inputs)
-    metrics, size_bytes = measure(outcome), len(to_bytes(detector))
+    metrics = measure(outcome)
     verdicts = Kernel(detector.verdict_graph, Layout.COLUMNS)
     max_scored = min(int(_BYTES_READ / size_bytes), _MOST_SCORED)
+    timed = data if saved is detector or training is None else training.validation
     caught = metrics.detection_rate
     return Evidence(
-        detector,
+        saved,
         training,
         role,
         size_bytes,
-        timing.latency_s(detector.graph, data.features),
+        timing.latency_s(saved.graph, timed.features_for(saved.inputs)),
         outcome,
         metrics,
         None if caught is None else curves.detection_interval(outcome, caught),

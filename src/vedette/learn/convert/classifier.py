@@ -45,6 +45,11 @@ def _vocabulary(name: str, categories: Iterable[object]) -> tuple[str, ...]:
     spellings: dict[str, object] = {}
     for category in categories:
         text = plain_text(str(category)).casefold()
+        if not text:
+            raise VedetteError(
+                f"cannot convert column {name!r}: a table cannot tell its empty category from a "
+                "missing value; rename it, and fit again"
+            )
         if text in spellings:
             raise VedetteError(
                 f"cannot convert column {name!r}: Vedette reads its categories "

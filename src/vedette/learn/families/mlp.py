@@ -1,10 +1,9 @@
 """Dense networks: KD-IDS's teacher and students, with logarithmic inputs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from vedette.graph import Graph
 from vedette.learn.encoding import log_encoding
 from vedette.learn.layers import Layer, float_graph, int8_graph, remove_neurons
 from vedette.learn.network import Examples, Schedule, fit_network, initial_layers
@@ -31,8 +30,9 @@ def _shape(layers: list[Layer]) -> str:
     return "-".join(str(len(layer.bias)) for layer in layers[:-1])
 
 
-def _train(job: Job, recipe: Recipe) -> tuple[str, Graph]:
-    encoding = log_encoding(job.train)
+def _train(job: Job, recipe: Recipe, stops: Sequence[float] = ()) -> Fitted:
+    """`stops` says where each phase stopped before, if the validation rows are now trained on."""
+    encoding, stopped = log_encoding(job.train), list[float]()
     calibration = thin(job.train, _CALIBRATION_ROWS).features
 
     def examples(data: Dataset) -> Examples:
@@ -42,8 +42,11 @@ def _train(job: Job, recipe: Recipe) -> tuple[str, Graph]:
 
     def trained(layers: list[Layer], sparsity: float = 0) -> list[Layer]:
         schedule = replace(_schedule(job, layers), sparsity=sparsity, dropout=recipe.dropout)
+        schedule = replace(schedule, stop_at=stops[len(stopped)] if stops else None)
         name = recipe.describe(_shape(layers))
-        return fit_network(name, encoding, layers, train, validation, schedule, job.seed)
+        layers, stop = fit_network(name, encoding, layers, train, validation, schedule, job.seed)
+        stopped.append(stop)
+        return layers
 
     train, validation = examples(job.train), examples(job.validation)
     inputs = encoding.numeric_width + encoding.one_hot_width
@@ -52,10 +55,11 @@ def _train(job: Job, recipe: Recipe) -> tuple[str, Graph]:
         layers = remove_neurons(layers, encoding.with_one_hot(calibration), recipe.prune_neurons)
     if recipe.prune_neurons or recipe.prune:
         layers = trained(layers, recipe.prune)
-    if recipe.int8:
-        return _shape(layers), int8_graph(encoding, layers, calibration)
-    return _shape(layers), float_graph(encoding, layers)
+    graph = (
+        int8_graph(encoding, layers, calibration) if recipe.int8 else float_graph(encoding, layers)
+    )
+    return Fitted(recipe, _shape(layers), graph, lambda job: _train(job, recipe, stopped).graph)
 
 
 def fit(job: Job, recipe: Recipe) -> Iterator[Fitted]:
-    yield Fitted(recipe, *_train(job, recipe), refit=lambda job: _train(job, recipe)[1])
+    yield _train(job, recipe)

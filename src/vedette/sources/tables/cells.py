@@ -89,8 +89,9 @@ class CategoryCoder:
         self._known = pl.Enum([]), np.empty(0, np.float32)
 
     def _code(self, text: str) -> float:
-        key = category_key(text, {})
-        return np.nan if key is None else self._index.get(key, UNSEEN)
+        # A converted model may know a word such as "-" as a category of its own.
+        key = plain_text(text).casefold()
+        return self._index.get(key, np.nan if is_missing(key) else UNSEEN)
 
     def __call__(self, cells: pl.Series) -> Array:
         texts = as_text(cells).fill_null("")

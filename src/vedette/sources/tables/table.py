@@ -142,7 +142,8 @@ def _known_header(raw: RawTable) -> list[str] | None:
     fitting = [
         profile
         for profile in PROFILES
-        if -1 <= len(profile.columns.split()) - raw.width <= profile.optional_columns
+        if profile.columns
+        and -1 <= len(profile.columns.split()) - raw.width <= profile.optional_columns
     ]
     for row in raw.first_rows:
         cells = [(cell or "").strip().lower() for cell in row]

@@ -1,0 +1,166 @@
+"""Local corrections: around rows that a model gets wrong, the right class's odds are raised.
+
+The rows that the model was trained on are not at hand, so nothing shows how many records a wide
+correction would harm. A region may therefore grow only with the number of rows that ask for it:
+many rows that are alike get one roomy region, and scattered rows get a tight one each.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vedette.graph import Array, Detector, Graph, GraphBuilder, ops
+from vedette.learn import assemble
+from vedette.learn.clusters import find_clusters
+from vedette.learn.encoding import Encoding, log_encoding
+from vedette.learn.recipe import probabilities
+from vedette.learn.split import duplicate_groups
+from vedette.sources import Dataset
+
+FLOOR = 1e-12  # a probability of zero could not be multiplied
+MAX_REGIONS = 128
+_NARROWEST = 0.25  # in the encoding's units: doublings for counts, whole ranges for rates
+_MOST_NARROWING = 16
+# A region of n rows may be n to this power times as large as that of one row.
+_GROWTH = 3.0
+# Rows of the class that would lose its records show the harm. Each tenfold adds this to the power.
+_GROWTH_FOR_WITNESSES = 2.0
+# Where training had both kinds of record, a model is unsure. Where it was sure and wrong, the rows
+# are more likely of a new kind. Each tenfold of its odds against them adds this.
+_GROWTH_FOR_SURPRISE = 1.5
+_UNSURE, _MOST_SURPRISE = 0.3, 3
+_REACH, _SHARE_WITHIN = (
+    1.2,
+    0.9,
+)  # times the squared distance that this share of its rows are within
+_LEAST_REACH = 4.0
+_OVERSHOOT = 2.0
+_OTHER_CATEGORY_DISTANCE = 1e4
+_ROWS_THAT_HIDE_EACH_OTHER = 3
+
+
+@dataclass(frozen=True, eq=False)
+class _Region:
+    members: Array
+    distance: ops.Distance
+    table: Array  # a distance for each category
+    reach: float = 0
+    gains: Array | None = None
+
+
+def with_corrections(base: Detector, data: Dataset, seed: int) -> Detector:
+    predicted = assemble.outcome_on(base, data).predicted
+    wrong = predicted != data.labels
+    witnesses = np.bincount(predicted[~wrong], minlength=len(data.classes))
+    # The model's usual ranges stand in for its training rows, to give each column a scale.
+    rows = data.features if base.usual is None else np.vstack([data.features, base.usual])
+    encoding = log_encoding(replace(data, features=rows), open_ended=True, relative=True)
+    values, hot = encoding.values(data.features), encoding.hot_columns(data.features)
+    odds = probabilities(base.graph, data.features).astype(np.float64)
+    on_right_side = (odds * (base.is_attack == base.is_attack[data.labels, np.newaxis])).sum(axis=1)
+    surprise = np.clip(np.log10(_UNSURE / on_right_side), 0, _MOST_SURPRISE)
+    unit, groups = np.minimum(encoding.deviation, 1), duplicate_groups(data.features)
+
+    def compact_regions(members: Array) -> Iterator[_Region]:
+        pending = [members]
+        while pending:
+            rows = pending.pop()
+            distinct, spread = len(np.unique(groups[rows])), values[rows].std(axis=0) / unit
+            kinds = [len(np.unique(column)) for column in hot[rows].T]
+            size = np.log(kinds).sum() + np.log(np.hypot(1, spread / _NARROWEST)).sum()
+            growth = _GROWTH + _GROWTH_FOR_WITNESSES * np.log10(
+                1 + witnesses[predicted[rows]].min()
+            )
+            growth += _GROWTH_FOR_SURPRISE * np.median(surprise[rows])
+            is_large = size > growth * np.log(distinct) + 0.1
+            if is_large and len(parts := _halves(values[rows], hot[rows], unit, seed)) > 1:
+                pending += [rows[part] for part in parts]
+                continue
+            table = np.full(encoding.one_hot_width, _OTHER_CATEGORY_DISTANCE)
+            table[hot[rows]] = 0
+            # The more rows agree on a value, the more surely it is what marks them out.
+            narrowest = _NARROWEST / min(distinct, _MOST_NARROWING)
+            yield _Region(
+                rows, find_clusters(values[rows], unit, 1, narrowest, seed).distance, table
+            )
+
+    def sized(region: _Region) -> _Region:
+        label, members = data.labels[region.members[0]], region.members
+        distances = region.distance.evaluate(values)[:, 0] + region.table[hot].sum(axis=1)
+        needed = _gain_needed(base, odds, label)
+        gain = min(_OVERSHOOT * needed[members].max(), 1e30)
+        harmed = ~wrong & (data.labels != label) & (needed < gain)
+        reach = _best_reach(distances[members], distances[harmed])
+        return replace(region, reach=reach, gains=np.eye(len(data.classes))[label] * gain)
+
+    found = [
+        region
+        for label in np.unique(data.labels[wrong])
+        for region in compact_regions(np.flatnonzero(wrong & (data.labels == label)))
+    ]
+    largest = sorted(found, key=lambda region: -len(region.members))[:MAX_REGIONS]
+    if not (regions := [region for region in map(sized, largest) if region.reach]):
+        return base
+    card = dict(base.card)
+    # The centre of a region of one row is that row.
+    if min(len(np.unique(groups[r.members])) for r in regions) < _ROWS_THAT_HIDE_EACH_OTHER:
+        card["holds_training_rows"] = True
+    return replace(base, graph=_graph(base.graph, encoding, regions), card=card)
+
+
+def _halves(values: Array, hot: Array, unit: Array, seed: int) -> list[Array]:
+    """By category where the rows differ in one, and otherwise by their numbers."""
+    sides = np.unique(hot, axis=0, return_inverse=True)[1]
+    if not sides.any():
+        sides = find_clusters(values, unit, 2, _NARROWEST, seed).members
+    return [np.flatnonzero(sides == side) for side in np.unique(sides)]
+
+
+def _gain_needed(detector: Detector, odds: Array, label: int) -> Array:
+    """What each row's probability of `label` must be multiplied by, for that to be its verdict."""
+    own, others = odds[:, label], np.delete(odds, label, axis=1)
+    same_side = np.delete(detector.is_attack == detector.is_attack[label], label)
+    threshold = np.clip(detector.threshold or 0.5, FLOOR, 1 - 1e-6)
+    side_odds = (threshold / (1 - threshold)) ** (1 if detector.is_attack[label] else -1)
+    across = others[:, ~same_side].sum(axis=1) * side_odds
+    return np.maximum(others.max(axis=1), across) / own
+
+
+def _best_reach(helped: Array, harmed: Array) -> float:
+    """As far as wanted, unless a shorter reach puts more rows right than wrong. 0 if none does."""
+    wanted = _REACH * np.quantile(helped, _SHARE_WITHIN, method="higher") + _LEAST_REACH
+    harmed = np.sort(harmed[harmed < wanted])
+    reaches = np.append(harmed, wanted)
+    profit = np.searchsorted(np.sort(helped), reaches) - np.arange(len(reaches))
+    return float(reaches[profit.argmax()]) if profit.max() > 0 else 0
+
+
+def _graph(base: Graph, encoding: Encoding, regions: list[_Region]) -> Graph:
+    """Each factor rises from 1 at its region's edge to the full gain a unit inside it."""
+    builder, count = GraphBuilder.extending(base), len(regions)
+    distance = ops.Distance(
+        np.hstack([region.distance.centres for region in regions]),
+        np.hstack([region.distance.scales for region in regions]),
+    )
+    reaches, gains = np.array([r.reach for r in regions]), np.array([r.gains for r in regions])
+    zeros, ones = np.zeros(count), np.ones(count)
+    outside = builder.add(distance, encoding.add_values(builder))
+    if encoding.categories:
+        # Stored as bytes, and mostly zeros: 1 where a region allows the category.
+        allowed = np.column_stack([region.table == 0 for region in regions])
+        (matches,) = encoding.add_lookup(builder, allowed)
+        lacking = ops.Affine(
+            ones * len(encoding.categories.columns), -ones * _OTHER_CATEGORY_DISTANCE
+        )
+        outside = builder.add(
+            ops.Dense(np.eye(count), zeros), outside, builder.add(lacking, matches)
+        )
+    factors = builder.chain(
+        outside,
+        ops.Affine(reaches, -ones),
+        ops.Clamp(zeros, zeros, ones),
+        ops.Dense(gains, np.ones(gains.shape[1])),
+    )
+    product = builder.add(ops.Multiply(), base.outputs[0], factors)
+    return builder.build(builder.add(ops.Normalize(), product))
