@@ -1,5 +1,6 @@
 """The `vedette` command. Each file is one thin command; this one sets exit codes and messages."""
 
+import gc
 import io
 import logging
 import os
@@ -13,6 +14,7 @@ from vedette.console import log, printable
 from vedette.errors import UsageError, VedetteError
 
 FAILED, WRONG_USAGE = 1, 2
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 app = typer.Typer(
     help="Train small intrusion detectors, compile them, and run them where the traffic is.",
@@ -74,6 +76,9 @@ def run(arguments: list[str]) -> int:
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Searching them costs a fifth of a short command.
+    gc.freeze()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # As Ctrl-C does, so that a half-written output is removed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
