@@ -24,7 +24,7 @@ from vedette.sources import Dataset
 from vedette.sources.labels import class_key
 from vedette.sources.thinning import thin
 
-# The search runs on a thinned table when rows x inputs x classes pass this. The refit does not.
+# The search runs on a thinned table when rows x inputs x classes pass this. The refit gets more.
 _SEARCH_WORK = 40e6
 _REFIT_WORK = 250e6
 _FEWEST_SEARCH_ROWS = 20_000
