@@ -146,7 +146,7 @@ def train(
     if report is not None:
         read = data, test, from_model, teacher if teaches_from_file else None
         check_destination(Path(report), *read)
-    if named := _paths(data):
+    if test is not None and (named := _paths(data)):
         data = training_files(named, input_files(test))
     tables = open_tables(data, base.profile if base else None)
     profile = tables[0].profile.name if tables[0].profile else None

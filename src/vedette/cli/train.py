@@ -28,9 +28,10 @@ def _refuse_stray_test_files(arguments: list[str], inputs: list[Path]) -> None:
     """In `a.csv --test b*.csv`, all but the first match would be taken for training data."""
     paths = list(map(Path, arguments))
     for at, argument in enumerate(arguments):
+        if argument.partition("=")[0] != "--test":
+            continue
         after = at + (2 if argument == "--test" else 1)
-        is_stray = after < len(paths) and paths[after] in inputs and inputs[0] in paths[:at]
-        if argument.partition("=")[0] == "--test" and is_stray:
+        if after < len(paths) and paths[after] in inputs and inputs[0] in paths[:at]:
             raise UsageError(
                 f"is {paths[after]} for training or for the test? Put --test before each test "
                 "file, and the training files together"

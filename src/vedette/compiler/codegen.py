@@ -18,9 +18,8 @@ def emit_object(ir: str, target: Target, *, optimise: bool = True) -> bytes:
         # The schedule is already chosen. Unrolling it further costs compile time and gains nothing.
         tuning = llvm.create_pipeline_tuning_options(speed_level=2)
         tuning.loop_unrolling = tuning.loop_interleaving = tuning.slp_vectorization = False
-        tuning.loop_vectorization = (
-            True  # for the element-wise loops of one row; it reorders no sum
-        )
+        # For the element-wise loops of one row. It reorders no sum.
+        tuning.loop_vectorization = True
         passes = llvm.create_pass_builder(machine, tuning)
         passes.getModulePassManager().run(module, passes)
     return machine.emit_object(module)

@@ -100,9 +100,8 @@ def _line_up(
     if unknown := [name for name in asked_benign if name and class_key(name) not in keys]:
         raise VedetteError(f"{where}: has no class {unknown[0]!r}, only {listing(labels)}")
     # A label that the model knows keeps its meaning, whatever its name suggests.
-    guessed = [name for name in guess_benign(labels) if class_key(name) not in index]
-    if not detector.benign:
-        guessed = list(guess_benign(labels))
+    settled = index if detector.benign else ()
+    guessed = [name for name in guess_benign(labels) if class_key(name) not in settled]
     benign = set(map(class_key, [*(asked_benign or guessed), *benign_labels(detector)]))
     is_attack = np.array([key not in benign for key in keys])
     if is_attack.all() and any(key.isdecimal() and key not in index for key in keys):

@@ -35,7 +35,8 @@ def adapt(detector: Detector, data: Dataset, options: TrainOptions) -> Training:
     train = validation = data
     if len(data.labels) >= _ROWS_TO_VALIDATE:
         train, validation = split(data, options.seed)
-    outcome = assemble.outcome_on(with_corrections(base, train, options.seed), validation)
+    adapted = with_corrections(base, train, options.seed)
+    outcome = assemble.outcome_on(adapted, validation)
     before, after = measure(assemble.outcome_on(base, validation)), measure(outcome)
     rows = f"{before.rows:,} held-out rows" if train is not validation else "the rows given"
     log.info(
@@ -45,7 +46,8 @@ def adapt(detector: Detector, data: Dataset, options: TrainOptions) -> Training:
         100 * after.accuracy,
     )
 
-    adapted = with_corrections(base, data, options.seed)
+    if train is not data:
+        adapted = with_corrections(base, data, options.seed)
     right = assemble.outcome_on(adapted, data).predicted == data.labels
     log.info(
         "The adapted model gets %s of the %s rows given right",

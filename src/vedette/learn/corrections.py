@@ -30,10 +30,8 @@ _GROWTH_FOR_WITNESSES = 2.0
 # are more likely of a new kind. Each tenfold of its odds against them adds this.
 _GROWTH_FOR_SURPRISE = 1.5
 _UNSURE, _MOST_SURPRISE = 0.3, 3
-_REACH, _SHARE_WITHIN = (
-    1.2,
-    0.9,
-)  # times the squared distance that this share of its rows are within
+# A region reaches this many times the squared distance that this share of its rows are within.
+_REACH, _SHARE_WITHIN = 1.2, 0.9
 _LEAST_REACH = 4.0
 _OVERSHOOT = 2.0
 _OTHER_CATEGORY_DISTANCE = 1e4

@@ -145,11 +145,12 @@ class _Run:
 
         detector = validated = self.finish(chosen.fitted.graph, spending)
         outcome = assemble.outcome_on(detector, self.validation)
-        self.require_detection(measure(outcome))
+        metrics = measure(outcome)
+        self.require_detection(metrics)
         graph = self.search.refit(chosen.fitted, self.refit_rows())
         if graph and self.room(graph) >= 1:
             detector = self.finish(graph, spending, like=chosen.fitted.graph)
-        detector = assemble.with_card(detector, chosen.fitted.name, measure(outcome))
+        detector = assemble.with_card(detector, chosen.fitted.name, metrics)
         return Training(
             detector, self.budget, self.train, self.validation, outcome,
             tuple(entry.candidate for entry in entries), chosen.candidate, spending.evidence,
@@ -174,19 +175,14 @@ class _Run:
 
     def best_on_unseen_attacks(self, best: Entry, entries: list[Entry]) -> tuple[Entry, Spending]:
         """Where validation can hardly tell the blend from the best, held-out types decide."""
-        chosen, spending = best, self.plan(best)
-        for entry in entries if len(attack_types(self.train)) > 1 else ():
-            is_near = _is_near(entry.candidate.metrics, best.candidate.metrics)
-            if (
-                entry.fitted.recipe == BLEND
-                and entry is not best
-                and entry.candidate.fits
-                and is_near
-            ):
-                other = self.plan(entry)
-                if other.merit > spending.merit + LEAST_GAIN:
-                    chosen, spending = entry, other
-        return chosen, spending
+        spending = self.plan(best)
+        blend = next((entry for entry in entries if entry.fitted.recipe == BLEND), best)
+        if blend is best or not blend.candidate.fits or len(attack_types(self.train)) < 2:
+            return best, spending
+        if not _is_near(blend.candidate.metrics, best.candidate.metrics):
+            return best, spending
+        other = self.plan(blend)
+        return (blend, other) if other.merit > spending.merit + LEAST_GAIN else (best, spending)
 
     def plan(self, entry: Entry) -> Spending:
         graph, ceiling = entry.fitted.graph, self.budget.false_positive_rate
