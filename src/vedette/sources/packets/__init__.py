@@ -1,0 +1,1 @@
+"""Packets from capture files, pipes and network interfaces."""
