@@ -11,6 +11,7 @@ from vedette.graph.graph import Graph, GraphBuilder
 from vedette.graph.ops import ArgMax, AttackShare, Gate, Neighbours
 from vedette.graph.ops.base import Array, require, require_shape, vector
 
+SOURCES = ("table", "network", "avtp", "uav")
 MAX_CLASSES = 256
 MAX_INPUTS = 4096
 USUAL_LOW, USUAL_TYPICAL, USUAL_HIGH = range(3)

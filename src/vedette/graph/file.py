@@ -14,7 +14,7 @@ import safetensors.numpy
 from vedette.atomic import atomic_write
 from vedette.errors import VedetteError
 from vedette.graph import ops
-from vedette.graph.detector import Detector, Input
+from vedette.graph.detector import SOURCES, Detector, Input
 from vedette.graph.graph import Graph, Node, State
 from vedette.graph.ops.base import Array, GraphError, require, vector
 from vedette.graph.packing import pack, unpack
@@ -154,7 +154,7 @@ def _parse(document: dict[str, Any], tensors: dict[str, Array]) -> Detector:
         Input(entry) if isinstance(entry, str) else Input(entry[0], tuple(entry[1]))
         for entry in document["inputs"]
     )
-    require(document["source"] == "table", f"{document['source']!r} is no known kind of input")
+    require(document["source"] in SOURCES, f"{document['source']!r} is no known kind of input")
     usual = fetch("usual", document["usual"])
     return Detector(
         graph=Graph(vector(len(inputs)), tuple(nodes), (document["output"],), states),
