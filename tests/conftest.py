@@ -20,8 +20,11 @@ SHARED_DATA = Path(__file__).parents[2] / "shared" / "data"
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    os.environ["VEDETTE_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+def private_cache(tmp_path_factory, worker_id):
+    """Workers share it, so that the packet kernels are compiled once."""
+    own = tmp_path_factory.getbasetemp()
+    run = own if worker_id == "master" else own.parent
+    os.environ.setdefault("VEDETTE_CACHE", str(run / "cache"))
 
 
 @pytest.fixture(scope="session")
