@@ -1,9 +1,14 @@
 """How batches of frames and decoded packets lie in memory."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Records = NDArray[np.void]
+Record = Any  # inside a kernel, a record's fields are attributes
 
 BATCH_FRAMES = 8192
 
@@ -63,7 +68,13 @@ LINK_ETHERNET = 1
 class Frames:
     """Up to BATCH_FRAMES frames. Both arrays are overwritten by the next batch."""
 
-    data: NDArray[np.uint8]
-    index: NDArray[np.void]  # of FRAME
+    data: Bytes
+    index: Records  # of FRAME
     first_number: int  # how many frames came before this batch
     now_us: int | None = None  # live only: every frame older than this has been yielded
+
+
+@dataclass(frozen=True)
+class Interface:
+    name: str  # or "any"
+    bpf: str | None = None
