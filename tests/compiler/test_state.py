@@ -36,7 +36,7 @@ def test_states_change_together_after_the_outputs_are_read():
         assert result.ravel().tolist() == [10, 20, 10]
 
 
-@pytest.mark.parametrize("layout", Layout)
+@pytest.mark.parametrize("layout", [layout for layout in Layout if not layout.has_slots])
 def test_a_recurrent_network_agrees_with_the_evaluator(layout):
     random, memory = np.random.default_rng(0), 1
     builder = GraphBuilder(5, [np.zeros(19, np.float32)])

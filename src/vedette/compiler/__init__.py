@@ -5,6 +5,7 @@ graph -> lower -> loops -+-> llvm -> codegen -> cache -> jit (through entry)
 """
 
 from vedette.compiler.jit import Kernel
+from vedette.compiler.streams import Streams
 from vedette.compiler.target import Layout, Target, host
 
-__all__ = ["Kernel", "Layout", "Target", "host"]
+__all__ = ["Kernel", "Layout", "Streams", "Target", "host"]

@@ -37,6 +37,32 @@ static float bits_to_float(uint32_t bits)
     word.bits = bits;
     return word.value;
 }""",
+    "square_root": """\
+/* The same bits as sqrtf, by long division, so that nothing need be linked. */
+static float square_root(float value)
+{
+    union { float value; uint32_t bits; } word;
+    uint32_t rest, root = 0, exponent = 126;
+    if (!(value > 0.0f && value < INFINITY)) {
+        return value < 0.0f ? NAN : value;
+    }
+    if (value < 0x1p-126f) {
+        value *= 0x1p24f;
+        exponent -= 24;
+    }
+    word.value = value;
+    exponent += word.bits >> 23;
+    rest = ((word.bits & 0x7FFFFFu) | 0x800000u) << (2 - (exponent & 1));
+    for (uint32_t bit = 0x1000000u; bit; bit >>= 1) {
+        if (2 * root + bit <= rest) {
+            rest -= 2 * root + bit;
+            root += bit;
+        }
+        rest <<= 1;
+    }
+    word.bits = (((exponent - 1) >> 1) << 23) + ((root + 1) >> 1);
+    return word.value;
+}""",
 }
 _INDENT = "    "
 
@@ -137,6 +163,8 @@ def _bare(expr: Expr) -> str:
             return "{} ? {} : {}".format(*map(_operand, args))
         case Kind.MULADD:
             return "{} * {} + {}".format(*map(_operand, args))
+        case Kind.SQRT:
+            return f"square_root({_bare(args[0])})"
         case Kind.CAST:
             return f"({_spell(scalar)}){_operand(args[0])}"
         case Kind.BITCAST:

@@ -38,7 +38,8 @@ def _compiler_digest() -> bytes:
 def key(graph: Graph, *settings: object) -> str:
     digest = hashlib.sha256(_compiler_digest())
     digest.update(repr((settings, graph.types, graph.outputs)).encode())
-    digest.update(repr([state.update for state in graph.states]).encode())
+    for state in graph.states:
+        digest.update(repr(state.update).encode() + state.initial.tobytes())
     for node in graph.nodes:
         digest.update(repr((node.op.name, node.inputs)).encode())
         for field in fields(node.op):

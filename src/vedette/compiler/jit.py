@@ -5,6 +5,7 @@ import numpy as np
 
 from vedette.compiler import cache
 from vedette.compiler.entry import HEADER_BYTES, load_entry
+from vedette.compiler.state import initial_state
 from vedette.compiler.target import Layout, Target, host
 from vedette.errors import VedetteError
 from vedette.graph import Array, Graph
@@ -30,30 +31,45 @@ class Kernel:
             code = compile_for_python(graph, self.target, layout)
             if cached:
                 cache.write(key, code)
-        # (count, input, [state,] outputs...). It trusts the arrays' types, sizes and layout.
+        # It takes what `lower_batch` says, and trusts the arrays' types, sizes and layout.
         self.unchecked = load_entry(code, self.target)
+        self._initial_state = initial_state(graph)
+        self._output_types = [graph.types[value] for value in graph.outputs]
 
     def new_state(self) -> Array:
-        return np.concatenate([state.initial for state in self.graph.states])
+        return self._initial_state.copy()
 
-    def __call__(self, records: Array, state: Array | None = None) -> list[Array]:
-        """Each output. A graph with state continues the stream in `state`, and updates it."""
+    def new_outputs(self, count: int) -> list[Array]:
+        return [np.empty((count, *type_.shape), type_.dtype) for type_ in self._output_types]
+
+    def arranged(self, records: Array) -> Array:
+        """The records as the code reads them, copied only if they must be."""
         if records.shape[1:] != self.graph.input.shape:
             raise VedetteError(
                 f"expected rows of {self.graph.input.size} values, got shape {records.shape}"
             )
-        state_size = sum(len(entry.initial) for entry in self.graph.states)
-        if state is not None and (not state_size or state.shape != (state_size,)):
+        records = np.asarray(
+            records, self.layout.dtype, "F" if self.layout is Layout.COLUMNS else "C"
+        )
+        return records if records.flags.aligned else records.copy("K")
+
+    def __call__(self, records: Array, state: Array | None = None) -> list[Array]:
+        """Each output. A graph with state continues the stream in `state`, and updates it."""
+        if self.layout.has_slots:
+            raise VedetteError("a kernel for several streams runs through Streams")
+        arrays = [self.arranged(records)]
+        if state is not None and (
+            not self.graph.states or state.shape != self._initial_state.shape
+        ):
             raise VedetteError("the state does not fit this graph; start from new_state()")
-        order = "F" if self.layout is Layout.COLUMNS else "C"
-        arrays = [np.require(records, np.float32, [order, "ALIGNED"])]  # type: ignore[list-item]
         if self.graph.states:
-            arrays.append(self.new_state())
-            if state is not None:
-                arrays[-1][:] = state
-        types = [self.graph.types[value] for value in self.graph.outputs]
-        outputs = [np.empty((len(records), *type_.shape), type_.dtype) for type_ in types]
+            arrays.append(
+                self.new_state()
+                if state is None
+                else np.require(state, np.float32, ["C", "A", "W"])
+            )
+        outputs = self.new_outputs(len(records))
         self.unchecked(len(records), *arrays, *outputs)
-        if state is not None:
+        if state is not None and state is not arrays[1]:
             state[:] = arrays[1]
         return outputs

@@ -26,6 +26,7 @@ _COMPARISONS = {
     Kind.LE: ("fcmp ole", "icmp ule", "icmp sle"),
     Kind.EQ: ("fcmp oeq", "icmp eq", "icmp eq"),
 }
+_INTRINSICS = {Kind.MULADD: "fmuladd", Kind.SQRT: "sqrt"}
 _PERMUTES = {16: "llvm.x86.avx512.permvar.sf.512", 8: "llvm.x86.avx2.permps"}
 _HALF_DOTS = {
     16: "llvm.x86.avx512.pmaddw.d.512",
@@ -218,8 +219,8 @@ class _Printer:
                 return f"xor {self.typed(args[0])}, {_literal(1, expr.type)}"
             case Kind.SELECT:
                 return "select " + ", ".join(map(self.typed, args))
-            case Kind.MULADD:
-                name = f"llvm.fmuladd.{f'v{lanes}' if lanes > 1 else ''}f32"
+            case Kind.MULADD | Kind.SQRT:
+                name = f"llvm.{_INTRINSICS[expr.kind]}.{f'v{lanes}' if lanes > 1 else ''}f32"
                 return self.call(result, name, [self.named(arg) for arg in args])
             case Kind.CAST:
                 return f"{_conversion(operand, expr.type.scalar)} {self.typed(args[0])} to {result}"

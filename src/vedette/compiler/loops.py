@@ -58,6 +58,7 @@ class Kind(Enum):
     NOT = auto()
     SELECT = auto()
     MULADD = auto()  # a * b + c, fused where the CPU can
+    SQRT = auto()  # correctly rounded
     CAST = auto()
     BITCAST = auto()
     # These arise only where there is more than one lane.
@@ -173,6 +174,9 @@ class Expr:
 
     def muladd(self, factor: Operand, addend: Operand) -> "Expr":
         return Expr(Kind.MULADD, self.type, (self, self.like(factor), self.like(addend)))
+
+    def sqrt(self) -> "Expr":
+        return Expr(Kind.SQRT, self.type, (self,))
 
     def cast(self, scalar: Scalar) -> "Expr":
         """Convert the value. A float must be in range, and is cut towards zero."""

@@ -24,6 +24,16 @@ class Layout(Enum):
     ROWS = "rows"
     COLUMNS = "columns"
     SINGLE_ROWS = "single rows"  # as ROWS, but each is scored on its own, as on a device
+    STREAMS = "streams"  # as SINGLE_ROWS, and each record names the state that it continues
+    BYTE_STREAMS = "byte streams"  # the same, with uint8 values
+
+    @property
+    def has_slots(self) -> bool:
+        return self in (Layout.STREAMS, Layout.BYTE_STREAMS)
+
+    @property
+    def dtype(self) -> str:
+        return "uint8" if self is Layout.BYTE_STREAMS else "float32"
 
 
 class Dot(Enum):

@@ -9,7 +9,7 @@ import onnx
 import onnxruntime
 from onnx import helper
 
-from vedette.export.onnx_ops import MAPPINGS, ML_DOMAIN, Nodes
+from vedette.export.onnx_ops import INPUT_NAME, MAPPINGS, ML_DOMAIN, Nodes
 from vedette.graph import INPUT, Array, Detector, Graph
 from vedette.sources.tables.meanings import describe_inputs
 
@@ -21,7 +21,7 @@ _IR_VERSION = 8
 
 def graph_to_onnx(graph: Graph, output_names: Sequence[str]) -> onnx.ModelProto:
     """For a graph without state."""
-    nodes, names = Nodes(), ["input"]
+    nodes, names = Nodes(), [INPUT_NAME]
     for node in graph.nodes:
         names.append(MAPPINGS[type(node.op)](nodes, node.op, *(names[v] for v in node.inputs)))
     outputs = dict(zip(output_names, graph.outputs, strict=True))
@@ -55,4 +55,4 @@ def to_onnx(detector: Detector) -> bytes:
 
 def run_onnx(model: bytes, records: Array) -> list[Array]:
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    return session.run(None, {"input": records})
+    return session.run(None, {INPUT_NAME: records})

@@ -13,6 +13,8 @@ from vedette.graph.ops.layers import EXP_FLOOR, UINT8_MAX
 from vedette.graph.ops.verdict import DOUBT_FLOOR, LOGIT_LIMIT
 
 ML_DOMAIN = "ai.onnx.ml"
+INPUT_NAME = "input"
+_TO_THE_END = np.iinfo(np.int64).max
 _FEATURE_AXIS = np.array([1])
 _MAX_TREE_DEPTH = 2000  # ONNX Runtime loads a tree by recursion, and crashes on a very deep one
 
@@ -42,8 +44,24 @@ class Nodes:
         """NaN gives `low`."""
         return self("Clip", self("Where", self("IsNaN", x), low, x), low, high)
 
+    def truth(self, kind: str, *inputs: str) -> str:
+        return self("Cast", self(kind, *inputs), to=TensorProto.FLOAT)
+
+    def columns(self, x: str, start: int | str, stop: int) -> str:
+        first = start if isinstance(start, str) else np.array([start])
+        return self("Slice", x, first, np.array([stop]), _FEATURE_AXIS)
+
     def sum(self, x: str) -> str:
         return self("ReduceSum", x, _FEATURE_AXIS)
+
+
+def _constant(n: Nodes, op: ops.Constant | ops.Number) -> str:
+    shape = n("Concat", n("Shape", INPUT_NAME, end=1), np.array([1]), axis=0)
+    return n("Expand", op.evaluate(), shape)
+
+
+def _push(n: Nodes, op: ops.Push, history: str, row: str) -> str:
+    return n("Concat", n.columns(history, n("Shape", row, start=1), _TO_THE_END), row, axis=1)
 
 
 def _clamp(n: Nodes, op: ops.Clamp, x: str) -> str:
@@ -158,6 +176,26 @@ def _gate(n: Nodes, op: ops.Gate, x: str, score: str) -> str:
 
 # Each takes the nodes, the operation and its inputs, and returns its result.
 MAPPINGS: dict[type[ops.Op], Any] = {
+    ops.Constant: _constant,
+    ops.Number: _constant,
+    ops.Add: lambda n, op, x, y: n("Add", x, y),
+    ops.Subtract: lambda n, op, x, y: n("Sub", x, y),
+    ops.Multiply: lambda n, op, x, y: n("Mul", x, y),
+    ops.Divide: lambda n, op, x, y: n("Div", x, y),
+    ops.Modulo: lambda n, op, x, y: n("Sub", x, n("Mul", n("Floor", n("Div", x, y)), y)),
+    ops.Min: lambda n, op, x, y: n("Where", n("Or", n("Less", x, y), n("IsNaN", x)), x, y),
+    ops.Max: lambda n, op, x, y: n("Where", n("Or", n("Less", y, x), n("IsNaN", x)), x, y),
+    ops.Less: lambda n, op, x, y: n.truth("Less", x, y),
+    ops.LessEqual: lambda n, op, x, y: n.truth("LessOrEqual", x, y),
+    ops.Equal: lambda n, op, x, y: n.truth("Equal", x, y),
+    ops.IsNan: lambda n, op, x: n.truth("IsNaN", x),
+    ops.Abs: lambda n, op, x: n("Abs", x),
+    ops.Sqrt: lambda n, op, x: n("Sqrt", x),
+    ops.Floor: lambda n, op, x: n("Add", n("Floor", x), 0),
+    ops.Select: lambda n, op, condition, x, y: n("Where", n("Greater", condition, 0), x, y),
+    ops.Sum: lambda n, op, x: n.columns(n("CumSum", x, np.array(1)), -1, _TO_THE_END),
+    ops.Slice: lambda n, op, x: n.columns(x, op.start, op.stop),
+    ops.Push: _push,
     ops.Take: lambda n, op, x: n("Gather", x, op.columns, axis=1),
     ops.Concat: lambda n, op, *parts: n("Concat", *parts, axis=1),
     ops.Clamp: _clamp,
@@ -166,7 +204,6 @@ MAPPINGS: dict[type[ops.Op], Any] = {
     ops.Lookup: _lookup,
     ops.IntLookup: _lookup,
     ops.Dense: _dense,
-    ops.Multiply: lambda n, op, x, y: n("Mul", x, y),
     ops.Sigmoid: lambda n, op, x: n(
         "Reciprocal", n("Add", n("Exp", n("Neg", n.limit(x, EXP_FLOOR, -EXP_FLOOR))), 1)
     ),

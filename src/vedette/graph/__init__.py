@@ -2,7 +2,7 @@
 
 from vedette.graph.detector import Detector, Input
 from vedette.graph.evaluator import evaluate
-from vedette.graph.graph import INPUT, Graph, GraphBuilder, pipeline
+from vedette.graph.graph import INPUT, Graph, GraphBuilder, join, pipeline
 from vedette.graph.ops.base import Array, GraphError
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "GraphError",
     "Input",
     "evaluate",
+    "join",
     "pipeline",
 ]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vedette.graph.graph import Graph
+from vedette.graph.graph import INPUT, Graph
 from vedette.graph.ops.base import Array
 
 
@@ -26,5 +26,6 @@ def evaluate(graph: Graph, records: Array) -> list[Array]:
 def _run(graph: Graph, values: list[Array]) -> list[Array]:
     with np.errstate(all="ignore"):
         for node in graph.nodes:
-            values.append(node.op.evaluate(*(values[value] for value in node.inputs)))
+            result = node.op.evaluate(*(values[value] for value in node.inputs))
+            values.append(result if node.inputs else result.repeat(len(values[INPUT]), axis=0))
     return values

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vedette.graph.ops.base import Array, GraphError, Op, TensorType, require, require_shape, vector
+from vedette.graph.ops.base import Array, GraphError, Op, TensorType, require, vector
 
 INPUT = 0
 MAX_NODES = 8192
@@ -42,7 +42,7 @@ class Graph:
         types = [self.input]
         for state in self.states:
             require(state.initial.dtype == np.float32, "a state is not float32")
-            require_shape("a state", state.initial, None)
+            require(state.initial.ndim == 1 and state.initial.size, "a state has the wrong shape")
             types.append(vector(len(state.initial)))
 
         def type_of(value: int) -> TensorType:
@@ -111,6 +111,14 @@ class GraphBuilder:
         require(len(updates) == len(self._initial_states), "each state needs one update")
         states = tuple(map(State, self._initial_states, updates))
         return Graph(self._input, tuple(self._nodes), outputs, states)
+
+
+def join(features: Graph, classifier: Graph) -> Graph:
+    """A stateless classifier, run on the first output of a graph that may have state."""
+    require(features.types[features.outputs[0]] == classifier.input, "the graphs do not fit")
+    builder = GraphBuilder.extending(features)
+    output = builder.inline(classifier, features.outputs[0])
+    return builder.build(output, updates=[state.update for state in features.states])
 
 
 def pipeline(width: int, *ops: Op) -> Graph:

@@ -4,16 +4,34 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from vedette.compiler.loops import Buffer, Comment, Expr, Function, Prefetch, Scalar, Storage, index
-from vedette.compiler.lower import distance, encode, layers, trees, verdict
+from vedette.compiler.loops import (
+    Buffer,
+    Comment,
+    Expr,
+    Function,
+    Prefetch,
+    Scalar,
+    Storage,
+    const,
+    index,
+    select,
+)
+from vedette.compiler.lower import arithmetic, distance, encode, layers, state, trees, verdict
 from vedette.compiler.lower.linear import linear, linear_value
 from vedette.compiler.lower.tile import Stored, Tensor, Tile
 from vedette.compiler.lower.transpose import load_transposed, store_transposed
+from vedette.compiler.state import initial_state
 from vedette.compiler.target import Layout, Target
 from vedette.compiler.writer import TooLargeError, Writer
 from vedette.graph import INPUT, Graph, ops
 
 LOWERINGS: dict[type[ops.Op], Callable[..., Tensor]] = {
+    **dict.fromkeys(arithmetic.FORMULAS, arithmetic.element_wise),
+    ops.Constant: arithmetic.constant,
+    ops.Number: arithmetic.constant,
+    ops.Sum: arithmetic.sum_,
+    ops.Push: state.push,
+    ops.Slice: encode.slice_,
     ops.Take: encode.take,
     ops.Concat: encode.concat,
     ops.Clamp: encode.clamp,
@@ -22,7 +40,6 @@ LOWERINGS: dict[type[ops.Op], Callable[..., Tensor]] = {
     ops.Lookup: encode.lookup,
     ops.IntLookup: encode.int_lookup,
     ops.Dense: layers.dense,
-    ops.Multiply: layers.multiply,
     ops.Sigmoid: layers.sigmoid,
     ops.Quantize: layers.quantize,
     ops.IntDense: layers.int_dense,
@@ -45,19 +62,33 @@ _VECTORS_PER_TILE = 4
 _VECTORS_PER_TREE_TILE = 16  # four vectors of bytes
 
 
-def lower_record(graph: Graph, target: Target, name: str) -> Function:
-    """`name(input, [state,] result_0, ...)` for one record."""
+def lower_record(graph: Graph, target: Target, name: str, scalar: Scalar = Scalar.F32) -> Function:
+    """`name(input, [state,] result_0, ...)` for one record, whose values are of type `scalar`."""
     code = Writer(name)
-    source = code.buffer_parameter("input", Scalar.F32, Storage.INPUT)
-    state, outputs = _state_and_outputs(code, graph)
-    tile = Tile(code, target, rows=1, lanes=1)
-    _run(tile, graph, {INPUT: tile.view(source, graph.input.size, 1)}, state, outputs, index(0))
+    source = code.buffer_parameter("input", scalar, Storage.INPUT)
+    memory, outputs = _state_and_outputs(code, graph, bool(graph.states))
+    tile = _one_row(code, target, graph)
+    states = state.states_at(tile, graph, memory, 0) if memory else {}
+    _run(tile, graph, {INPUT: _record(tile, graph, source, index(0)), **states}, outputs, index(0))
     return code.function
 
 
+def lower_restart(graph: Graph, target: Target, name: str) -> Function:
+    """`name(state)`, which begins a stream."""
+    tile = _one_row(Writer(name), target, graph)
+    memory = tile.code.buffer_parameter("state", Scalar.F32, Storage.OUTPUT)
+    state.restart(tile, graph, state.states_at(tile, graph, memory, 0))
+    return tile.code.function
+
+
 def lower_batch(graph: Graph, target: Target, name: str, layout: Layout) -> Function:
-    """`name(count, input, [state,] result_0, ...)`, in the largest tiles that fit."""
-    if not graph.states and target.lanes > 1 and layout is not Layout.SINGLE_ROWS:
+    """`name(count, input, [state,] result_0, ...)`, in the largest tiles that fit.
+
+    For a layout with slots, it is `name(count, input, slots, started, state, result_0, ...)`.
+    """
+    if layout.has_slots:
+        return _streams(graph, target, name, Scalar(layout.dtype))
+    if _has_batch_schedule(graph) and target.lanes > 1 and layout is not Layout.SINGLE_ROWS:
         for vectors in [_VECTORS_PER_TREE_TILE] * graph.has(ops.Trees) + [_VECTORS_PER_TILE]:
             with suppress(TooLargeError):
                 function = _batch(graph, target, name, layout, vectors * target.lanes)
@@ -67,24 +98,63 @@ def lower_batch(graph: Graph, target: Target, name: str, layout: Layout) -> Func
     return _batch(graph, target, name, layout, tile_rows=0)
 
 
+def _has_batch_schedule(graph: Graph) -> bool:
+    return not graph.states
+
+
+def _one_row(code: Writer, target: Target, graph: Graph) -> Tile:
+    return Tile(code, target, rows=1, lanes=1, alone=not _has_batch_schedule(graph))
+
+
+def _record(tile: Tile, graph: Graph, source: Buffer, number: Expr) -> Tensor:
+    values = tile.view(source, graph.input.size, 1, number * graph.input.size)
+    if source.scalar is Scalar.F32:
+        return values
+    return Tensor(
+        values.width, Scalar.F32, lambda *at: values.at(*at).cast(Scalar.F32), is_free=True
+    )
+
+
+def _streams(graph: Graph, target: Target, name: str, scalar: Scalar) -> Function:
+    code = Writer(name)
+    count = code.index_parameter("count")
+    source = code.buffer_parameter("input", scalar, Storage.INPUT)
+    slots = code.buffer_parameter("slots", Scalar.I32, Storage.INPUT)
+    started = code.buffer_parameter("started", Scalar.U8, Storage.OUTPUT)
+    memory, outputs = _state_and_outputs(code, graph, has_state=True)
+    assert memory is not None
+    tile = _one_row(code, target, graph)
+    with code.loop("record", count) as number:
+        given = code.let("given", index(slots.load(number)))
+        slot = code.let("slot", select(given < 0, index(-1) - given, given))
+        start = code.let("start", slot * len(initial_state(graph)))
+        states = state.states_at(tile, graph, memory, start)
+        with code.when((given < 0) | started.load(slot).eq(0)):
+            code.store(started, slot, const(1, Scalar.U8))
+            state.restart(tile, graph, states)
+        _run(tile, graph, {INPUT: _record(tile, graph, source, number), **states}, outputs, number)
+    return code.function
+
+
 def _batch(graph: Graph, target: Target, name: str, layout: Layout, tile_rows: int) -> Function:
     code, width = Writer(name), graph.input.size
     count = code.index_parameter("count")
     source = code.buffer_parameter("input", Scalar.F32, Storage.INPUT)
-    state, outputs = _state_and_outputs(code, graph)
+    memory, outputs = _state_and_outputs(code, graph, bool(graph.states))
 
     along_rows = None if layout is Layout.COLUMNS else linear_value(graph, target)
 
     def run(tile: Tile, first: Expr) -> None:
+        known = state.states_at(tile, graph, memory, 0) if memory else {}
         if along_rows:
-            known = {along_rows: linear(tile, graph, along_rows, source, first)}
+            known[along_rows] = linear(tile, graph, along_rows, source, first)
         elif layout is Layout.COLUMNS:
-            known = {INPUT: tile.view(source, width, count, first)}
+            known[INPUT] = tile.view(source, width, count, first)
         elif tile.rows == 1:
-            known = {INPUT: tile.view(source, width, 1, first * width)}
+            known[INPUT] = _record(tile, graph, source, first)
         else:
-            known = {INPUT: _load_records(tile, source, width, first)}
-        _run(tile, graph, known, state, outputs, first)
+            known[INPUT] = _load_records(tile, source, width, first)
+        _run(tile, graph, known, outputs, first)
 
     rows_left = code.let("rows_left", count)
     if tile_rows:
@@ -95,7 +165,7 @@ def _batch(graph: Graph, target: Target, name: str, layout: Layout, tile_rows: i
                 first = code.let("first", start.at_most(count - tile_rows))
                 run(Tile(code, target, tile_rows, target.lanes), first)
     with code.loop("record", rows_left) as first:
-        run(Tile(code, target, rows=1, lanes=1), first)
+        run(_one_row(code, target, graph), first)
     return code.function
 
 
@@ -115,40 +185,31 @@ def _load_records(tile: Tile, source: Buffer, width: int, first: Expr) -> Stored
     return records
 
 
-def _state_and_outputs(code: Writer, graph: Graph) -> tuple[Buffer | None, list[Buffer]]:
-    state = code.buffer_parameter("state", Scalar.F32, Storage.OUTPUT) if graph.states else None
-    return state, [
+def _state_and_outputs(
+    code: Writer, graph: Graph, has_state: bool
+) -> tuple[Buffer | None, list[Buffer]]:
+    memory = code.buffer_parameter("state", Scalar.F32, Storage.OUTPUT) if has_state else None
+    return memory, [
         code.buffer_parameter(f"result_{i}", Scalar(graph.types[value].dtype), Storage.OUTPUT)
         for i, value in enumerate(graph.outputs)
     ]
 
 
 def _run(
-    tile: Tile,
-    graph: Graph,
-    known: dict[int, Stored],
-    state: Buffer | None,
-    outputs: list[Buffer],
-    first: Expr,
+    tile: Tile, graph: Graph, known: dict[int, Tensor], outputs: list[Buffer], first: Expr
 ) -> None:
     """Lower every node that an output needs, then write the outputs and the new state."""
-    code, updates = tile.code, [entry.update for entry in graph.states]
-    states, position = [], 0
-    for entry in graph.states:
-        assert state is not None
-        states.append(tile.view(state, len(entry.initial), 1, position))
-        position += len(entry.initial)
-
-    uses = Counter([*graph.outputs, *updates])
+    code = tile.code
+    uses = Counter([*graph.outputs, *(entry.update for entry in graph.states)])
     for value, node in reversed(graph.numbered()):
         uses.update(node.inputs if uses[value] and value not in known else ())
-    values: dict[int, Tensor] = {**known, **dict(enumerate(states, start=1))}
+    values = dict(known)
     fused: Counter[int] = Counter()
     for value, node in graph.numbered():
         if uses[value] and value not in known:
             code.emit(Comment(node.op.name))
             result = LOWERINGS[type(node.op)](tile, node.op, *(values[v] for v in node.inputs))
-            kept = uses[value] > 1 or value in updates or value in graph.outputs
+            kept = uses[value] > 1 and not result.is_free
             chain = 1 + sum(fused[v] for v in node.inputs)
             values[value] = tile.stored(result) if kept or chain > _MAX_FUSED_OPERATIONS else result
             fused[value] = 0 if isinstance(values[value], Stored) else chain
@@ -156,5 +217,11 @@ def _run(
     code.emit(Comment("outputs"))
     for output, value in zip(outputs, graph.outputs, strict=True):
         store_transposed(tile, tile.stored(values[value]), output, first)
-    for destination, update in zip(states, updates, strict=True):
-        tile.copy(values[update], destination)
+    # Every update is computed before any state changes. A ring has changed already.
+    updates = [
+        (tile.stored(values[entry.update], on_stack=True), place)
+        for value, entry in enumerate(graph.states, start=1)
+        if isinstance(place := known[value], Stored)
+    ]
+    for update, place in updates:
+        tile.copy(update, place)

@@ -1,10 +1,12 @@
 """Lowers the encoding operations. The element-wise ones fuse into a single pass."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vedette.compiler.loops import Expr, Scalar, index, select
+from vedette.compiler.lower.arithmetic import magnitude
 from vedette.compiler.lower.tile import Position, Tensor, Tile
 from vedette.compiler.lower.transpose import load_transposed
 from vedette.graph import ops
@@ -18,8 +20,20 @@ from vedette.graph.ops.encode import (
 from vedette.graph.ops.layers import UINT8_MAX
 
 _SIGN_BIT = 0x80000000
-_MAGNITUDE_BITS = 0x7FFFFFFF
 _UNROLLED_COLUMNS = 8
+
+
+@dataclass(frozen=True)
+class Window(Tensor):
+    """The rows of a ring, oldest first."""
+
+    # `within_row(start, stop)` gives those features, if they do not cross the end of a row.
+    within_row: Callable[[int, int], Tensor | None]
+
+
+def slice_(tile: Tile, op: ops.Slice, x: Tensor) -> Tensor:
+    in_one_row = x.within_row(op.start, op.stop) if isinstance(x, Window) else None
+    return in_one_row or x.part(op.start, op.stop - op.start)
 
 
 def take(tile: Tile, op: ops.Take, x: Tensor) -> Tensor:
@@ -60,15 +74,15 @@ def affine(tile: Tile, op: ops.Affine, x: Tensor) -> Tensor:
 
 
 def signed_log(tile: Tile, op: ops.SignedLog, x: Tensor) -> Tensor:
-    def octaves(magnitude: Expr) -> Expr:
-        above_one = ((magnitude + 1).bitcast(Scalar.U32) - FLOAT32_ONE_BITS).cast(Scalar.I32)
+    def octaves(size: Expr) -> Expr:
+        above_one = ((size + 1).bitcast(Scalar.U32) - FLOAT32_ONE_BITS).cast(Scalar.I32)
         return above_one.cast(Scalar.F32) * 2.0**-FLOAT32_MANTISSA_BITS
 
     def logarithm(value: Expr, _: Position) -> Expr:
         if x.least is not None and (x.least >= 0).all():  # as counts and sizes are
             return octaves(value)
         bits = tile.code.let("bits", value.bitcast(Scalar.U32))
-        size = octaves((bits & _MAGNITUDE_BITS).bitcast(Scalar.F32))
+        size = octaves(magnitude(value))
         return (size.bitcast(Scalar.U32) | bits & _SIGN_BIT).bitcast(Scalar.F32)
 
     return tile.map(x, logarithm)

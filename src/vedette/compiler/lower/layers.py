@@ -44,10 +44,6 @@ def sigmoid(tile: Tile, op: ops.Sigmoid, x: Tensor) -> Tensor:
     return tile.map(x, squash)
 
 
-def multiply(tile: Tile, op: ops.Multiply, x: Tensor, y: Tensor) -> Tensor:
-    return Tensor(x.width, Scalar.F32, lambda feature, row: x.at(feature, row) * y.at(feature, row))
-
-
 def dense(tile: Tile, op: ops.Dense, x: Tensor, *addends: Tensor) -> Tensor:
     product = Contraction(tile, [op.weights])
     bias = product.per_output("bias", op.bias)

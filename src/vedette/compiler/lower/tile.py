@@ -16,6 +16,7 @@ from vedette.compiler.writer import Writer
 from vedette.graph import Array
 
 Position = Expr | int
+_UNROLLED_FEATURES = 4
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,20 @@ class Tensor:
     scalar: Scalar
     at: Callable[[Position, Position], Expr]
     least: Array | None = field(default=None, kw_only=True)  # a bound for each feature, if known
+    # Reading it costs no more than reading a copy, so none is made however often it is used.
+    is_free: bool = field(default=False, kw_only=True)
+    # For one record: `adjacent(feature, lanes)` loads neighbouring features, if they lie together.
+    adjacent: Callable[[Position, int], Expr] | None = field(default=None, kw_only=True)
+
+    def part(self, start: Position, width: int) -> "Tensor":
+        whole = self.adjacent
+        return Tensor(
+            width,
+            self.scalar,
+            lambda feature, row: self.at(index(start) + feature, row),
+            is_free=self.is_free,
+            adjacent=whole and (lambda feature, lanes: whole(index(start) + feature, lanes)),
+        )
 
 
 @dataclass(frozen=True)
@@ -47,6 +62,9 @@ class Tile:
     rows: int
     lanes: int
     across_features: bool = False  # the lanes hold adjacent features of one record
+    alone: bool = (
+        False  # the graph has no batch schedule, whose order of sums it would have to keep
+    )
     # Emits a request for one more cache line of the next tile's records. The first long loop
     # takes it, so that memory is read while the arithmetic runs.
     prefetches: list[Callable[[], None]] = field(default_factory=list)
@@ -62,7 +80,11 @@ class Tile:
         def at(feature: Position, row: Position) -> Expr:
             return buffer.load(address(feature, row), self.lanes)
 
-        return Stored(width, buffer.scalar, at, buffer, address)
+        def adjacent(feature: Position, lanes: int) -> Expr:
+            return buffer.load(address(feature, 0), lanes)
+
+        together = adjacent if self.rows == 1 and index(stride).equals_const(1) else None
+        return Stored(width, buffer.scalar, at, buffer, address, is_free=True, adjacent=together)
 
     def allocate(self, name: str, width: int, scalar: Scalar = Scalar.F32) -> Stored:
         buffer = self.code.stack(name, scalar, self.padded(width) * self.rows)
@@ -76,9 +98,25 @@ class Tile:
         with self.code.loop("row", self.rows, self.lanes) as row:
             yield row
 
-    def copy(self, source: Tensor, destination: Stored, first_feature: int = 0) -> None:
-        with self.code.loop("feature", source.width) as feature, self.each_vector() as row:
-            self.put(destination, feature + first_feature, row, source.at(feature, row))
+    def each_span(self, width: int) -> Iterator[tuple[Expr, int]]:
+        """Covers `width` features with (first, lanes), in vectors. The last two may overlap."""
+        lanes = min(self.target.lanes, 1 << width.bit_length() - 1)
+        with self.code.loop("feature", width - width % lanes, lanes) as feature:
+            yield feature, lanes
+        if width % lanes:
+            yield index(width - lanes), lanes
+
+    def copy(self, source: Tensor, destination: Stored, first_feature: Position = 0) -> None:
+        if self.alone and self.target.lanes > 1 and source.width <= _UNROLLED_FEATURES:
+            # Without a loop, LLVM keeps the values in registers.
+            for at in range(source.width):
+                self.put(destination, index(first_feature) + at, 0, source.at(at, 0))
+        elif self.alone and source.adjacent and destination.adjacent:
+            for feature, lanes in self.each_span(source.width):
+                self.put(destination, feature + first_feature, 0, source.adjacent(feature, lanes))
+        else:
+            with self.code.loop("feature", source.width) as feature, self.each_vector() as row:
+                self.put(destination, feature + first_feature, row, source.at(feature, row))
 
     def stored(self, tensor: Tensor, *, on_stack: bool = False) -> Stored:
         if isinstance(tensor, Stored) and (tensor.buffer.storage is Storage.STACK or not on_stack):

@@ -1,34 +1,83 @@
 """The operations. A new one needs a class here, a lowering, an ONNX mapping and a stored model."""
 
+from vedette.graph.ops.arithmetic import (
+    Abs,
+    Add,
+    Constant,
+    Divide,
+    Equal,
+    Floor,
+    IsNan,
+    Less,
+    LessEqual,
+    Max,
+    Min,
+    Modulo,
+    Multiply,
+    Number,
+    Select,
+    Sqrt,
+    Subtract,
+    Sum,
+)
 from vedette.graph.ops.base import Op
 from vedette.graph.ops.distance import Distance, Minimum, Neighbours
-from vedette.graph.ops.encode import Affine, Clamp, Concat, IntLookup, Lookup, SignedLog, Take
-from vedette.graph.ops.layers import Dense, IntDense, Multiply, Quantize, Sigmoid
+from vedette.graph.ops.encode import (
+    Affine,
+    Clamp,
+    Concat,
+    IntLookup,
+    Lookup,
+    Push,
+    SignedLog,
+    Slice,
+    Take,
+)
+from vedette.graph.ops.layers import Dense, IntDense, Quantize, Sigmoid
 from vedette.graph.ops.trees import Trees
 from vedette.graph.ops.verdict import ArgMax, AttackShare, Doubt, Gate, Normalize, Softmax
 
 __all__ = [
+    "Abs",
+    "Add",
     "Affine",
     "ArgMax",
     "AttackShare",
     "Clamp",
     "Concat",
+    "Constant",
     "Dense",
     "Distance",
+    "Divide",
     "Doubt",
+    "Equal",
+    "Floor",
     "Gate",
     "IntDense",
     "IntLookup",
+    "IsNan",
+    "Less",
+    "LessEqual",
     "Lookup",
+    "Max",
+    "Min",
     "Minimum",
+    "Modulo",
     "Multiply",
     "Neighbours",
     "Normalize",
+    "Number",
     "Op",
+    "Push",
     "Quantize",
+    "Select",
     "Sigmoid",
     "SignedLog",
+    "Slice",
     "Softmax",
+    "Sqrt",
+    "Subtract",
+    "Sum",
     "Take",
     "Trees",
 ]

@@ -45,6 +45,39 @@ class Take(Op):
 
 
 @dataclass(frozen=True, eq=False)
+class Slice(Op):
+    """The columns from `start` up to `stop`."""
+
+    name = "slice"
+    start: int
+    stop: int
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        require(0 <= self.start < self.stop <= inputs[0].width(), "the slice is out of range")
+        return vector(self.stop - self.start)
+
+    def evaluate(self, *inputs: Array) -> Array:
+        return inputs[0][:, self.start : self.stop]
+
+
+@dataclass(frozen=True, eq=False)
+class Push(Op):
+    """The rows of the first input less the first of them, then the second input as a new row."""
+
+    name = "push"
+    arity = range(2, 3)
+
+    def infer(self, *inputs: TensorType) -> TensorType:
+        rows, rest = divmod(inputs[0].width(), inputs[1].width())
+        require(rows > 1 and not rest, "the history is not two or more whole rows")
+        return inputs[0]
+
+    def evaluate(self, *inputs: Array) -> Array:
+        history, row = inputs
+        return np.concatenate([history[:, row.shape[1] :], row], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
 class Concat(Op):
     """Its inputs, side by side."""
 

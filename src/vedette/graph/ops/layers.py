@@ -44,21 +44,6 @@ class Dense(Op):
 
 
 @dataclass(frozen=True, eq=False)
-class Multiply(Op):
-    """Two vectors, element by element."""
-
-    name = "multiply"
-    arity = range(2, 3)
-
-    def infer(self, *inputs: TensorType) -> TensorType:
-        require(inputs[0].width() == inputs[1].width(), "the vectors differ in length")
-        return inputs[0]
-
-    def evaluate(self, *inputs: Array) -> Array:
-        return inputs[0] * inputs[1]
-
-
-@dataclass(frozen=True, eq=False)
 class Sigmoid(Op):
     name = "sigmoid"
 
