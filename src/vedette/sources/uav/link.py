@@ -1,0 +1,78 @@
+"""A live MAVLink link, over UDP or a serial port. Nothing here ever writes to it."""
+
+import re
+import select
+import socket
+import time
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+
+from vedette.console import log
+from vedette.errors import UsageError, VedetteError, needs_extra
+
+# Waits a moment, and gives whatever has come: each piece with its sender.
+Receive = Callable[[], list[tuple[Hashable, bytes]]]
+
+_UDP = re.compile(r"udp(?:in)?:(?:\[?(.*?)\]?:)?(\d{1,5})")
+_SERIAL = re.compile(r"(.+?)(?:[:,](\d+))?")
+_LOOPBACK = "127.0.0.1"
+_USUAL_BAUD = 57_600  # of telemetry radios
+_WAIT_S = 0.2
+_LARGEST_DATAGRAM = 65_535
+_QUEUE_BYTES = 8 << 20
+
+
+def listen(interface: str) -> AbstractContextManager[Receive]:
+    return _udp(interface) if interface.startswith("udp") else _serial(interface)
+
+
+@contextmanager
+def _udp(interface: str) -> Iterator[Receive]:
+    if not (parts := _UDP.fullmatch(interface)) or int(parts[2]) > 65_535:
+        raise UsageError(f"-i {interface}: expected udp:PORT or udp:HOST:PORT")
+    host = parts[1] or _LOOPBACK
+    with socket.socket(
+        socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM
+    ) as udp:
+        udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _QUEUE_BYTES)
+        try:
+            udp.bind((host, int(parts[2])))
+        except (OSError, TypeError) as error:
+            cause = getattr(error, "strerror", error)
+            raise VedetteError(f"{interface}: cannot listen there: {cause}") from None
+        log.info("Listening for MAVLink on UDP %s port %d", *udp.getsockname()[:2])
+
+        def receive() -> list[tuple[Hashable, bytes]]:
+            datagrams: list[tuple[Hashable, bytes]] = []
+            deadline = time.monotonic() + _WAIT_S
+            while (left_s := deadline - time.monotonic()) > 0:
+                if not select.select([udp], [], [], 0 if datagrams else left_s)[0]:
+                    break
+                data, sender = udp.recvfrom(_LARGEST_DATAGRAM)
+                datagrams.append((sender, data))
+            return datagrams
+
+        yield receive
+
+
+@contextmanager
+def _serial(interface: str) -> Iterator[Receive]:
+    with needs_extra("uav"):
+        import serial
+
+    parts = _SERIAL.fullmatch(interface)
+    assert parts
+    try:
+        port = serial.Serial(parts[1], int(parts[2] or _USUAL_BAUD), timeout=_WAIT_S)
+    except (OSError, ValueError, OverflowError) as error:
+        raise VedetteError(f"{interface}: cannot be opened as a serial port: {error}") from None
+
+    def receive() -> list[tuple[Hashable, bytes]]:
+        try:
+            return [(None, port.read(max(1, port.in_waiting)))]
+        except OSError as error:
+            raise VedetteError(f"{interface}: the link is gone: {error}") from None
+
+    with port:
+        log.info("Listening for MAVLink on %s at %d baud", port.port, port.baudrate)
+        yield receive
