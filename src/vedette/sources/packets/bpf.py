@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import socket
 import struct
 from contextlib import ExitStack
@@ -71,9 +72,8 @@ def compile_filter(expression: str, interface: str, link_type: int | None) -> Re
     reads_frame = np.isin(code & _CLASS, (_LOAD, _LOAD_INDEX)) & (place >= 0)
     reads_frame &= np.isin(code & _MODE, (_ABSOLUTE, _INDIRECT, _IP_HEADER_LENGTH))
     reads_type = reads_frame & (code == _LOAD_HALF_WORD) & (place == _ETHER_TYPE_AT)
-    if (
-        np.any(reads_frame & ~reads_type & (place < _ETHERNET_BYTES))
-        or "vlan" in expression.split()
+    if np.any(reads_frame & ~reads_type & (place < _ETHERNET_BYTES)) or re.search(
+        r"\bvlan\b", expression
     ):
         raise UsageError(
             f"the filter {expression!r} looks at link headers, which needs an Ethernet "

@@ -112,10 +112,12 @@ def read_capture(stream: Stream, stop: Event, counts: Counter[str]) -> Iterator[
     with open_window(stream) as window:
         capture, cut = _Capture(stream.name, window), False
         try:
+            stopping = False
             while window.extend():
                 yield from capture.batches()
-                if stop.is_set():
+                if stopping:
                     return
+                stopping = stop.is_set()  # one more round takes what came before the request
         except EOFError:
             cut = True
         capture.finish(cut=cut, counts=counts)

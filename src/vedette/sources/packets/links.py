@@ -111,7 +111,7 @@ def ether_layer(ether_type: int) -> int:
         return ARP_MESSAGE
     if ether_type in (ETHER_VLAN, _ETHER_SERVICE_VLAN, _ETHER_OLD_QINQ):
         return VLAN
-    if ether_type == _ETHER_MPLS or ether_type == _ETHER_MPLS_MULTICAST:
+    if ether_type in (_ETHER_MPLS, _ETHER_MPLS_MULTICAST):
         return MPLS
     if ether_type == _ETHER_PPPOE:
         return PPPOE
@@ -164,7 +164,9 @@ def _wifi_data(frame: Bytes, at: int, held: int, packet: Record) -> tuple[int, i
 @kernel
 def _capture_header(frame: Bytes, layer: int, at: int) -> tuple[int, int]:
     """What a capturing system puts before the frame, or in place of its link header."""
-    if layer == LOOPBACK or layer == NFLOG:
+    if layer == LOOPBACK and be16(frame, at) == _CISCO_HDLC:  # as some routers' captures have it
+        return PPP, at
+    if layer in (LOOPBACK, NFLOG):
         family = u8(frame, at)
         if layer == LOOPBACK:
             family |= u8(frame, at + 3)  # in the byte order of whichever machine captured
@@ -221,7 +223,7 @@ def unwrap(frame: Bytes, layer: int, at: int, end: int, packet: Record) -> tuple
     if layer == ETHERNET:
         return read_ethernet(frame, at, packet)
     type_at = after - 2
-    if layer == COOKED or layer == COOKED_2:
+    if layer in (COOKED, COOKED_2):
         sent_to = u8(frame, at + (1 if layer == COOKED else 10))
         packet.traits = TO_GROUP * (_SENT_TO_BROADCAST <= sent_to <= _SENT_TO_MULTICAST)
         type_at = type_at if layer == COOKED else at

@@ -66,7 +66,7 @@ def read_transport(frame: Bytes, at: int, end: int, fragment: int, packet: Recor
                 size = stated
             elif size <= 0xFFFF:  # a longer one cannot state its length
                 return BAD_UDP_LENGTH
-    elif protocol == ICMP or protocol == ICMPV6:
+    elif protocol in (ICMP, ICMPV6):
         header_bytes = _ICMP_BYTES
     elif protocol == SCTP:
         header_bytes = _SCTP_BYTES
@@ -80,7 +80,7 @@ def read_transport(frame: Bytes, at: int, end: int, fragment: int, packet: Recor
     packet.payload_bytes = max(size - header_bytes, 0)
     if at + _PORTS_BYTES > held:
         return TINY_FRAGMENT if outcome == TINY_FRAGMENT else HEADERS_CUT
-    if protocol == ICMP or protocol == ICMPV6:
+    if protocol in (ICMP, ICMPV6):
         packet.src_port, packet.dst_port = u8(frame, at), u8(frame, at + 1)
     else:
         packet.src_port, packet.dst_port = be16(frame, at), be16(frame, at + 2)

@@ -61,10 +61,12 @@ class _Pump:
         ending: bytes | Exception = b""
         try:
             with stream.open_once() as file:
+                # A buffered `read` waits for a whole chunk, and loses it if the stream is cut.
+                read = getattr(file, "read1", file.read)
                 try:
-                    # `read` would wait for a whole chunk, and lose it if the stream is cut.
-                    while not self._abandoned and (chunk := file.read1(_CHUNK_BYTES)):  # type: ignore[attr-defined]
-                        self._chunks.put(chunk)
+                    while not self._abandoned and (chunk := read(_CHUNK_BYTES)) != b"":
+                        if chunk:
+                            self._chunks.put(chunk)
                 except EOFError as error:
                     ending = error
         except Exception as error:

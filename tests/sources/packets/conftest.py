@@ -1,0 +1,6 @@
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def bounds_checked(monkeypatch):
+    monkeypatch.setenv("NUMBA_BOUNDSCHECK", "1")
