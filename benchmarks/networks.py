@@ -27,8 +27,9 @@ from vedette.learn.encoding import Encoding, log_encoding
 from vedette.learn.layers import Layer, float_graph, int8_graph, remove_neurons
 from vedette.model import Model
 from vedette.sources import Dataset
+from vedette.sources.options import TableOptions
 from vedette.sources.tables import open_tables
-from vedette.sources.tables.dataset import TableOptions, load_dataset
+from vedette.sources.tables.dataset import load_dataset
 
 BATCHES = (1_000, 10_000, 100_000, 1_000_000)
 SAMPLE_ROWS = 10_000

@@ -53,8 +53,9 @@ def lightgbm_figures(train: Path, test: Path, train_rows: int) -> list[float]:
     from lightgbm import LGBMClassifier
     from sklearn.metrics import f1_score
 
+    from vedette.sources.options import TableOptions
     from vedette.sources.tables import open_tables
-    from vedette.sources.tables.dataset import TableOptions, load_dataset
+    from vedette.sources.tables.dataset import load_dataset
 
     data = load_dataset(open_tables([train, test]), TableOptions())
     (x, x_test), (y, y_test) = (np.split(a, [train_rows]) for a in (data.features, data.labels))

@@ -2,16 +2,22 @@
 
 import operator
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from vedette import kinds
 from vedette.atomic import atomic_write, check_output
 from vedette.detect import Incident
+from vedette.detect.allow import AllowList
+from vedette.detect.watch import Watch
+from vedette.errors import UsageError
 from vedette.graph import Detector, file
-from vedette.model import FilePath, Model, names
+from vedette.model import FilePath, Model, labelled, names
 from vedette.sources import find_files
 from vedette.sources.labels import choose_benign
+from vedette.sources.reading import Reading
 from vedette.units import parse_seconds, parse_share, parse_size
 
 if TYPE_CHECKING:
@@ -30,8 +36,11 @@ class TrainedModel(Model):
 
 
 def load(path: FilePath) -> Model:
-    """Open a .vdt file. Everything in it is checked, and nothing in it is run."""
-    return Model(file.load(Path(path)))
+    """Open a .vdt file. Everything in it is checked, and nothing in it is run.
+
+    "builtin:network", "builtin:avtp" and "builtin:uav" are the detectors that come with Vedette.
+    """
+    return Model(file.load(kinds.model_path(path)))
 
 
 def convert(fitted: Any, *, benign: Names = None) -> Model:
@@ -47,12 +56,57 @@ def convert(fitted: Any, *, benign: Names = None) -> Model:
     return Model(Detector(found.graph, found.inputs, found.classes, harmless, card=card))
 
 
-def detect(data: Any, *, model: Model | FilePath) -> Iterator[Incident]:
-    """The incidents in a path, several paths or a frame."""
-    from vedette.detect.grouping import find_incidents
+def detect(
+    data: Any = None,
+    *,
+    model: Model | FilePath | None = None,
+    interface: str | None = None,
+    bpf: str | None = None,
+    follow: bool = False,
+    allow: FilePath | None = None,
+    updates: bool | None = None,
+) -> Iterator[Incident]:
+    """The incidents in a path, several paths, a frame or a live interface.
 
+    With `updates`, an incident comes as soon as it is seen and again as it grows; without, once at
+    its end. Inputs that may never end have updates unless told otherwise.
+    """
+    reading, watch = start_watch(data, model, interface, bpf, follow, allow)
+    with_updates = reading.is_live if updates is None else updates
+    return (found for found in watch_for(reading, watch) if with_updates or found.ended)
+
+
+def start_watch(
+    data: Any,
+    model: Model | FilePath | None,
+    interface: str | None = None,
+    bpf: str | None = None,
+    follow: bool = False,
+    allow: FilePath | None = None,
+) -> tuple[Reading, Watch]:
+    """Opens the inputs, the model and the allow-list, and checks that they go together."""
+    if (data is None) == (interface is None):
+        raise UsageError("name inputs or an interface" + ", not both" * (data is not None))
+    reading = Reading(interface=interface) if interface else Reading.of(data)
+    reading = replace(reading, bpf=bpf, follow=follow)
+    watch = Watch(model_for(reading, model).detector, is_built_in=model is None)
+    if allow is not None:
+        watch.allow = AllowList(Path(allow))
+        watch.allow.require_classes(watch.detector.classes)
+    return reading, watch
+
+
+def watch_for(reading: Reading, watch: Watch) -> Iterator[Incident]:
+    return kinds.module(watch.detector.source).incidents(reading, watch)
+
+
+def model_for(reading: Reading, model: Model | FilePath | None) -> Model:
+    """With none named, the built-in detector for that kind of input."""
+    if model is None:
+        return Model(kinds.built_in(kinds.choose(reading), reading))
     model = _as_model(model)
-    return find_incidents(model.detector, model.verdicts, model.tables(data))
+    kinds.choose(reading, model.detector.source)
+    return model
 
 
 def _as_model(model: Model | FilePath) -> Model:
@@ -80,6 +134,7 @@ def train(
     *,
     test: Any = None,
     label: str | int | None = None,
+    labels: FilePath | None = None,
     benign: Names = None,
     binary: bool = False,
     benign_only: bool = False,
@@ -107,10 +162,8 @@ def train(
     from vedette.evaluate import measure
     from vedette.learn.options import TrainOptions, parse_count, parse_selection
     from vedette.learn.results import Budget
-    from vedette.learn.run import Task, learn
-    from vedette.learn.testing import judge_on_test, training_files
-    from vedette.sources.tables import open_tables
-    from vedette.sources.tables.dataset import TableOptions
+    from vedette.learn.task import Task
+    from vedette.sources.options import TableOptions
 
     label = None if label is None else str(label)
     teaches_from_file = not isinstance(teacher, str | None) or Path(teacher or "").suffix != ""
@@ -144,17 +197,24 @@ def train(
     base = None if from_model is None else _as_model(from_model).detector
     task = Task(columns, options, base)
     if report is not None:
-        read = data, test, from_model, teacher if teaches_from_file else None
+        read = data, test, labels, from_model, teacher if teaches_from_file else None
         check_destination(Path(report), *read)
-    if test is not None and (named := _paths(data)):
-        data = training_files(named, input_files(test))
-    tables = open_tables(data, base.profile if base else None)
-    profile = tables[0].profile.name if tables[0].profile else None
-    test_tables = None if test is None else open_tables(test, profile)
+    if test is not None:
+        from vedette.learn.testing import training_files, with_test_scores
 
-    training, judged = learn(tables, task, test_tables), None
-    if test_tables is not None:
-        training, judged = judge_on_test(training, test_tables, label)
+        if named := _paths(data):
+            data = training_files(named, input_files(test))
+        task = replace(task, test=labelled(test, label, labels, None))
+    reading = labelled(data, label, labels, benign)
+    # A Zeek log is a table too, and only traffic takes its labels from outside.
+    kind = kinds.choose(reading, base and base.source, liked=None if labels else kinds.TABLE)
+    if task.test:
+        kinds.choose(task.test, kind)
+
+    training, judged = kinds.module(kind).train(reading, task), None
+    if task.test:
+        judged = Model(training.detector).judge(task.test)
+        training = with_test_scores(training, judged)
     if report is not None:
         from vedette.report import training_report
 

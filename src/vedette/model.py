@@ -1,6 +1,6 @@
 """A detector with its compiled code. Polars is imported only when a table is read."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -8,14 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from vedette.compiler import Kernel, Layout
+from vedette import kinds
+from vedette.compiler import Kernel
+from vedette.detect.verdicts import Verdicts, verdict_kernel
 from vedette.errors import VedetteError
 from vedette.graph import Array, Detector, Input, file
+from vedette.sources.reading import Reading
 
 if TYPE_CHECKING:
     from vedette.evaluate import Metrics
     from vedette.evaluate.labelled import Judged
-    from vedette.sources.tables import Table
 
 FilePath = str | PathLike[str]
 _FLOAT32 = np.dtype(np.float32)
@@ -64,7 +66,7 @@ class Model:
     @cached_property
     def verdicts(self) -> Kernel:
         """Rows to probabilities, scores and class indices."""
-        return Kernel(self.detector.verdict_graph, Layout.COLUMNS)
+        return verdict_kernel(self.detector)
 
     @cached_property
     def _rows_kernel(self) -> Kernel:
@@ -108,46 +110,46 @@ class Model:
             )
         return np.atleast_2d(table)
 
-    def tables(self, data: Any) -> "list[Table]":
-        from vedette.sources.tables import open_tables
-
-        return open_tables(data, self.detector.profile)
+    def judge_records(self, reading: Reading) -> Iterator[Verdicts]:
+        kind = kinds.choose(reading, self.detector.source)
+        return kinds.module(kind).verdicts(reading, self.detector)
 
     def features(self, data: Any) -> Array:
         """A path, several paths or a frame, as the array that `scores` takes."""
-        from vedette.sources.tables import read_records
-
-        batches = read_records(self.tables(data), self.inputs, lambda records: records.features)
-        return np.ascontiguousarray(np.concatenate(list(batches)))
+        batches = [batch.features for batch in self.judge_records(Reading.of(data))]
+        return np.ascontiguousarray(
+            np.concatenate(batches or [np.empty((0, *self._row_shape), _FLOAT32)])
+        )
 
     def predict(self, data: Any) -> Array:
         """The class name of each record. `data` is a path, several paths, a frame or an array."""
         is_list = isinstance(data, list | tuple) and not any(
             isinstance(p, str | PathLike) for p in data
         )
+        indices = [np.empty(0, np.int32)]
         if is_list or isinstance(data, np.ndarray):
-            indices = self.verdicts(self._as_rows(data))[2]
-        elif hasattr(data, "shape") and not len(data):
-            indices = np.empty((0, 1), int)
-        else:
-            from vedette.sources.tables import read_records
+            indices.append(self.verdicts(self._as_rows(data))[2][:, 0])
+        elif not hasattr(data, "shape") or len(data):
+            indices += [batch.classes for batch in self.judge_records(Reading.of(data))]
+        return np.array(self.classes, object)[np.concatenate(indices)]
 
-            batches = read_records(
-                self.tables(data), self.inputs, lambda r: self.verdicts(r.features)[2]
-            )
-            indices = np.concatenate(list(batches))
-        return np.array(self.classes, object)[indices[:, 0]]
+    def judge(self, reading: Reading) -> "Judged":
+        from vedette.evaluate.labelled import judge
 
-    def judge(self, data: Any, label: str | None = None, benign: Sequence[str] = ()) -> "Judged":
-        from vedette.evaluate.labelled import judge_tables
+        return judge(self.detector, self.judge_records(reading), reading)
 
-        return judge_tables(self.detector, self.verdicts, self.tables(data), label, benign)
-
-    def evaluate(self, data: Any, *, label: str | None = None, benign: object = None) -> "Metrics":
+    def evaluate(
+        self,
+        data: Any,
+        *,
+        label: str | None = None,
+        labels: FilePath | None = None,
+        benign: object = None,
+    ) -> "Metrics":
         """Accuracy and the other figures, on labelled data."""
         from vedette.evaluate import measure
 
-        return measure(self.judge(data, label, names(benign)).outcome)
+        return measure(self.judge(labelled(data, label, labels, benign)).outcome)
 
     def save(self, path: FilePath) -> None:
         file.save(self.detector, Path(path))
@@ -157,6 +159,16 @@ class Model:
         from vedette.export import export
 
         return list(export(self.detector, to, Path(path)).files)
+
+
+def labelled(data: Any, column: object, labels: FilePath | None, benign: object) -> Reading:
+    return Reading.of(
+        data,
+        labelled=True,
+        label_column=None if column is None else str(column),
+        labels=None if labels is None else Path(labels),
+        benign=names(benign),
+    )
 
 
 def names(given: object) -> tuple[str, ...]:

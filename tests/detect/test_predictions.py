@@ -10,8 +10,10 @@ from sklearn.tree import DecisionTreeClassifier
 
 import vedette
 from vedette.cli import run
-from vedette.detect.predictions import OutputFormat, spreadsheet_text, write_predictions
+from vedette.detect.frames import OutputFormat, spreadsheet_text, write_frames
+from vedette.detect.frames import predictions as frames_of
 from vedette.sources.inputs import zstd
+from vedette.sources.reading import Reading
 
 READERS = {
     ".csv": pl.read_csv,
@@ -30,8 +32,8 @@ def stump(harmless, attack):
 
 def predictions(model, data, suffix):
     file = io.BytesIO()
-    rows = write_predictions(
-        model.detector, model.verdicts, model.tables(data), file, OutputFormat(suffix)
+    rows = write_frames(
+        frames_of(model.detector, model.judge_records(Reading.of(data))), file, OutputFormat(suffix)
     )
     frame = READERS[suffix](file.getvalue())
     assert len(frame) == rows

@@ -13,8 +13,9 @@ from vedette.learn.network import (
     initial_layers,
     polynomial_sparsity,
 )
+from vedette.sources.options import TableOptions
 from vedette.sources.tables import open_tables
-from vedette.sources.tables.dataset import TableOptions, load_dataset
+from vedette.sources.tables.dataset import load_dataset
 
 
 def test_distillation_is_kl_from_the_teacher_times_the_temperature_squared():

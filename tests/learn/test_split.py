@@ -5,8 +5,9 @@ import pytest
 from vedette.learn.recipe import class_weighted
 from vedette.learn.split import split
 from vedette.learn.vocabulary import trim_vocabularies
+from vedette.sources.options import TableOptions
 from vedette.sources.tables import open_tables
-from vedette.sources.tables.dataset import TableOptions, load_dataset
+from vedette.sources.tables.dataset import load_dataset
 
 
 def dataset(table, **options):

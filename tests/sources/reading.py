@@ -6,8 +6,9 @@ import zipfile
 import numpy as np
 
 from vedette.graph import Input
+from vedette.sources.options import TableOptions
 from vedette.sources.tables import open_tables, read_records
-from vedette.sources.tables.dataset import TableOptions, load_dataset
+from vedette.sources.tables.dataset import load_dataset
 
 
 def read(data, *inputs):

@@ -9,7 +9,19 @@ import sys
 
 import typer
 
-from vedette.cli import bench, demo, detect, evaluate, export, inspect, predict, reproduce, train
+from vedette.cli import (
+    bench,
+    demo,
+    detect,
+    evaluate,
+    export,
+    features,
+    inspect,
+    predict,
+    reproduce,
+    simulate,
+    train,
+)
 from vedette.console import log, printable
 from vedette.errors import UsageError, VedetteError
 
@@ -24,7 +36,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for _module in (demo, train, predict, detect, evaluate, inspect, export, bench, reproduce):
+_COMMANDS = demo, detect, train, predict, evaluate, features, inspect, export, bench, simulate
+for _module in (*_COMMANDS, reproduce):
     app.command()(getattr(_module, _module.__name__.rpartition(".")[2]))
 
 

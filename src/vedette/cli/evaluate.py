@@ -1,11 +1,10 @@
 import json
-from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
-from vedette.api import check_destination, load, write_report
-from vedette.cli.options import Benign, Inputs, Json, Label, ModelOption, Report
+from vedette.api import check_destination, model_for, write_report
+from vedette.cli.options import Benign, BuiltInOrModel, Inputs, Json, Label, Labels, Report
 from vedette.console import print_table
-from vedette.model import names
+from vedette.model import labelled
 
 if TYPE_CHECKING:
     from vedette.evaluate import Metrics
@@ -13,8 +12,9 @@ if TYPE_CHECKING:
 
 def evaluate(
     inputs: Inputs,
-    model: ModelOption,
+    model: BuiltInOrModel = None,
     label: Label = None,
+    labels: Labels = None,
     benign: Benign = None,
     as_json: Json = False,
     report: Report = None,
@@ -26,14 +26,16 @@ def evaluate(
     from vedette.evaluate import measure
 
     if report:
-        check_destination(report, inputs, model)
-    loaded = load(model)
-    judged = loaded.judge(inputs, label, names(benign))
+        check_destination(report, inputs, model, labels)
+    reading = labelled(inputs, label, labels, benign)
+    loaded = model_for(reading, model)
+    judged = loaded.judge(reading)
     metrics = measure(judged.outcome)
     if report:
         from vedette.report import evaluation_report
 
-        write_report(report, evaluation_report(loaded.detector, judged, Path(model).name))
+        title = model.name if model else "The built-in detector"
+        write_report(report, evaluation_report(loaded.detector, judged, title))
     if as_json:
         print(json.dumps(metrics.to_dict()))
         return

@@ -8,6 +8,7 @@ from vedette.api import load
 from vedette.cli.options import Json, ModelFile
 from vedette.console import listing, print_table
 from vedette.graph.file import FORMAT_VERSION
+from vedette.kinds import model_path
 from vedette.units import format_size
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
         "format": FORMAT_VERSION,
         "source": detector.source,
         "profile": detector.profile,
-        "size_bytes": model.stat().st_size,
+        "size_bytes": model_path(model).stat().st_size,
         "classes": detector.classes,
         "benign": detector.benign,
         "threshold": detector.threshold,

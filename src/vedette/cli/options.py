@@ -17,6 +17,19 @@ Inputs = Annotated[
 ]
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="A .vdt file.")]
 ModelOption = Annotated[Path, typer.Option("--model", "-m", metavar="MODEL", help="A .vdt file.")]
+BuiltInOrModel = Annotated[
+    Path | None,
+    typer.Option("--model", "-m", metavar="MODEL", help="A .vdt file; else the built-in detector."),
+]
+TableOutput = Annotated[
+    Path,
+    typer.Option(
+        "--output", "-o", metavar="FILE", help="CSV; or .tsv, .jsonl, .csv.gz, .parquet; or -."
+    ),
+]
+Labels = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="For captures: rules, or a label per packet.")
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same result.")]
 Epochs = Annotated[

@@ -1,32 +1,19 @@
-from pathlib import Path
-from typing import Annotated
-
-import typer
-
-from vedette.api import load
-from vedette.cli.options import Inputs, ModelOption, open_output
+from vedette.api import model_for
+from vedette.cli.options import BuiltInOrModel, Inputs, TableOutput, open_output
 from vedette.console import counted, log
+from vedette.sources.reading import Reading
 
 
-def predict(
-    inputs: Inputs,
-    model: ModelOption,
-    output: Annotated[
-        Path,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="CSV; or .tsv, .jsonl, .csv.gz, .parquet; or -."
-        ),
-    ],
-) -> None:
+def predict(inputs: Inputs, output: TableOutput, model: BuiltInOrModel = None) -> None:
     """Write a class and a score for every record, in input order.
 
     Example: vedette predict flows.csv -m model.vdt -o verdicts.csv
     """
-    from vedette.detect.predictions import OutputFormat, write_predictions
+    from vedette.detect.frames import OutputFormat, predictions, write_frames
 
     form = OutputFormat.of(output)
-    loaded = load(model)
     with open_output(output, inputs, model) as file:
-        tables = loaded.tables(inputs)
-        rows = write_predictions(loaded.detector, loaded.verdicts, tables, file, form)
+        reading = Reading.of(inputs)
+        loaded = model_for(reading, model)
+        rows = write_frames(predictions(loaded.detector, loaded.judge_records(reading)), file, form)
     log.info("%s judged", counted(rows, "record"))

@@ -7,7 +7,7 @@ import typer
 from vedette import api
 from vedette.atomic import check_output
 from vedette.cli.evaluate import show_summary
-from vedette.cli.options import Benign, Epochs, Inputs, Label, Report, Seed
+from vedette.cli.options import Benign, Epochs, Inputs, Label, Labels, Report, Seed
 from vedette.console import log
 from vedette.errors import UsageError
 from vedette.units import format_seconds, format_size
@@ -48,6 +48,7 @@ def train(
         list[Path] | None, _text("INPUT", "Judged at the end; never used to choose.")
     ] = None,
     label: Label = None,
+    labels: Labels = None,
     benign: Benign = None,
     binary: Annotated[bool, _flag("--binary", "Only attack against benign.")] = False,
     benign_only: Annotated[
@@ -99,7 +100,7 @@ def train(
     del settings["context"], settings["inputs"], settings["output"]
     _refuse_stray_test_files(context.obj, inputs)
     teacher_file = teacher if teacher and Path(teacher).is_file() else None
-    check_output(output, api.input_files(inputs, test, from_model, teacher_file))
+    check_output(output, api.input_files(inputs, test, labels, from_model, teacher_file))
     if report and report.resolve() == output.resolve():
         raise UsageError("the report and the model need different files")
     model = api.train(inputs, **settings)

@@ -6,22 +6,23 @@ Where a table has no addresses, the protocol stands in for them.
 """
 
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 
 import numpy as np
 import polars as pl
 
-from vedette.compiler import Kernel
 from vedette.console import counted, log
+from vedette.detect.allow import AllowList
 from vedette.detect.explain import explain
-from vedette.detect.incident import Incident
+from vedette.detect.incident import Incident, moment
+from vedette.detect.verdicts import verdict_kernel
 from vedette.errors import VedetteError
 from vedette.graph import Detector
 from vedette.sources import Records
 from vedette.sources.tables import Table, read_records
+from vedette.sources.tables.context import as_places
 
 QUIET_GAP_US = 300 * 10**6
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # Past this many peers of one host, they are no longer told apart, so a spoofed flood stays small.
 CROWD = 1_000
 _OF_STRONGEST = "score row features src_ip src_port dst_ip dst_port".split()  # noqa: SIM905
@@ -84,16 +85,20 @@ def _compacted(groups: pl.DataFrame) -> pl.DataFrame:
 
 
 def find_incidents(
-    detector: Detector, verdicts: Kernel, tables: Sequence[Table]
+    detector: Detector, tables: Sequence[Table], allow: AllowList | None = None
 ) -> Iterator[Incident]:
     """Tables are seldom in time order, so incidents come when all has been read."""
     if not detector.benign:
         raise VedetteError("the model has no benign class; convert it again with benign=...")
+    verdicts = verdict_kernel(detector)
 
     def flag(records: Records) -> tuple[str, int, pl.DataFrame]:
         assert records.context is not None
         _, scores, classes = verdicts(records.features)
         rows = np.flatnonzero(detector.is_attack[classes[:, 0]])
+        if allow:
+            places = as_places(records.context[rows])
+            rows = rows[~allow.covers(places, classes[rows, 0], detector.classes)]
         flagged = records.context[rows].with_columns(
             origin=pl.lit(records.origin),
             verdict=classes[rows, 0],
@@ -153,4 +158,4 @@ def _join(groups: pl.DataFrame) -> pl.DataFrame:
 
 
 def _moment(microseconds: int | None) -> datetime | None:
-    return None if microseconds is None else _EPOCH + timedelta(microseconds=microseconds)
+    return None if microseconds is None else moment(microseconds)

@@ -1,9 +1,16 @@
 """What a detection reports."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime, timedelta
 
 from vedette.detect.explain import Reason
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_EARLIEST_US, _LATEST_US = (
+    (end.replace(tzinfo=UTC) - _EPOCH) // timedelta(microseconds=1)
+    for end in (datetime.min, datetime.max)
+)
 
 
 @dataclass(frozen=True)
@@ -25,3 +32,14 @@ class Incident:
     protocol: str | None
     sources: int  # how many distinct addresses
     destinations: int
+    # A stream reports an incident at once, again now and then while it lasts, and at its end.
+    number: int = 0  # the same in each report of one incident; 0 for a table's
+    update: int = 0  # how many reports of it came before
+    ended: bool = True
+    alerted_at: datetime | None = None  # when this report was due, on the input's clock
+    details: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
+
+
+def moment(microseconds: int) -> datetime:
+    """Clamped, since a damaged capture may hold any time."""
+    return _EPOCH + timedelta(microseconds=min(max(int(microseconds), _EARLIEST_US), _LATEST_US))

@@ -1,21 +1,20 @@
-"""Runs a model over labelled tables, and lines their labels up with its classes."""
+"""Lines the labels of records up with a model's classes and verdicts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
 
-from vedette.compiler import Kernel
 from vedette.console import counted, listing, log
+from vedette.detect.verdicts import Verdicts
 from vedette.errors import VedetteError
 from vedette.evaluate.metrics import Outcome
 from vedette.graph import Array, Detector, Input
 from vedette.graph.detector import MAX_CLASSES
-from vedette.sources import Dataset, Records
+from vedette.sources import Dataset
 from vedette.sources.labels import ATTACK, benign_labels, class_key, guess_benign
-from vedette.sources.tables import LabelRule, Table, read_records
-from vedette.sources.tables.label_column import family_of
+from vedette.sources.reading import Reading
 
 SAMPLE_ROWS = 200_000
 
@@ -39,47 +38,41 @@ class Judged:
         return Dataset(self.features, labels, labels, weights, inputs, outcome.classes, benign)
 
 
-def judge_tables(
-    detector: Detector,
-    verdicts: Kernel,
-    tables: Sequence[Table],
-    label: str | None = None,
-    benign: Sequence[str] = (),
-) -> Judged:
-    rule = LabelRule.of_model(detector, label, benign)
-    profiles = {table.name: table.profile for table in tables}
+def judge(detector: Detector, batches: Iterable[Verdicts], reading: Reading) -> Judged:
     known = {class_key(name) for name in detector.classes}
     random, names = np.random.default_rng(0), dict[str, int]()
     parts: list[tuple[Array, Array, Array]] = []
     sampled: list[tuple[Array, Array, Array]] = []
     rows = unlabelled = 0
 
-    def score(records: Records) -> tuple[Records, list[Array]]:
-        return records, verdicts(records.features)
-
-    for records, (_, scores, predicted) in read_records(tables, detector.inputs, score, label=rule):
+    for records in batches:
         assert records.labels is not None
-        profile, codes = profiles[records.origin], {}
+        codes = {}
         for name in records.labels.drop_nulls().unique().sort():
-            family = family_of(name, profile)
+            family = records.family_of(name)
             by_family = class_key(name) not in known and class_key(family) in known
             codes[name] = names.setdefault(family if by_family else name, len(names))
         if len(names) > MAX_CLASSES:
             raise VedetteError(f"{records.origin}: the label has over {MAX_CLASSES} classes")
         truth = records.labels.replace_strict(codes, default=-1, return_dtype=pl.Int16).to_numpy()
         kept = np.flatnonzero(truth >= 0)
-        parts.append((truth[kept], predicted[kept, 0], scores[kept, 0]))
+        parts.append((truth[kept], records.classes[kept], records.scores[kept]))
         first, rows, unlabelled = rows, rows + len(kept), unlabelled + len(truth) - len(kept)
         ranks = random.random(len(kept))
         chosen = np.flatnonzero(ranks * rows < SAMPLE_ROWS)
         sampled.append((ranks[chosen], first + chosen, records.features[kept[chosen]]))
     if not rows:
-        raise VedetteError(f"{tables[0].name}: the label is empty in every row")
+        raise VedetteError(
+            f"{reading.name}: "
+            + ("the label is empty in every row" if unlabelled else "has no records")
+        )
     if unlabelled:
         log.info("skipped %s with no label", counted(unlabelled, "row"))
     ranks, positions, features = map(np.concatenate, zip(*sampled, strict=True))
     truth, predicted, scores = map(np.concatenate, zip(*parts, strict=True))
-    outcome = _line_up(detector, list(names), benign, truth, predicted, scores, tables[0].name)
+    outcome = _line_up(
+        detector, list(names), reading.benign, truth, predicted, scores, reading.name
+    )
     return Judged(
         outcome, positions[ranks * rows < SAMPLE_ROWS], features[ranks * rows < SAMPLE_ROWS]
     )

@@ -2,43 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from vedette.console import counted, listing, log
-from vedette.errors import UsageError
 from vedette.graph import Detector
 from vedette.learn.adapt import adapt
 from vedette.learn.benign_only import benign_rows, train_benign_only
 from vedette.learn.families import FAMILIES
-from vedette.learn.options import TrainOptions
 from vedette.learn.results import Training
 from vedette.learn.supervised import train_supervised
+from vedette.learn.task import Task
 from vedette.sources import Dataset
+from vedette.sources.options import TableOptions
 from vedette.sources.tables import LabelRule, Table
-from vedette.sources.tables.dataset import TableOptions, load_dataset, read_dataset
+from vedette.sources.tables.dataset import load_dataset, read_dataset
 from vedette.sources.tables.label_column import has_label
-
-
-@dataclass(frozen=True)
-class Task:
-    columns: TableOptions
-    options: TrainOptions
-    base: Detector | None = None
-
-    def __post_init__(self) -> None:
-        """An option that would be ignored is refused."""
-        if self.base is None and not self.columns.benign_only:
-            return
-        mode = "--from" if self.base else "--benign-only"
-        plain = TrainOptions(budget=self.options.budget, seed=self.options.seed)
-        unused = [name for name, value in vars(self.options).items() if value != vars(plain)[name]]
-        if self.base:
-            unused += [
-                n for n in ("binary", "features", "keep", "drop") if getattr(self.columns, n)
-            ]
-            unused += ["max_fpr"] * (self.options.budget.false_positive_rate is not None)
-        if unused:
-            raise UsageError(f"--{unused[0].replace('_', '-')} does not go with {mode}")
 
 
 def learn(tables: Sequence[Table], task: Task, test: Sequence[Table] | None = None) -> Training:
@@ -51,7 +29,7 @@ def learn(tables: Sequence[Table], task: Task, test: Sequence[Table] | None = No
     data = load_dataset(tables, task.columns)
     if len(tables) > 1:
         log.info("Training on %s", listing(table.name for table in tables))
-    _describe(data)
+    describe(data)
     for table in test or ():
         table.require([entry.name for entry in data.inputs])
         LabelRule(task.columns.label, data.label_column, data.profile).bind(table)
@@ -69,7 +47,7 @@ def _rows_for(base: Detector, tables: Sequence[Table], columns: TableOptions) ->
     return data
 
 
-def _describe(data: Dataset) -> None:
+def describe(data: Dataset) -> None:
     total = round(data.weights.sum())
     log.info("Read %s%s", counted(total, "row"), f" of {data.profile}" if data.profile else "")
     if total > len(data.labels):

@@ -37,6 +37,8 @@ def _copies(groups: Array) -> Array:
 
 def split(data: Dataset, seed: int, share: float = VALIDATION_SHARE) -> tuple[Dataset, Dataset]:
     """Training and validation rows. Only a row that dominates its kind has copies on both sides."""
+    if data.held_out is not None:
+        return data.rows(~data.held_out), data.rows(data.held_out)
     groups = duplicate_groups(data.features)
     least = np.maximum(_DOMINANT_ROWS, _DOMINANT_SHARE * np.bincount(data.kinds)[data.kinds])
     dominant = groups[_copies(groups * (data.kinds.max() + 1) + data.kinds) > least]

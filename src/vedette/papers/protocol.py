@@ -15,8 +15,9 @@ from vedette.learn.recipe import probabilities
 from vedette.learn.split import duplicate_groups, held_out
 from vedette.sources import Dataset, find_files
 from vedette.sources.labels import class_key
+from vedette.sources.options import TableOptions
 from vedette.sources.tables import LabelRule, Table, open_tables, read_records
-from vedette.sources.tables.dataset import TableOptions, load_dataset
+from vedette.sources.tables.dataset import load_dataset
 from vedette.sources.tables.label_column import has_label, profile_labels
 from vedette.sources.tables.roles import reason_by_name
 

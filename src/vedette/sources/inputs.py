@@ -5,14 +5,12 @@ import gzip
 import io
 import lzma
 import re
-import shutil
 import sys
-import tempfile
 import weakref
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from os import PathLike
@@ -21,6 +19,7 @@ from typing import IO, Any
 
 from vedette.console import listing, log
 from vedette.errors import VedetteError
+from vedette.sources.pipes import Pipe
 
 if sys.version_info >= (3, 14):
     from compression import zstd as zstd
@@ -28,6 +27,7 @@ else:
     from backports import zstd as zstd
 
 STANDARD_INPUT = "-"
+LABELS_SUFFIX = ".labels.csv"
 ZIP_MAGIC = b"PK\x03\x04"
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -55,25 +55,54 @@ _NOT_DATA = re.compile(
 
 @dataclass(frozen=True)
 class Stream:
-    """Bytes that can be read more than once."""
+    """Bytes that can be read more than once, until `open_once` is called."""
 
     name: str
     open_stored: Callable[[], AbstractContextManager[IO[bytes]]]
+    file: Path | None = None  # if it is a regular file, compressed or not
+    pipe: Pipe | None = None  # `open` copies this to disk first; `head` and `open_once` do not
+
+    @property
+    def path(self) -> Path | None:
+        """The regular file that holds these very bytes, if there is one."""
+        return self.file if self.file and not self._decompressor() else None
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        with _explained(self.name), ExitStack() as files:
-            file = files.enter_context(self.open_stored())
-            magic = file.read(_MAGIC_BYTES)
-            file.seek(0)
-            for prefix, decompress in _DECOMPRESSORS.items():
-                if magic.startswith(prefix):
-                    file = files.enter_context(decompress(file))
+        with self._unpacked(self.open_stored) as file:
+            yield file
+
+    @contextmanager
+    def open_once(self) -> Iterator[IO[bytes]]:
+        """Bytes from a pipe come as they arrive, and a read of a quiet, plain pipe gives None."""
+        if not self.pipe or self.pipe.is_copied:
+            opener = self.open_stored
+        elif self._decompressor():
+            opener = partial(io.BufferedReader, self.pipe.drain(waits=True))
+        else:
+            opener = partial(self.pipe.drain, waits=False)  # type: ignore[assignment]
+        with self._unpacked(opener) as file:
             yield file
 
     def head(self, size: int) -> bytes:
-        with self.open() as file:
+        with self._unpacked(self._open_start) as file:
             return file.read(size)
+
+    def _open_start(self) -> AbstractContextManager[IO[bytes]]:
+        return self.pipe.preview() if self.pipe and not self.pipe.is_copied else self.open_stored()
+
+    def _decompressor(self) -> Callable[[IO[bytes]], Any] | None:
+        with _explained(self.name), self._open_start() as file:
+            magic = file.read(_MAGIC_BYTES)
+        return next((d for prefix, d in _DECOMPRESSORS.items() if magic.startswith(prefix)), None)
+
+    @contextmanager
+    def _unpacked(
+        self, opener: Callable[[], AbstractContextManager[IO[bytes]]]
+    ) -> Iterator[IO[bytes]]:
+        decompress = self._decompressor() or nullcontext
+        with _explained(self.name), opener() as stored, decompress(stored) as file:
+            yield file
 
 
 @contextmanager
@@ -104,7 +133,8 @@ def find_files(inputs: Iterable[str | PathLike[str]], *, quiet: bool = True) -> 
             files.append(path)
         else:
             raise VedetteError(f"{path}: no such file or folder")
-    return files
+    beside = {f"{file}{LABELS_SUFFIX}" for file in files}
+    return [file for file in files if str(file) not in beside]
 
 
 def _data_files(container: str, paths: Iterable[PurePath], *, quiet: bool) -> list[PurePath]:
@@ -124,26 +154,19 @@ def _data_files(container: str, paths: Iterable[PurePath], *, quiet: bool) -> li
 
 def open_streams(files: Iterable[Path]) -> Iterator[Stream]:
     for path in files:
-        if str(path) == STANDARD_INPUT:
-            stream = _spooled("standard input", sys.stdin.buffer)
-        elif path.is_file():
-            stream = Stream(str(path), partial(_open_binary, path))
+        if path.is_file() and str(path) != STANDARD_INPUT:
+            stream = Stream(str(path), partial(_open_binary, path), path)
         else:
-            with path.open("rb") as pipe:
-                stream = _spooled(str(path), pipe)
+            is_standard = str(path) == STANDARD_INPUT
+            pipe = Pipe(sys.stdin.buffer if is_standard else _open_binary(path))
+            stream = Stream(
+                "standard input" if is_standard else str(path), pipe.open_copy, None, pipe
+            )
         yield from _members(stream) if stream.head(len(ZIP_MAGIC)) == ZIP_MAGIC else [stream]
 
 
 def _open_binary(path: Path) -> IO[bytes]:
     return path.open("rb")
-
-
-def _spooled(name: str, pipe: IO[bytes]) -> Stream:
-    """A pipe is copied to a private file, which lasts as long as the stream."""
-    copy = tempfile.NamedTemporaryFile(prefix="vedette-")  # noqa: SIM115
-    shutil.copyfileobj(pipe, copy)
-    copy.flush()
-    return Stream(name, lambda: _open_binary(Path(copy.name)))
 
 
 @lru_cache(1)

@@ -45,6 +45,8 @@ class Dataset:
     benign_labels: tuple[str, ...] = ()
     families: bool | None = None  # whether labels were grouped into families, if the user chose
     unlabelled: int = 0  # rows of the input that were skipped
+    # Where rows near in time are alike, the source marks whole stretches for validation.
+    held_out: Array | None = None
 
     @property
     def is_attack(self) -> Array:
@@ -84,6 +86,7 @@ class Dataset:
             labels=self.labels[chosen],
             kinds=self.kinds[chosen],
             weights=self.weights[chosen],
+            held_out=None if self.held_out is None else self.held_out[chosen],
         )
 
     def columns(self, chosen: Sequence[int]) -> "Dataset":
@@ -94,7 +97,7 @@ class Dataset:
         """These rows and then `other`'s, which must have the same inputs and classes."""
         names = ("features", "labels", "kinds", "weights")
         arrays = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in names}
-        return replace(self, **arrays)  # type: ignore[arg-type]
+        return replace(self, **arrays, held_out=None)  # type: ignore[arg-type]
 
     def features_for(self, inputs: Sequence[Input]) -> Array:
         """The features as another model takes them: its columns, and its category indices."""

@@ -1,14 +1,11 @@
 """Flow tables: their formats, the known data sets, and which columns may be learnt from."""
 
-from collections.abc import Sequence
-from os import PathLike
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from vedette.errors import VedetteError
-from vedette.sources.inputs import find_files, open_streams
+from vedette.sources.reading import Reading
 from vedette.sources.tables.formats import frame_table, read_tables
 from vedette.sources.tables.label_column import LabelRule
 from vedette.sources.tables.reader import read_records
@@ -18,18 +15,12 @@ __all__ = ["LabelRule", "Table", "as_frame", "open_tables", "read_records"]
 
 
 def open_tables(data: Any, expected_profile: str | None = None) -> list[Table]:
-    """`data` is a path, several paths, or a Polars or pandas frame."""
-    if isinstance(data, pl.LazyFrame) or hasattr(data, "columns"):
-        return [name_columns(frame_table(as_frame(data)), expected_profile)]
-    paths = [data] if isinstance(data, str | PathLike) else data
-    if not (
-        isinstance(paths, Sequence) and paths and all(isinstance(p, str | PathLike) for p in paths)
-    ):
-        raise VedetteError(f"expected paths or a data frame, not {type(data).__name__}")
-    streams = open_streams(find_files(paths, quiet=False))
-    return [
-        name_columns(raw, expected_profile) for stream in streams for raw in read_tables(stream)
-    ]
+    """`data` is a Reading, or what one is made of."""
+    reading = data if isinstance(data, Reading) else Reading.of(data)
+    if reading.frame is not None:
+        return [name_columns(frame_table(as_frame(reading.frame)), expected_profile)]
+    raws = (raw for stream in reading.streams for raw in read_tables(stream))
+    return [name_columns(raw, expected_profile) for raw in raws]
 
 
 def as_frame(frame: Any) -> pl.DataFrame:

@@ -1,9 +1,14 @@
 """Where and when a flow was seen. It only describes an alert, so what is unreadable is empty."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
 
+import numpy as np
 import polars as pl
 
+from vedette.graph import Array
+from vedette.sources.places import NO_TIME, PLACE, address_words, protocol_number
 from vedette.sources.tables.cells import as_text, category_key, map_distinct
 from vedette.sources.tables.clock import Clock
 from vedette.sources.tables.fields import Field, field_of
@@ -54,6 +59,27 @@ class ContextReader:
                 "protocol": first(Field.PROTOCOL, _protocols),
             }
         )
+
+
+def as_places(context: pl.DataFrame) -> Array:
+    """As rules match them. What is unknown gets a value that no rule names."""
+    places = np.zeros(len(context), PLACE)
+    places["time_us"] = context["time_us"].fill_null(NO_TIME)
+
+    def numbered(column: str, parse: Callable[[str], Any], unknown: Any) -> Array:
+        texts, positions = np.unique(context[column].fill_null("").to_numpy(), return_inverse=True)
+        numbers = np.full((len(texts), *np.shape(unknown)), unknown)
+        for at, text in enumerate(texts):
+            with suppress(ValueError):
+                numbers[at] = parse(text)
+        return numbers[positions]
+
+    places["protocol"] = numbered("protocol", protocol_number, -1)
+    for end in ("src", "dst"):
+        words = numbered(f"{end}_ip", address_words, (0, 0))
+        places[f"{end}_high"], places[f"{end}_low"] = words.T
+        places[f"{end}_port"] = context[f"{end}_port"].cast(pl.Int32).fill_null(-1)
+    return places
 
 
 def _addresses(texts: pl.Series) -> pl.Series:

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -12,6 +12,7 @@ from vedette.errors import VedetteError
 from vedette.graph import Array, Input
 from vedette.graph.detector import MAX_CLASSES
 from vedette.sources.labels import BENIGN, choose_benign, class_key, guess_benign
+from vedette.sources.options import TableOptions
 from vedette.sources.records import Dataset
 from vedette.sources.tables import roles
 from vedette.sources.tables.label_column import LabelRule, family_of, no_label, profile_labels
@@ -21,32 +22,6 @@ from vedette.sources.tables.reader import read_records
 from vedette.sources.tables.survey import survey
 from vedette.sources.tables.table import PROTOCOLS, Table, column_key
 from vedette.sources.thinning import cap_per_group, lowest_ranked
-
-MAX_TRAINING_ROWS = 500_000
-
-
-@dataclass(frozen=True)
-class TableOptions:
-    label: str | None = None
-    benign: tuple[str, ...] = ()  # an empty name stands for rows with an empty label
-    binary: bool = False
-    families: bool | None = None  # group labels into attack families; None: as the data set does
-    features: tuple[str, ...] = ()  # use just these columns
-    keep: tuple[str, ...] = ()
-    drop: tuple[str, ...] = ()
-    benign_only: bool = False  # a label is optional, and constant columns stay
-    max_rows: int = MAX_TRAINING_ROWS
-
-    def __post_init__(self) -> None:
-        """pandas may name a column by a number."""
-        if self.label is not None:
-            object.__setattr__(self, "label", str(self.label))
-        for option in ("features", "keep", "drop"):
-            object.__setattr__(self, option, tuple(map(str, getattr(self, option))))
-
-    @property
-    def empty_label(self) -> str | None:
-        return BENIGN if "" in self.benign else None
 
 
 def load_dataset(tables: Sequence[Table], options: TableOptions) -> Dataset:

@@ -1,9 +1,7 @@
 """Tables as batches of records. Blocks are parsed on several threads and yielded in order."""
 
-import os
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TypeVar
 
@@ -12,6 +10,7 @@ import numpy as np
 from vedette.console import counted, listing, log
 from vedette.errors import VedetteError
 from vedette.graph import Input
+from vedette.sources.parallel import in_parallel
 from vedette.sources.records import Records
 from vedette.sources.tables.cells import BadCellError, CategoryCoder, as_numbers
 from vedette.sources.tables.context import ContextReader
@@ -20,20 +19,7 @@ from vedette.sources.tables.label_column import LabelRule
 from vedette.sources.tables.table import Table
 
 T = TypeVar("T")
-# Polars has its own threads. These only keep it fed, and each one holds a block in memory.
-_THREADS = min(4, (os.cpu_count() or 1) + 1)
 _UNSW_TEST_ROWS, _UNSW_TRAINING_ROWS = 82_332, 175_341
-
-
-def in_parallel(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
-    pending: deque[Future[T]] = deque()
-    with ThreadPoolExecutor(_THREADS) as pool:
-        for job in jobs:
-            pending.append(pool.submit(job))
-            if len(pending) > _THREADS:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
 
 
 def read_records(

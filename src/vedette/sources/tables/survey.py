@@ -9,9 +9,10 @@ import numpy as np
 import polars as pl
 
 from vedette.graph import Array
+from vedette.sources.parallel import in_parallel
 from vedette.sources.tables.cells import as_text, category_key, map_distinct
 from vedette.sources.tables.numbers import NotANumberError, parse_number
-from vedette.sources.tables.reader import in_parallel, no_rows
+from vedette.sources.tables.reader import no_rows
 from vedette.sources.tables.table import Column, Table
 
 SAMPLE_ROWS = 20_000

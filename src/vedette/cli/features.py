@@ -1,0 +1,18 @@
+from vedette import kinds
+from vedette.cli.options import Inputs, Labels, TableOutput, open_output
+from vedette.console import counted, log
+from vedette.sources.reading import Reading
+
+
+def features(inputs: Inputs, output: TableOutput, labels: Labels = None) -> None:
+    """Write what a detector sees of each flow, frame or sample.
+
+    Example: vedette features capture.pcap -o flows.parquet
+    """
+    from vedette.detect.frames import OutputFormat, write_frames
+
+    form = OutputFormat.of(output)
+    with open_output(output, inputs, labels) as file:
+        reading = Reading.of(inputs, labels=labels, labelled=labels is not None)
+        rows = write_frames(kinds.module(kinds.choose(reading)).features(reading), file, form)
+    log.info("Wrote %s", counted(rows, "record"))

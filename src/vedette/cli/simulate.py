@@ -1,0 +1,37 @@
+import importlib
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from vedette import kinds
+from vedette.api import check_destination
+from vedette.cli.options import Seed
+from vedette.console import log
+from vedette.sources.inputs import LABELS_SUFFIX
+
+
+class Simulated(StrEnum):
+    NETWORK = kinds.NETWORK
+    AVTP = kinds.AVTP
+    UAV = kinds.UAV
+
+
+def simulate(
+    kind: Annotated[Simulated, typer.Argument(help="What to generate.")],
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="Labels go to FILE.labels.csv.")
+    ],
+    records: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="About how many packets or samples.")
+    ] = None,
+    seed: Seed = 0,
+) -> None:
+    """Write generated traffic or flights, with attacks and their labels. Nothing is sent.
+
+    Example: vedette simulate network -o traffic.pcap
+    """
+    check_destination(output)
+    importlib.import_module(f"vedette.simulate.{kind}").write(output, records, seed)
+    log.info("Wrote %s and %s", output, f"{output}{LABELS_SUFFIX}")

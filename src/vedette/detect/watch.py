@@ -1,0 +1,17 @@
+"""What a running detection shares with whoever started it."""
+
+import threading
+from collections import Counter
+from dataclasses import dataclass, field
+
+from vedette.detect.allow import AllowList
+from vedette.graph import Detector
+
+
+@dataclass
+class Watch:
+    detector: Detector  # may be replaced at any time, by one for the same kind of input
+    allow: AllowList | None = None  # may be replaced too
+    is_built_in: bool = False  # no model was named, so other built-in detectors may join in
+    stop: threading.Event = field(default_factory=threading.Event)  # flush what is held, and end
+    counts: Counter[str] = field(default_factory=Counter)

@@ -1,0 +1,191 @@
+"""Labels for inputs that have no label column: rules, one label per packet, or folder names."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from itertools import chain
+from pathlib import Path, PurePath
+
+import numpy as np
+
+from vedette.console import counted, listing, log
+from vedette.errors import VedetteError
+from vedette.graph import Array
+from vedette.graph.detector import MAX_CLASSES
+from vedette.sources.inputs import LABELS_SUFFIX, Stream
+from vedette.sources.labels import BENIGN, class_key, guess_benign, is_benign_word, plain_text
+from vedette.sources.reading import Reading
+from vedette.sources.rules import (
+    COLUMNS,
+    NO_RULE,
+    Line,
+    Rule,
+    RuleSet,
+    column_name,
+    parse_rules,
+    read_lines,
+)
+
+_PACKING = re.compile(r"\.(gz|bz2|xz|zst)$")
+_NUMBER_TITLE = re.compile(r"(frame|packet)?_?(number|no_?|index|id)?|#")
+
+
+class Labels:
+    """One input's labels. `names` has the harmless ones first, so a larger index is never safer."""
+
+    def __init__(self, names: Iterable[str], asked_benign: Sequence[str], source: str) -> None:
+        spellings = {class_key(name): name for name in reversed([*names])}
+        if len(spellings) > MAX_CLASSES:
+            raise VedetteError(f"{source}: has over {MAX_CLASSES} classes")
+        harmless = {*map(class_key, [*asked_benign, *guess_benign([*spellings.values()])])}
+        order = sorted(spellings, key=lambda key: (key not in harmless, key))
+        self.names = tuple(spellings[key] for key in order)
+        self.benign = tuple(spellings[key] for key in order if key in harmless)
+        self.source, self._indices = source, {key: index for index, key in enumerate(order)}
+
+    def index(self, name: str) -> int:
+        return self._indices[class_key(name)]
+
+    def of(self, places: Array, numbers: Array | None = None) -> Array:
+        """Indices into `names`. `places` is a record array with `time_us`, and with addresses if
+        the input has them. `numbers` are the records' positions in the input, from 0."""
+        return np.zeros(len(places), np.int64)
+
+    def finish(self, count: int) -> None:
+        """Once the input, of `count` packets, has been read whole."""
+
+
+class _ByRule(Labels):
+    def __init__(self, rules: Sequence[Rule], benign: Sequence[str], path: Path) -> None:
+        labels = [rule.label for rule in rules]
+        self.unmatched = next(iter([*benign, *guess_benign(labels)]), BENIGN)
+        super().__init__([*labels, self.unmatched], benign, str(path))
+        self.rules, self.used = RuleSet(rules, both_ways=True), np.zeros(len(rules) + 1, bool)
+        self.by_rule = np.array([*map(self.index, [*labels, self.unmatched])])
+
+    def of(self, places: Array, numbers: Array | None = None) -> Array:
+        if "src_low" not in (places.dtype.names or ()):
+            for rule in filter(lambda rule: rule.needs_addresses, self.rules.rules):
+                raise VedetteError(f"{self.source}, line {rule.line}: the input has no addresses")
+        matched = self.rules.first_match(places)
+        self.used[matched] = True
+        return self.by_rule[matched]
+
+    def finish(self, count: int) -> None:
+        used = self.used[:NO_RULE]
+        if lines := [r.line for r, hit in zip(self.rules.rules, used, strict=True) if not hit]:
+            log.info("%s: no packet matches line %s", self.source, listing(lines, 5))
+
+
+class _ByPacket(Labels):
+    def __init__(
+        self, lines: Sequence[Line], benign: Sequence[str], path: Path, labelled: str
+    ) -> None:
+        texts = [cells[-1] for _, cells in lines]
+        plain = {text: plain_text(text) for text in dict.fromkeys(texts)}
+        super().__init__(plain.values(), benign, str(path))
+        indices = {text: self.index(name) for text, name in plain.items()}
+        self.marks, self.labelled = np.array([indices[text] for text in texts]), labelled
+        width, first = len(lines[0][1]), lines[0][1][0]
+        for position, (line, cells) in enumerate(lines, start=first != "0"):
+            if len(cells) != width or not cells[-1] or cells[:-1] not in ([], [str(position)]):
+                expected = "one label" if width == 1 else f"packet number {position} and its label"
+                raise VedetteError(f"{path}, line {line}: expected {expected}")
+
+    def of(self, places: Array, numbers: Array | None = None) -> Array:
+        if numbers is None:
+            raise VedetteError(f"{self.source}: labels packets, and {self.labelled} needs rules")
+        return self.marks.take(numbers, mode="clip")
+
+    def finish(self, count: int) -> None:
+        if count != len(self.marks):
+            raise VedetteError(
+                f"{self.source}: has {counted(len(self.marks), 'label')}, and {self.labelled} has "
+                f"{counted(count, 'packet')}"
+            )
+
+
+def labels_of(reading: Reading, *, required: bool = True) -> list[Labels]:
+    """For each stream: from --labels, else the FILE.labels.csv beside it, else its folder's name.
+
+    Where none is `required`, a stream without is benign.
+    """
+    if reading.label_column is not None:
+        raise VedetteError(f"{reading.name}: has no columns for --label; did you mean --labels?")
+    if reading.labels:
+        return _from_file(reading.labels, reading.streams, reading.benign)
+    folders, found = _folder_classes(reading), []
+    for stream in reading.streams:
+        if stream.file and (beside := Path(f"{stream.file}{LABELS_SUFFIX}")).is_file():
+            found += _from_file(beside, [stream], reading.benign)
+        elif required and stream not in folders:
+            raise VedetteError(
+                f"{stream.name}: has no labels. Give --labels FILE, or put the inputs in folders "
+                "named by class; to learn from ordinary traffic alone, use --benign-only"
+            )
+        else:
+            has_benign = any(_is_benign(name, reading) for name in folders.values())
+            name = folders.get(stream, BENIGN) if required or has_benign else BENIGN
+            found.append(Labels([name], reading.benign, stream.name))
+    return found
+
+
+def _is_benign(name: str, reading: Reading) -> bool:
+    return is_benign_word(name) or class_key(name) in map(class_key, reading.benign)
+
+
+def _folder_classes(reading: Reading) -> dict[Stream, str]:
+    """An input's own folder, unless it lies deeper in one whose name says benign."""
+    folders = {s: Path(s.name).absolute().parent for s in reading.streams if not s.pipe}
+    if not folders:
+        return {}
+    common = Path(os.path.commonpath([*folders.values()]))
+    if _is_benign(common.name, reading):
+        return dict.fromkeys(folders, common.name)
+    below = {stream: folder.relative_to(common).parts for stream, folder in folders.items()}
+    return {
+        stream: next((name for name in parts if _is_benign(name, reading)), parts[-1])
+        for stream, parts in below.items()
+        if parts
+    }
+
+
+def _from_file(path: Path, streams: Sequence[Stream], benign: Sequence[str]) -> list[Labels]:
+    lines = read_lines(path)
+    if (first := next(lines, None)) is None:
+        raise VedetteError(f"{path}: is empty")
+    titles = [column_name(cell) for cell in first[1]]
+    if not set(titles) & (set(COLUMNS) - {"label"}):
+        has_header = titles[-1] == "label" and all(map(_NUMBER_TITLE.fullmatch, titles[:-1]))
+        rows = list(lines if has_header else chain([first], lines))
+        if len(titles) > 2 or not rows:
+            raise VedetteError(
+                f"{path}: is neither one label per packet nor rules, whose first line names "
+                f"columns among {listing(COLUMNS)}"
+            )
+        if len(streams) > 1:
+            raise VedetteError(
+                f"{path}: labels the packets of one input; for several, put each one's labels "
+                f"beside it as FILE{LABELS_SUFFIX}"
+            )
+        return [_ByPacket(rows, benign, path, streams[0].name)]
+    rules = parse_rules(path, first[1], lines)
+    for rule in filter(lambda rule: not rule.label, rules):
+        raise VedetteError(f"{path}, line {rule.line}: the rule has no label")
+    own = [[rule for rule in rules if _names(rule.file, stream)] for stream in streams]
+    if rules and not any(own):
+        files = listing(dict.fromkeys(rule.file for rule in rules), 3)
+        raise VedetteError(f"{path}: its rules are for {files}, and no input has such a name")
+    return [_ByRule(each, benign, path) for each in own]
+
+
+def _names(pattern: str, stream: Stream) -> bool:
+    """By the end of its path, or a folder on it. The compression's suffix may be left out."""
+    wanted = PurePath(_PACKING.sub("", pattern.replace("\\", "/"))).parts
+    path = Path(_PACKING.sub("", stream.name)).absolute()
+    return not wanted or any(
+        all(a == b or fnmatchcase(a, b) for a, b in zip(tail, wanted, strict=True))
+        for place in (path, path.with_suffix(""), *path.parents)
+        if len(tail := place.parts[-len(wanted) :]) == len(wanted)
+    )
