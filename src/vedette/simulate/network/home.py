@@ -1,0 +1,36 @@
+"""A few minutes on a home network, for the demo."""
+
+from pathlib import Path
+
+import numpy as np
+
+from vedette.simulate.network.attacks import arp, floods, scans, sessions
+from vedette.simulate.network.benign import automation, clients, local, streams
+from vedette.simulate.network.recording import record, stage
+from vedette.simulate.network.scene import Scene
+
+_ACTIVITIES = (
+    *(clients.browsing, clients.gadget) * 2,
+    *(local.announcements, local.discovery, local.neighbour_lookups),
+    *(streams.calls, streams.udp_bulk, streams.tcp_bulk, automation.steady_polling),
+)
+_ATTACKS = (arp.arp_sweep, scans.syn_scan, sessions.password_guessing, floods.syn_flood)
+_BUDGET = 4000
+_PAUSE_S = 20
+
+
+def write_home(path: Path, seed: int = 0) -> None:
+    """An intruder finds the hosts, scans one, guesses its passwords, and floods it."""
+    scene = Scene(np.random.default_rng(seed), _BUDGET)
+    episodes, now_s = [], 0.0
+    for attack in _ATTACKS:
+        episodes.append(stage(attack(scene), scene.take(), now_s + _PAUSE_S))
+        now_s = episodes[-1].packets["time_s"].max()
+    ordinary = []
+    for activity in _ACTIVITIES:
+        activity(scene)
+        packets = scene.take()
+        packets["time_s"] += scene.random.uniform(0, now_s / 2)
+        ordinary.append(packets[packets["time_s"] < now_s + _PAUSE_S])
+    with record(path) as recording:
+        recording.add(scene, ordinary, episodes)
