@@ -5,6 +5,7 @@ import numpy as np
 
 from vedette.compiler import cache
 from vedette.compiler.entry import HEADER_BYTES, load_entry
+from vedette.compiler.sliding import slide
 from vedette.compiler.state import initial_state
 from vedette.compiler.target import Layout, Target, host
 from vedette.errors import VedetteError
@@ -25,6 +26,7 @@ class Kernel:
         self.graph, self.layout, self.target = graph, layout, target or host()
         key = cache.key(graph, self.target, layout, llvm.llvm_version_info, HEADER_BYTES)
         code = cache.read(key) if cached else None
+        graph = slide(graph)
         if code is None:
             from vedette.compiler.codegen import compile_for_python
 
@@ -57,12 +59,10 @@ class Kernel:
         """Each output. A graph with state continues the stream in `state`, and updates it."""
         if self.layout.has_slots:
             raise VedetteError("a kernel for several streams runs through Streams")
-        arrays = [self.arranged(records)]
-        if state is not None and (
-            not self.graph.states or state.shape != self._initial_state.shape
-        ):
+        arrays, has_state = [self.arranged(records)], len(self._initial_state) > 0
+        if state is not None and (not has_state or state.shape != self._initial_state.shape):
             raise VedetteError("the state does not fit this graph; start from new_state()")
-        if self.graph.states:
+        if has_state:
             arrays.append(
                 self.new_state()
                 if state is None

@@ -7,7 +7,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper, numpy_helper
 
 from vedette.errors import VedetteError
-from vedette.graph import ops
+from vedette.graph import Array, ops
 from vedette.graph.ops.encode import FIRST_CATEGORY_ROW, MISSING_CODE, UNSEEN_CODE
 from vedette.graph.ops.layers import EXP_FLOOR, UINT8_MAX
 from vedette.graph.ops.verdict import DOUBT_FLOOR, LOGIT_LIMIT
@@ -15,6 +15,8 @@ from vedette.graph.ops.verdict import DOUBT_FLOOR, LOGIT_LIMIT
 ML_DOMAIN = "ai.onnx.ml"
 INPUT_NAME = "input"
 _TO_THE_END = np.iinfo(np.int64).max
+_SWAP_ROWS = (0, 2, 1, 3)
+_UNSIGNED_ZERO = np.uint8(128)
 _FEATURE_AXIS = np.array([1])
 _MAX_TREE_DEPTH = 2000  # ONNX Runtime loads a tree by recursion, and crashes on a very deep one
 
@@ -98,13 +100,50 @@ def _dense(n: Nodes, op: ops.Dense, x: str, *addends: str) -> str:
     return n("Relu", total) if op.relu else total
 
 
+def _quantize(n: Nodes, x: str) -> str:
+    return n("Cast", n("Round", n.limit(x, 0, UINT8_MAX)), to=TensorProto.UINT8)
+
+
+def _unsigned(weights: Array) -> Array:
+    """With signed weights, ONNX Runtime saturates on x86 CPUs that lack VNNI."""
+    return (weights.astype(np.int16) + _UNSIGNED_ZERO).astype(np.uint8)
+
+
 def _int_dense(n: Nodes, op: ops.IntDense, x: str, *addends: str) -> str:
-    # Unsigned weights: with signed ones, ONNX Runtime saturates on x86 CPUs that lack VNNI.
-    weights = (op.weights.astype(np.int16) + 128).astype(np.uint8)
-    total = n("MatMulInteger", x, weights, np.uint8(0), np.uint8(128))
+    total = n("MatMulInteger", x, _unsigned(op.weights), np.uint8(0), _UNSIGNED_ZERO)
     for addend in (op.bias, *addends):
         total = n("Add", total, addend)
     return n("Mul", n("Cast", total, to=TensorProto.FLOAT), op.scale)
+
+
+def _as_image(n: Nodes, x: str, channels: int, columns: int) -> str:
+    """ONNX has channels before rows."""
+    return n("Transpose", n("Reshape", x, np.array([0, -1, channels, columns])), perm=_SWAP_ROWS)
+
+
+def _as_vector(n: Nodes, image: str) -> str:
+    return n("Flatten", n("Transpose", image, perm=_SWAP_ROWS))
+
+
+def _conv(n: Nodes, op: ops.Conv, x: str) -> str:
+    image, pads = (
+        _as_image(n, x, op.channels, op.columns),
+        [side // 2 for side in op.weights.shape[2:]] * 2,
+    )
+    bias, scale, shift = (values.reshape(-1, 1, 1) for values in (op.bias, op.scale, op.shift))
+    if isinstance(op, ops.IntConv):
+        rounded = n("Add", n("Round", n("Mul", image, op.input_scale)), op.zero_point)
+        zeros = np.uint8(op.zero_point), _UNSIGNED_ZERO
+        sums = n("ConvInteger", _quantize(n, rounded), _unsigned(op.weights), *zeros, pads=pads)
+        total = n("Cast", n("Add", sums, bias), to=TensorProto.FLOAT)
+    else:
+        total = n("Conv", image, op.weights, op.bias, pads=pads)
+    return _as_vector(n, n("Add", n("Mul", n("Relu", total) if op.relu else total, scale), shift))
+
+
+def _max_pool(n: Nodes, op: ops.MaxPool, x: str) -> str:
+    image = _as_image(n, x, op.channels, op.columns)
+    return _as_vector(n, n("MaxPool", image, kernel_shape=[2, 2], strides=[2, 2]))
 
 
 def _require_shallow(op: ops.Trees) -> None:
@@ -207,9 +246,10 @@ MAPPINGS: dict[type[ops.Op], Any] = {
     ops.Sigmoid: lambda n, op, x: n(
         "Reciprocal", n("Add", n("Exp", n("Neg", n.limit(x, EXP_FLOOR, -EXP_FLOOR))), 1)
     ),
-    ops.Quantize: lambda n, op, x: n(
-        "Cast", n("Round", n.limit(x, 0, UINT8_MAX)), to=TensorProto.UINT8
-    ),
+    ops.Quantize: lambda n, op, x: _quantize(n, x),
+    ops.Conv: _conv,
+    ops.IntConv: _conv,
+    ops.MaxPool: _max_pool,
     ops.IntDense: _int_dense,
     ops.Trees: _trees,
     ops.Distance: _distance,

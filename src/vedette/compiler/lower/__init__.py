@@ -16,10 +16,20 @@ from vedette.compiler.loops import (
     index,
     select,
 )
-from vedette.compiler.lower import arithmetic, distance, encode, layers, state, trees, verdict
+from vedette.compiler.lower import (
+    arithmetic,
+    distance,
+    encode,
+    images,
+    layers,
+    state,
+    trees,
+    verdict,
+)
 from vedette.compiler.lower.linear import linear, linear_value
 from vedette.compiler.lower.tile import Stored, Tensor, Tile
 from vedette.compiler.lower.transpose import load_transposed, store_transposed
+from vedette.compiler.sliding import ConvRows
 from vedette.compiler.state import initial_state
 from vedette.compiler.target import Layout, Target
 from vedette.compiler.writer import TooLargeError, Writer
@@ -43,6 +53,10 @@ LOWERINGS: dict[type[ops.Op], Callable[..., Tensor]] = {
     ops.Sigmoid: layers.sigmoid,
     ops.Quantize: layers.quantize,
     ops.IntDense: layers.int_dense,
+    ops.Conv: images.conv,
+    ops.IntConv: images.conv,
+    ConvRows: images.conv_rows,
+    ops.MaxPool: images.max_pool,
     ops.Trees: trees.trees,
     ops.Distance: distance.distance,
     ops.Minimum: distance.minimum,
@@ -99,7 +113,7 @@ def lower_batch(graph: Graph, target: Target, name: str, layout: Layout) -> Func
 
 
 def _has_batch_schedule(graph: Graph) -> bool:
-    return not graph.states
+    return not (graph.states or any(map(graph.has, (ops.Conv, ConvRows, ops.MaxPool))))
 
 
 def _one_row(code: Writer, target: Target, graph: Graph) -> Tile:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vedette.compiler.loops import Buffer, Expr, Scalar, index
-from vedette.compiler.lower.tile import Stored, Tensor, Tile
+from vedette.compiler.lower.tile import Position, Stored, Tensor, Tile
 from vedette.graph import Array
 
 # Enough independent sums to hide the latency of a multiply-add on two ports.
@@ -115,10 +115,12 @@ class Contraction:
         finish: Callable[[Site, Expr], None],
         after_block: Callable[[Expr, int], None] = lambda first, width: None,
         skip_zeros: bool = False,
+        only: tuple[Position, Position] | None = None,
     ) -> None:
         """`step(sum, input, *weights)` gives the next sum; it gets one weight from each matrix.
 
-        `skip_zeros` says that an input of zero leaves a sum as it is.
+        `skip_zeros` says that an input of zero leaves a sum as it is. `only` gives the start
+        and the stop of the inputs to use.
         """
         code, lanes = self.tile.code, self.tile.target.lanes
         depth, outputs = self.matrices[0].shape
@@ -126,17 +128,17 @@ class Contraction:
         one_row = self.tile.rows == 1
         prefetch = self.tile.prefetches.pop() if self.tile.prefetches else lambda: None
         numbers: Buffer | None = None
-        count: Expr | int = depth
+        first_input, count = only or (0, depth)
         if skip_zeros and self._skipping_pays(x):
             x, numbers, count = self._without_zeros(x)
-        elif one_row or outputs > self.block_width:
+        elif (one_row or outputs > self.block_width) and not x.is_free:
             x = self.tile.stored(x)  # with one block each input is read once, and stays fused
 
         def block(first: Expr, width: int, rows: list[Expr]) -> None:
             offsets = range(0, width, self._outputs_per_register)
             sites = [[Site(first + j, j, r, lanes, one_row) for r in rows] for j in offsets]
             sums = [[code.let("sum", start(site)) for site in line] for line in sites]
-            with code.loop("input", count) as k:
+            with code.loop("input", count, start=first_input) as k:
                 prefetch()
                 inputs = [code.let("x", x.at(k, r).splat(lanes if one_row else 1)) for r in rows]
                 number = index(numbers.load(k)) if numbers else k

@@ -125,6 +125,12 @@ class Tile:
         self.copy(tensor, result)
         return result
 
+    def side_by_side(self, tensor: Tensor) -> Callable[[Position, int], Expr]:
+        """The tensor's `adjacent`, after a copy if it has none."""
+        adjacent = tensor.adjacent or self.stored(tensor, on_stack=True).adjacent
+        assert adjacent is not None, "only one record's features lie side by side"
+        return adjacent
+
     def per_feature(self, name: str, values: Array) -> Callable[[Position], Expr]:
         """A constant for each feature, lined up with the lanes."""
         if (values == values[0]).all():

@@ -33,6 +33,7 @@ from vedette.graph.ops.encode import (
     Slice,
     Take,
 )
+from vedette.graph.ops.images import Conv, IntConv, MaxPool
 from vedette.graph.ops.layers import Dense, IntDense, Quantize, Sigmoid
 from vedette.graph.ops.trees import Trees
 from vedette.graph.ops.verdict import ArgMax, AttackShare, Doubt, Gate, Normalize, Softmax
@@ -46,6 +47,7 @@ __all__ = [
     "Clamp",
     "Concat",
     "Constant",
+    "Conv",
     "Dense",
     "Distance",
     "Divide",
@@ -53,6 +55,7 @@ __all__ = [
     "Equal",
     "Floor",
     "Gate",
+    "IntConv",
     "IntDense",
     "IntLookup",
     "IsNan",
@@ -60,6 +63,7 @@ __all__ = [
     "LessEqual",
     "Lookup",
     "Max",
+    "MaxPool",
     "Min",
     "Minimum",
     "Modulo",

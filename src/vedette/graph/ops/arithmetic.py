@@ -4,9 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vedette.graph.ops.base import Array, Floats, Op, TensorType, require, vector
-
-_FLOAT32_MAX = float(np.finfo(np.float32).max)
+from vedette.graph.ops.base import FLOAT32_MAX, Array, Floats, Op, TensorType, require, vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +32,7 @@ class Number(Op):
     value: float
 
     def infer(self, *inputs: TensorType) -> TensorType:
-        require(abs(self.value) <= _FLOAT32_MAX, "the number is not finite")
+        require(abs(self.value) <= FLOAT32_MAX, "the number is not finite")
         return vector(1)
 
     def evaluate(self, *inputs: Array) -> Array:

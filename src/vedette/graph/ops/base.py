@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from vedette.errors import VedetteError
 
 Array = NDArray[Any]
+FLOAT32_MAX = float(np.finfo(np.float32).max)
 
 # A field with one of these types is converted on construction, and stored as a tensor.
 Floats = Annotated[Array, np.float32]

@@ -21,6 +21,11 @@ UINT8_MAX = 255
 EXP_FLOOR = -80.0
 
 
+def require_no_overflow(weights: Array, bias: Array) -> None:
+    reach = UINT8_MAX * np.abs(weights, dtype=np.int64).sum(axis=0)
+    require((reach + np.abs(bias, dtype=np.int64) < 2**30).all(), "a sum could overflow")
+
+
 @dataclass(frozen=True, eq=False)
 class Dense(Op):
     """x @ weights + bias, plus the second input if there is one, then ReLU if asked."""
@@ -90,8 +95,7 @@ class IntDense(Op):
             all(addend == vector(width, "int32") for addend in inputs[1:]),
             "the addend has the wrong type",
         )
-        reach = UINT8_MAX * np.abs(self.weights, dtype=np.int64).sum(axis=0)
-        require((reach + np.abs(self.bias, dtype=np.int64) < 2**30).all(), "a sum could overflow")
+        require_no_overflow(self.weights, self.bias)
         return vector(width)
 
     def evaluate(self, *inputs: Array) -> Array:
