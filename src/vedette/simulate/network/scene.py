@@ -74,6 +74,14 @@ class Scene:
     def pick(self, *choices: Choice) -> Choice:
         return choices[self.random.integers(len(choices))]
 
+    def pick_values(self, *choices: Values) -> Values:
+        """One of several ways to fill a field: with one number, or with an array."""
+        return self.pick(*choices)
+
+    def ends(self, others: Values) -> tuple[Values, Values]:
+        """Clients and servers: the others call this scene's server, or its client calls them."""
+        return (others, self.server) if self.chance(0.5) else (self.client, others)
+
     def spread(self, low: float, high: float) -> float:
         """Every order of magnitude between the two is as likely."""
         return low * (high / low) ** self.random.random()

@@ -91,10 +91,10 @@ def segment_flood(scene: Scene) -> Rule:
 
 def udp_flood(scene: Scene) -> Rule:
     times = _times(scene, 100)
-    port = scene.pick(_target_port(scene), scene.random.integers(1, 65_536, len(times)))
+    port = scene.pick_values(_target_port(scene), scene.random.integers(1, 65_536, len(times)))
     flows, rule = _flood(scene, UDP_FLOOD, UDP, port, times, 0.1)
     size = scene.pick(512, 1024, scene.spread(16, 1472), scene.spread(16, 4500))
-    sizes = scene.pick(size, size, size, scene.random.uniform(size / 4, size, len(times)))
+    sizes = scene.pick_values(size, size, size, scene.random.uniform(size / 4, size, len(times)))
     # Empty datagrams to every port are a scan, however fast.
     is_empty = isinstance(port, int) and scene.chance(0.25)
     flows.out(0 if is_empty else sizes if isinstance(port, int) else np.maximum(sizes, 200))
@@ -128,7 +128,7 @@ def _reflected(scene: Scene, protocol: int, service_port: Values, times: Array) 
     count = len(times)
     reflectors = botnet(scene, round(count * scene.spread(0.02, 10)) + 10, count)
     few_ports = scene.popular(_any_ports(scene, 4), count)
-    ports = scene.pick(_target_port(scene), few_ports, _any_ports(scene, count))
+    ports = scene.pick_values(_target_port(scene), few_ports, _any_ports(scene, count))
     victim = scene.pick(scene.server, scene.client)
     return start(scene, protocol, times, reflectors, victim, ports, service_port)
 

@@ -18,7 +18,7 @@ from vedette.simulate.network.flows import (
     report_error,
     start,
 )
-from vedette.simulate.network.scene import SWEPT, Rule, Scene
+from vedette.simulate.network.scene import SWEPT, Rule, Scene, Values
 from vedette.simulate.network.tcp import ACK, FIN, PSH, RST, SYN, URG
 from vedette.sources.packets.layout import ICMP, ICMPV6, TCP, UDP
 
@@ -50,9 +50,11 @@ def _probe_rate(scene: Scene) -> float:
     return scene.spread(1 / 15, 5) if scene.chance(0.15) else scene.spread(5, 50_000)
 
 
-def _raw_source_ports(scene: Scene, count: int) -> Array | int:
+def _raw_source_ports(scene: Scene, count: int) -> Values:
     fixed = int(scene.random.integers(32_768, 65_000))
-    return scene.pick(fixed, fixed, fixed, scene.pick(20, 53, 80), scene.ephemeral_ports(count))
+    return scene.pick_values(
+        fixed, fixed, fixed, scene.pick(20, 53, 80), scene.ephemeral_ports(count)
+    )
 
 
 def _port_probes(scene: Scene, protocol: int, source: int, is_raw: bool) -> tuple[Flows, Rule]:

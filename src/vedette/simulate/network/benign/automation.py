@@ -45,12 +45,8 @@ def steady_polling(scene: Scene) -> None:
     """The same over connections that stay open."""
     count = scene.count(1, 40, 100)
     port = scene.pick(*_POLLED_PORTS, 1883, 1883, 23, 22)
-    others = (
-        scene.peers(scene.pick(1, count))[np.zeros(count, int)]
-        if count < 12
-        else scene.peers(count)
-    )
-    client, server = scene.pick((others, scene.server), (scene.client, others))
+    others = np.resize(scene.peers(scene.pick(1, count) if count < 12 else count), count)
+    client, server = scene.ends(others)
     flows = start(scene, TCP, scene.random.random(count), client, server, port)
     exchange = (scene.spread(8, 200), -scene.pick(0, scene.spread(2, 300)))
     script = exchange * scene.count(10, 500, 3 * count)
@@ -132,7 +128,7 @@ def remote_work(scene: Scene) -> None:
 def file_transfers(scene: Scene) -> None:
     """FTP and RPC: every file or call comes on another port of the same host."""
     count, other = scene.count(5, 600, 14), scene.peers()[0]
-    client, server = scene.pick((other, scene.server), (scene.client, other))
+    client, server = scene.ends(other)
     times = 0.5 + scene.arrivals(count, scene.spread(0.3, 150))
     control = _log_in(start(scene, TCP, np.zeros(1), client, server, 21), logins.FTP, 0, 0.002)
     tcp.talk(control[np.zeros(count, int)].after(times), (6, -50, 25, -70))

@@ -75,7 +75,7 @@ def gadget(scene: Scene) -> None:
     asked = scene.rounds(len(clocks), scene.pick(1, 4), 2, scene.spread(1e-4, 0.3))
     servers = np.resize(clocks, len(asked))
     ask(start(scene, UDP, asked, device, servers, 123, scene.pick(123, None)), 48, 48, online)
-    ping(start(scene, ICMP, times, device, scene.pick(scene.gateway, homes)), 56, online)
+    ping(start(scene, ICMP, times, device, scene.pick_values(scene.gateway, homes)), 56, online)
 
 
 def hole_punching(scene: Scene) -> None:

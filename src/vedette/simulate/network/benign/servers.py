@@ -36,7 +36,7 @@ def back_end(scene: Scene) -> None:
     """A proxy or an application that connects anew for each request."""
     count, port = scene.count(30, 4000, 12), _any_service(scene, _BACK_END_PORTS)
     others = scene.popular(scene.peers(scene.pick(1, 1, 2, 5)), count)
-    client, server = scene.pick((others, scene.server), (scene.client, others))
+    client, server = scene.ends(others)
     per_s = scene.spread(1, 3000)
     flows = start(scene, TCP, scene.arrivals(count, per_s), client, server, port)
     if scene.chance(0.25):
@@ -71,7 +71,7 @@ def open_connections(scene: Scene) -> None:
     """Connections that were made before the capture began."""
     count, port = scene.count(10, 1500, 10), _any_service(scene, (*_BACK_END_PORTS, 22, 1883))
     others = scene.popular(scene.peers(scene.count(max(1, count // 60), 2 * count)), count)
-    client, server = scene.pick((others, scene.server), (scene.client, others))
+    client, server = scene.ends(others)
     period_s = scene.spread(max(0.02, count / 3000), 45)
     flows = start(scene, TCP, scene.random.random(count) * period_s, client, server, port)
     idle, busy = flows.split(scene.pick(0, 0.3, 1))
@@ -124,7 +124,7 @@ def collector(scene: Scene) -> None:
 def mail_relay(scene: Scene) -> None:
     count = scene.count(10, 400, 25)
     times, others = scene.arrivals(count, scene.spread(0.2, 30)), _visitors(scene, count)
-    client, server = scene.pick((others, scene.server), (scene.client, others))
+    client, server = scene.ends(others)
     lost, flows = start(scene, TCP, times, client, server, 25).split(scene.spread(0.01, 0.25))
     tcp.unanswered(lost)
     script = tcp.vary(flows, (-60, 25, -180, 40, -14, 40, -14, 6, -37, 3000, -40, 6, -15), 0.4)

@@ -13,7 +13,7 @@ _GRE, _ESP, _SCTP = 47, 50, 132
 
 def _one_flow(scene: Scene, protocol: int, port: int, own_port: int | None = None) -> Flows:
     other = scene.peers()[0]
-    client, server = scene.pick((other, scene.server), (scene.client, other))
+    client, server = scene.ends(other)
     return start(scene, protocol, np.zeros(1), client, server, port, own_port)
 
 
@@ -32,7 +32,7 @@ def calls(scene: Scene) -> None:
     times = scene.arrivals(count, scene.spread(0.5, 30))
     flows = start(scene, UDP, times, others, scene.server, *ports)
     packets = flows.repeated(scene.count(60, 2000, 2 * count), interval_s)
-    sizes = scene.pick(32, 172, 172, scene.spreads(40, 260, len(packets)))
+    sizes = scene.pick_values(32, 172, 172, scene.spreads(40, 260, len(packets)))
     ask(packets, sizes, sizes, answered=scene.pick(1, 1, 1, 0.5, 0.01))
     reports = start(scene, UDP, times + 0.5, others, scene.server, *(ports + 1))
     ask(reports.repeated(2, 5), 80, 80, answered=scene.pick(0, 1))
