@@ -19,7 +19,8 @@ from vedette.sources.uav.px4 import FIELDS, Topic
 FILE_HEADER_BYTES = 16
 MESSAGE_HEADER = struct.Struct("<HB")  # the size of what follows, and the type
 _DATA_HEADER = struct.Struct("<HBH")  # the same, and the id of the subscription
-_DATA, _SUBSCRIPTION, _FORMAT, _FLAGS = b"DAFB"
+_DATA, _FORMAT, _FLAGS = b"DFB"
+_SUBSCRIPTION = re.compile(rb"..A...[\w/-]+", re.DOTALL)  # an instance, an id and a topic
 _TYPES = frozenset(b"ABCDFILMOPQRS")
 _LETTERS = range(ord("A"), ord("Z") + 1)
 _MAYBE_A_MESSAGE = re.compile(rb"(?=..[ADF])", re.DOTALL)
@@ -64,7 +65,7 @@ class _Walker:
     """
 
     def __init__(self) -> None:
-        self.definitions = b""
+        self.definitions = bytearray()
         self.rows: dict[int, bytearray] = {}  # whole data messages, by subscription
         self.sizes: dict[int, int] = {}  # of each subscription's messages, once one has been seen
         self.damaged = 0
@@ -80,7 +81,7 @@ class _Walker:
         if not self.definitions:
             if stop <= 0:
                 return data
-            self.definitions, at = data[:FILE_HEADER_BYTES], FILE_HEADER_BYTES
+            self.definitions += data[: (at := FILE_HEADER_BYTES)]
         while at < stop:
             if not self._is_lost and (at := self._walk_data(data, at, stop)) >= stop:
                 break
@@ -88,6 +89,8 @@ class _Walker:
             fits = self._fits(data, at)
             if fits and end > len(data) and not self._is_lost:
                 break
+            if fits and _SUBSCRIPTION.fullmatch(data, at, end):
+                self._subscribe(data[at:end])  # first, since the next message may be its data
             if fits and end <= len(data) and self._fits(data, end):
                 self._take(data[at:end])
                 at, self._is_lost = end, False
@@ -123,21 +126,19 @@ class _Walker:
         # Readers are to skip types that a later release adds.
         return 0 < size <= _LONGEST_MESSAGE and kind in (_TYPES if self._is_lost else _LETTERS)
 
+    def _subscribe(self, message: bytes) -> None:
+        id_, topic = int.from_bytes(message[4:6], "little"), message[6:].decode()
+        if id_ not in self._subscribed and topic in FIELDS:
+            self.rows[id_] = bytearray()
+            self.definitions += message
+        self._subscribed.add(id_)
+
     def _take(self, message: bytes) -> None:
         size, kind = MESSAGE_HEADER.unpack_from(message)
-        body = message[MESSAGE_HEADER.size :]
         if kind == _DATA:
-            id_ = int.from_bytes(body[:2], "little")
+            id_ = _DATA_HEADER.unpack_from(message)[2]
             self.sizes[id_] = size
             if id_ in self.rows:
                 self.rows[id_] += message
-        elif (
-            kind == _SUBSCRIPTION and body[3:].replace(b"/", b"_").decode("latin-1").isidentifier()
-        ):
-            id_ = int.from_bytes(body[1:3], "little")
-            if id_ not in self._subscribed and body[3:].decode("latin-1") in FIELDS:
-                self.rows[id_] = bytearray()
-                self.definitions += message
-            self._subscribed.add(id_)
         elif kind in (_FORMAT, _FLAGS) and not self._subscribed:
             self.definitions += message
