@@ -61,6 +61,11 @@ _LONGEST_DATAGRAM_BYTES = 0xFFFF
 
 
 @kernel
+def _wire_end(stored: Record) -> int:
+    return int(np.int64(stored.wire_bytes))  # or every reader would be compiled for two widths
+
+
+@kernel
 def _clear(packet: Record, stored: Record, position: int) -> None:
     packet.time_us, packet.wire_bytes, packet.frame = stored.time_us, stored.wire_bytes, position
     packet.protocol = _NO_PACKET
@@ -70,8 +75,7 @@ def _clear(packet: Record, stored: Record, position: int) -> None:
 
 @kernel
 def _read_ordinary(frame: Bytes, end: int, packet: Record) -> bool:
-    """A short cut for plain, whole IPv4 on Ethernet. With fixed offsets, the same readers compile
-    to half the instructions."""
+    """A short cut for plain, whole IPv4 on Ethernet: the same readers, with offsets known."""
     if len(frame) < _PLAIN_PAYLOAD_AT or be32(frame, _ETHER_TYPE_AT) >> 8 != _PLAIN_IPV4:
         return False
     _, at = read_ethernet(frame, 0, packet)
@@ -113,7 +117,7 @@ def _read_packet(
 @kernel
 def _read_innermost(frame: Bytes, stored: Record, pair: Records, first_fragments: Records) -> int:
     """A tunnel's packet is read into the second of the pair, and replaces the first if it can."""
-    layer, at, end = first_layer(stored.link_type), 0, np.int64(stored.wire_bytes)
+    layer, at, end = first_layer(stored.link_type), 0, _wire_end(stored)
     outer = pair[0]
     for depth in range(MOST_TUNNELS + 1):
         packet = pair[min(depth, 1)]
@@ -142,9 +146,7 @@ def decode_frames(
         stored, packet = frames[position], packets[count]
         frame = data[stored.offset : stored.offset + stored.captured_bytes]
         _clear(packet, stored, position)
-        if stored.link_type == LINK_ETHERNET and _read_ordinary(
-            frame, np.int64(stored.wire_bytes), packet
-        ):
+        if stored.link_type == LINK_ETHERNET and _read_ordinary(frame, _wire_end(stored), packet):
             ordinary += 1
             count += 1
             continue

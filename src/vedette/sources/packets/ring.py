@@ -56,7 +56,7 @@ def _seen_elsewhere(block: Bytes, header: int, frame: Record, sightings: Records
     protocol = be16(block, header + _PROTOCOL_AT)
     mutable = _IPV4_MUTABLE if protocol == ETHER_IPV4 else _IPV6_MUTABLE * (protocol == ETHER_IPV6)
     start = header + _own16(block, header + _NETWORK_AT)
-    content = protocol
+    content = 1
     for at in range(min(frame.offset + frame.captured_bytes - start, _COMPARED_BYTES)):
         if not mutable >> min(at, 63) & 1:
             content = content * _SCRAMBLE + u8(block, start + at)
