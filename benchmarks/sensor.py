@@ -118,13 +118,13 @@ def compare(row: str, options: argparse.Namespace) -> None:
                 costs[name].append(run_quietly(command))
     fastest = {name: min(each, key=lambda cost: cost.wall_s) for name, each in costs.items()}
     print(f"\n## {path.name}, {path.stat().st_size / 1e6:,.0f} MB\n")
-    print(
-        "| Program | Wall, s | CPU, s | Peak resident, MB | Vedette's lead |\n|---|--:|--:|--:|--:|"
-    )
+    print("| Program | Wall, s | CPU, s | Peak resident, MB | Vedette's lead |")
+    print("|---|" + "--:|" * 4)
     for name, cost in fastest.items():
         lead = cost.wall_s / fastest["Vedette"].wall_s
         print(
-            f"| {name} | {cost.wall_s:.2f} | {cost.cpu_s:.2f} | {cost.peak_bytes / 1e6:,.0f} | {lead:.1f}x |"
+            f"| {name} | {cost.wall_s:.2f} | {cost.cpu_s:.2f} "
+            f"| {cost.peak_bytes / 1e6:,.0f} | {lead:.1f}x |"
         )
     print(f"\nVedette's peak of private memory: {private_bytes / 1e6:,.0f} MB", flush=True)
 

@@ -15,7 +15,7 @@ from threading import Event
 
 import pytest
 
-from tests.packets import arp, ethernet, ip, tcp, udp, vlan
+from tests.packets import Layer, arp, ethernet, ip, tcp, udp, vlan
 from tests.sources.packets.samples import contents
 from vedette.errors import UsageError, VedetteError
 from vedette.sources.packets import Interface, read_frames
@@ -129,8 +129,9 @@ def test_any_counts_a_routed_packet_once_and_a_repeated_one_again():
     capture = Capture("any")
     send([TCP, TCP])
     routed = ethernet(ip("10.0.0.1", "10.0.0.2", tcp(1, 80), ttl=63), src="02:00:00:00:00:0c")
-    send([routed, UDP], "inner")
-    assert capture.finish() == [TCP, TCP, UDP]
+    spanning_tree = ethernet(Layer(38, b"\x42\x42\x03" + bytes(35)))
+    send([routed, UDP, spanning_tree], "inner")
+    assert capture.finish() == [TCP, TCP, UDP, spanning_tree]
 
 
 @pytest.mark.skipif(not os.access("/dev/net/tun", os.W_OK), reason="needs /dev/net/tun")

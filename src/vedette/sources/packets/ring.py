@@ -14,6 +14,7 @@ from vedette.compiler.native import entry, kernel, memory
 from vedette.compiler.native.memory import be16, mix, u8
 from vedette.sources.packets.layout import FRAME, LINK_ETHERNET, Bytes, Record, Records
 from vedette.sources.packets.links import ETHER_IPV4, ETHER_IPV6, ETHER_VLAN
+from vedette.sources.packets.transport import SCRAMBLE
 
 SOL_PACKET = 263
 BLOCK_WAIT_MS = 50
@@ -37,7 +38,7 @@ _LINK_RAW_IP, _LINK_OTHER = 101, -1
 _LINK_TYPE_OF = np.array([LINK_TYPES.get(kind, 0) for kind in range(max(LINK_TYPES) + 1)], np.uint8)
 
 _SIGHTING = np.dtype([("content", "i8"), ("place", "i8"), ("time_us", "i8")])
-_SIGHTINGS, _CROSSING_US, _COMPARED_BYTES, _SCRAMBLE = 1 << 14, 1_000_000, 96, 0x2545F4914F6CDD1D
+_SIGHTINGS, _CROSSING_US, _COMPARED_BYTES = 1 << 14, 1_000_000, 96
 # The bytes that routing changes: traffic class, hop limit and checksum.
 _IPV4_MUTABLE, _IPV6_MUTABLE = (
     sum(1 << at for at in (1, 8, 10, 11)),
@@ -59,10 +60,10 @@ def _seen_elsewhere(block: Bytes, header: int, frame: Record, sightings: Records
     content = 1
     for at in range(min(frame.offset + frame.captured_bytes - start, _COMPARED_BYTES)):
         if not mutable >> min(at, 63) & 1:
-            content = content * _SCRAMBLE + u8(block, start + at)
+            content = content * SCRAMBLE + u8(block, start + at)
     outgoing = u8(block, header + _DIRECTION_AT) == _OUTGOING
     place = 2 * _own32(block, header + _INTERFACE_AT) + outgoing
-    last = sightings[mix(content, _SCRAMBLE) & (_SIGHTINGS - 1)]
+    last = sightings[mix(content, SCRAMBLE) & (_SIGHTINGS - 1)]
     recent = abs(frame.time_us - last.time_us) < _CROSSING_US
     if recent and last.content == content and last.place != place:
         return True

@@ -30,8 +30,8 @@ FIRST_FRAGMENT = np.dtype(
 )
 FRAGMENT_SLOTS = 1 << 12
 UDP_BYTES = 8
+SCRAMBLE = 0x2545F4914F6CDD1D  # no secret: a collision costs only a fragment's ports, or a repeat
 
-_SCRAMBLE = 0x2545F4914F6CDD1D
 _REASSEMBLY_US = 60_000_000  # RFC 8200, section 4.5
 _PORTS_BYTES, _ICMP_BYTES, _SCTP_BYTES, _TCP_BYTES = 4, 8, 12, 20
 _TCP_SEQUENCE_AT, _TCP_OFFSET_AT, _TCP_FLAGS_AT, _UDP_LENGTH_AT = 4, 12, 13, 4
@@ -96,7 +96,7 @@ def share_ports(fragment: int, packet: Record, first_fragments: Records) -> None
     """Note a first fragment's ports, or give them to a later one. The newest keeps a slot."""
     datagram = fragment >> 16 << 8 | packet.protocol
     for word in (packet.src_high, packet.src_low, packet.dst_high, packet.dst_low):
-        datagram = mix(datagram ^ word, _SCRAMBLE)
+        datagram = mix(datagram ^ word, SCRAMBLE)
     first = first_fragments[datagram & (FRAGMENT_SLOTS - 1)]
     if not fragment & FRAGMENT_OFFSET:
         first.datagram, first.time_us = datagram, packet.time_us
