@@ -1,67 +1,123 @@
-import heapq
-import json
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from vedette import api
-from vedette.cli.options import Inputs, ModelOption, open_output
-from vedette.console import log, print_table
-from vedette.detect import Incident, to_eve
+from vedette import api, kinds
+from vedette.cli.options import BuiltInOrModel, open_output
+from vedette.console import log
+from vedette.detect import Incident
+from vedette.detect.alert_log import AlertLog
+from vedette.detect.eve import EveLines
+from vedette.detect.service import reload, serving
+from vedette.detect.tally import Tally, summary
+from vedette.detect.terminal import report_line, show_incidents
+from vedette.detect.watch import Watch
+from vedette.errors import UsageError, VedetteError
+from vedette.graph import Detector
+from vedette.kinds.content import DESCRIPTIONS
+from vedette.sources.reading import Reading
 
-_MOST_SHOWN = 50
+__all__ = ["detect", "show_incidents"]
 
 
 def detect(
-    inputs: Inputs,
-    model: ModelOption,
+    inputs: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[INPUT]...", help="Captures, logs or tables: files, folders or -."),
+    ] = None,
+    interface: Annotated[
+        str | None,
+        typer.Option(
+            "--interface",
+            "-i",
+            metavar="INTERFACE",
+            help="Watch a network interface; for drones, udp:HOST:PORT or a serial device.",
+        ),
+    ] = None,
+    model: BuiltInOrModel = None,
     output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write EVE lines here.")
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="Write EVE lines here; live input appends."
+        ),
+    ] = None,
+    bpf: Annotated[
+        str | None,
+        typer.Option("--filter", metavar="BPF", help="With -i: which packets, as for tcpdump."),
+    ] = None,
+    follow: Annotated[
+        bool, typer.Option("--follow", help="Keep reading Zeek or Suricata logs as they grow.")
+    ] = False,
+    allow: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Addresses or rules that raise no incident.")
+    ] = None,
+    report: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write an HTML timeline at the end.")
+    ] = None,
+    metrics: Annotated[
+        str | None,
+        typer.Option(
+            metavar="[HOST:]PORT", help="Serve Prometheus metrics; on loopback by default."
+        ),
     ] = None,
 ) -> None:
-    """Group flagged records into incidents: a table on a terminal, EVE lines otherwise.
+    """Find incidents: for people on a terminal, as EVE lines otherwise.
 
-    Example: vedette detect flows.csv -m model.vdt -o eve.json
+    Example: vedette detect -i eth0 -o eve.json
     """
-    if output is None and sys.stdout.isatty():
-        show_incidents(api.detect(inputs, model=model))
-        return
-    with open_output(output, inputs, model) as file:
-        for incident in api.detect(inputs, model=model):
-            file.write(
-                json.dumps(to_eve(incident, model.name), separators=(",", ":")).encode() + b"\n"
-            )
+    for_people = output is None and sys.stdout.isatty()
+    output = None if str(output) == "-" else output
+    if output and report and output.resolve() == report.resolve():
+        raise UsageError(f"{report}: cannot be both the output and the report")
+    for path in filter(None, (output, report)):
+        api.check_destination(path, inputs, model and kinds.model_path(model), allow)
+    reading, watch = api.start_watch(inputs or None, model, interface, bpf, follow, allow)
+    kind, tally = watch.detector.source, Tally()
+    eve = EveLines(model.name if model else f"builtin:{kind}")
+    with ExitStack() as running:
+        if metrics is not None:
+            from vedette.detect.metrics import serve_metrics
+
+            running.enter_context(serve_metrics(metrics, watch, tally))
+        # A table ends before its first incident is known, even if it comes through a pipe.
+        if reading.is_live and kind != kinds.TABLE:
+            alerts = running.enter_context(closing(AlertLog(output, watch.counts)))
+            path = kinds.model_path(model) if model else None
+            check = partial(_check_replacement, path, kind)
+            running.enter_context(serving(watch, alerts, partial(reload, watch, path, check)))
+            for incident in _tallied(reading, watch, tally):
+                alerts.write(report_line(incident) if for_people else eve.line(incident))
+        elif for_people:
+            show_incidents(found for found in _tallied(reading, watch, tally) if found.ended)
+        else:
+            with open_output(output) as file:
+                file.writelines(map(eve.line, _tallied(reading, watch, tally)))
+        if kind != kinds.TABLE:
+            log.info("%s", summary(watch.counts, tally))
+        if report:
+            api.write_report(report, _page(reading, kind, tally))
 
 
-def _ends(address: str | None, count: int) -> str:
-    return f"{count:,} hosts" if count > 1 else address or ""
+def _tallied(reading: Reading, watch: Watch, tally: Tally) -> Iterator[Incident]:
+    for incident in api.watch_for(reading, watch):
+        tally.add(incident)
+        yield incident
 
 
-def show_incidents(incidents: Iterable[Incident]) -> None:
-    """The largest first."""
-    shown = heapq.nlargest(_MOST_SHOWN + 1, incidents, key=lambda incident: incident.count)
-    shown, more = shown[:_MOST_SHOWN], shown[_MOST_SHOWN:]
-    rows = [
-        {
-            "Class": incident.class_name,
-            "Records": f"{incident.count:,}",
-            "First seen (UTC)": f"{seen:%Y-%m-%d %H:%M}" if (seen := incident.first_seen) else "",
-            "From": _ends(incident.src_ip, incident.sources),
-            "To": _ends(incident.dst_ip, incident.destinations),
-            "Protocol": "" if incident.src_ip or incident.dst_ip else incident.protocol or "",
-        }
-        for incident in shown
-    ]
-    if rows:
-        header = [name for name in rows[0] if any(row[name] for row in rows)]
-        print_table(
-            header,
-            ([row[name] for name in header] for row in rows),
-            text_columns=(0, *range(2, len(header))),
-            details=["; ".join([f"score {i.score:.2f}", *map(str, i.reasons)]) for i in shown],
-        )
-    if more:
-        log.info("These are the %d largest; -o FILE or a pipe gets them all", _MOST_SHOWN)
+def _check_replacement(path: Path | None, kind: str, detector: Detector) -> None:
+    if detector.source != kind:
+        found, wanted = (DESCRIPTIONS[name] for name in (detector.source, kind))
+        raise VedetteError(f"{path}: is a model for {found}, and the input is {wanted}")
+
+
+def _page(reading: Reading, kind: str, tally: Tally) -> str:
+    if own := getattr(kinds.module(kind), "report", None):
+        return own(reading, tally.kept, reading.name)
+    from vedette.report.timeline import timeline_page
+
+    return timeline_page(tally.kept, reading.name, tally.by_class)

@@ -1,0 +1,66 @@
+"""Incidents for people: a table once they have ended, or a line for each report as it comes."""
+
+from collections.abc import Iterable
+
+from vedette.console import counted, log, print_table, printable
+from vedette.detect.eve import state_of
+from vedette.detect.incident import Incident
+from vedette.detect.tally import largest
+
+_MOST_SHOWN = 50
+
+
+def _end(address: str | None, count: int) -> str:
+    return f"{count:,} hosts" if count > 1 else address or ""
+
+
+def ends(incident: Incident) -> tuple[str, str]:
+    """Whom it is from, and whom to. Either may be empty."""
+    return _end(incident.src_ip, incident.sources), _end(incident.dst_ip, incident.destinations)
+
+
+def evidence(incident: Incident) -> list[str]:
+    details = [
+        f"{name.replace('_', ' ')}: {', '.join(texts)}"
+        for name, texts in incident.details.items()
+        if texts
+    ]
+    return [f"score {incident.score:.2f}", *details, *map(str, incident.reasons)]
+
+
+def report_line(incident: Incident) -> bytes:
+    when = incident.alerted_at or incident.last_seen
+    parties = zip(("from", "to"), ends(incident), strict=True)
+    words = [
+        f"{when:%Y-%m-%d %H:%M:%S}Z" if when else "",
+        f"#{incident.number} {state_of(incident)}: {incident.class_name}",
+        *(f"{word} {party}" for word, party in parties if party),
+    ]
+    facts = [counted(incident.count, "record"), *(() if incident.update else evidence(incident))]
+    return printable("; ".join([" ".join(filter(None, words)), *facts])).encode() + b"\n"
+
+
+def show_incidents(incidents: Iterable[Incident]) -> None:
+    """The largest first."""
+    shown = largest(incidents, _MOST_SHOWN + 1)
+    shown, more = shown[:_MOST_SHOWN], shown[_MOST_SHOWN:]
+    rows = [
+        {
+            "Class": incident.class_name,
+            "Records": f"{incident.count:,}",
+            "First seen (UTC)": f"{seen:%Y-%m-%d %H:%M}" if (seen := incident.first_seen) else "",
+            **dict(zip(("From", "To"), ends(incident), strict=True)),
+            "Protocol": "" if incident.src_ip or incident.dst_ip else incident.protocol or "",
+        }
+        for incident in shown
+    ]
+    if rows:
+        header = [name for name in rows[0] if any(row[name] for row in rows)]
+        print_table(
+            header,
+            ([row[name] for name in header] for row in rows),
+            text_columns=(0, *range(2, len(header))),
+            details=["; ".join(evidence(incident)) for incident in shown],
+        )
+    if more:
+        log.info("These are the %d largest; -o FILE or a pipe gets them all", _MOST_SHOWN)
