@@ -6,15 +6,13 @@ from vedette.graph import Array
 from vedette.simulate.uav.curves import Curves, integral, lag
 from vedette.simulate.uav.motion import Motion
 from vedette.simulate.uav.reception import Reception
+from vedette.sources.uav.samples import INTERFERENCE
 
 JAMMING, SPOOFING = "GPS jamming", "GPS spoofing"
 
 
 def jam(curves: Curves, motion: Motion, sky: Reception, start_s: float, length_s: float) -> None:
-    if curves.chance(0.6):
-        _interfere(curves, sky, start_s, length_s)
-        return
-    # Strong enough to deny a fix. The jammer is switched on, or the vehicle flies towards it.
+    """Strong enough to deny a fix. The jammer is switched on, or the vehicle flies towards it."""
     rise_s = curves.scale(0.2, 2) if curves.chance(0.8) else curves.between(2, 8)
     power = curves.pulse(start_s, length_s, rise_s, curves.between(0.3, 2))
     sky.tracked *= 1 - curves.between(0.8, 1.1) * power
@@ -25,10 +23,6 @@ def jam(curves: Curves, motion: Motion, sky: Reception, start_s: float, length_s
 def spoof_suddenly(
     curves: Curves, motion: Motion, sky: Reception, start_s: float, length_s: float
 ) -> None:
-    if curves.chance(0.4):
-        # The receiver never locks on to the false signals, which then act as noise.
-        _interfere(curves, sky, start_s, length_s)
-        return
     offset_m, outage_s = curves.scale(60, 3000), 0.0
     if curves.chance(0.4):
         # It loses the true signals first, and finds the false ones somewhere far away.
@@ -60,8 +54,13 @@ def spoof_slowly(
     _take_over(curves, sky, curves.pulse(start_s, length_s, 2, 0.5), is_loud=False)
 
 
-def _interfere(curves: Curves, sky: Reception, start_s: float, length_s: float) -> None:
-    """Tracking breaks at once. Many satellites are then found again, with weaker signals."""
+def interfere(
+    curves: Curves, motion: Motion, sky: Reception, start_s: float, length_s: float
+) -> None:
+    """A weak jammer, or a spoofer that the receiver never locks on to: the two look alike.
+
+    Tracking breaks at once. Many satellites are then found again, with weaker signals.
+    """
     rise_s = curves.scale(0.2, 2)
     power = curves.pulse(start_s, length_s, rise_s, curves.between(0.3, 1.5))
     upset_s = rise_s + curves.between(1, 6)
@@ -87,4 +86,10 @@ def _take_over(curves: Curves, sky: Reception, power: Array, is_loud: bool) -> N
         sky.tracked *= 1 + curves.between(-0.3, 0.15) * power
 
 
-ATTACKS = ((JAMMING, jam), (SPOOFING, spoof_suddenly), (SPOOFING, spoof_slowly))
+ATTACKS = (
+    (JAMMING, jam),
+    (SPOOFING, spoof_suddenly),
+    (INTERFERENCE, interfere),
+    (SPOOFING, spoof_slowly),
+    (INTERFERENCE, interfere),
+)

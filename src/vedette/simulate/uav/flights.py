@@ -33,7 +33,7 @@ class SimulatedFlight:
 
 
 def simulate_flights(records: int | None, seed: int) -> Iterator[SimulatedFlight]:
-    """With this many GPS reports in all; or else one flight for each attack, and as many without."""
+    """With this many GPS reports in all; or else a flight for each attack, and as many without."""
     start_s, left = _FIRST_TIME_S, np.inf if records is None else records
     for number in range(2 * len(ATTACKS)) if records is None else count():
         if left <= 0:

@@ -32,6 +32,7 @@ SIGNALS = (
     "tilt_rad",
 )
 INPUTS = tuple(map(Input, SIGNALS))
+INTERFERENCE = "GPS interference"  # the class of an attack that may be jamming or spoofing
 FIX_3D = 3
 EARTH_RADIUS_M = 6_371_000
 # After a longer silence, or when the clock goes back, another flight begins.
@@ -59,7 +60,7 @@ class Flight:
     """The samples of one flight share this object."""
 
     origin: str
-    vehicle: str = ""  # where an input can hold several
+    vehicle: str = ""  # the system and component of a MAVLink sender
 
 
 @dataclass(frozen=True)
@@ -74,6 +75,11 @@ class Samples:
 
     def __len__(self) -> int:
         return len(self.time_s)
+
+    @property
+    def places(self) -> Array:
+        """As rules of labels and allow-lists take them."""
+        return np.rec.fromarrays([np.rint(self.time_s * 1e6).clip(0, 2**62)], [("time_us", "i8")])
 
     def signal(self, name: str) -> Array:
         return self.signals[:, SIGNALS.index(name)]

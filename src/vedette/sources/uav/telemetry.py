@@ -56,7 +56,7 @@ class Vehicles:
         reporting = {}
         for message in messages:
             if (vehicle := self._vehicles.get(message.sender)) is None:
-                sampler = Sampler(self._origin, str(message.sender[0]))
+                sampler = Sampler(self._origin, "{}/{}".format(*message.sender))
                 vehicle = self._vehicles[message.sender] = _Vehicle(sampler)
             vehicle.hear(message, message.stamp_us / 1e6 or now_s)
             if vehicle.reports:
