@@ -89,7 +89,8 @@ def start_watch(
         raise UsageError("name inputs or an interface" + ", not both" * (data is not None))
     reading = Reading(interface=interface) if interface else Reading.of(data)
     reading = replace(reading, bpf=bpf, follow=follow)
-    watch = Watch(model_for(reading, model).detector, is_built_in=model is None)
+    # The network sensor passes any automotive frames on to their own detector.
+    watch = Watch(model_for(reading, model, kinds.NETWORK).detector, is_built_in=model is None)
     if allow is not None:
         watch.allow = AllowList(Path(allow))
         watch.allow.require_classes(watch.detector.classes)
@@ -100,10 +101,10 @@ def watch_for(reading: Reading, watch: Watch) -> Iterator[Incident]:
     return kinds.module(watch.detector.source).incidents(reading, watch)
 
 
-def model_for(reading: Reading, model: Model | FilePath | None) -> Model:
+def model_for(reading: Reading, model: Model | FilePath | None, liked: str | None = None) -> Model:
     """With none named, the built-in detector for that kind of input."""
     if model is None:
-        return Model(kinds.built_in(kinds.choose(reading), reading))
+        return Model(kinds.built_in(kinds.choose(reading, liked=liked), reading))
     model = _as_model(model)
     kinds.choose(reading, model.detector.source)
     return model
@@ -135,6 +136,7 @@ def train(
     test: Any = None,
     label: str | int | None = None,
     labels: FilePath | None = None,
+    source: str | None = None,
     benign: Names = None,
     binary: bool = False,
     benign_only: bool = False,
@@ -207,7 +209,8 @@ def train(
         task = replace(task, test=labelled(test, label, labels, None))
     reading = labelled(data, label, labels, benign)
     # A Zeek log is a table too, and only traffic takes its labels from outside.
-    kind = kinds.choose(reading, base and base.source, liked=None if labels else kinds.TABLE)
+    wanted = base.source if base else source and kinds.named(source)
+    kind = kinds.choose(reading, wanted, liked=None if labels else kinds.TABLE)
     if task.test:
         kinds.choose(task.test, kind)
 

@@ -1,7 +1,7 @@
 import bz2
 import gzip
-import io
 import lzma
+import os
 import zipfile
 
 import pytest
@@ -34,7 +34,10 @@ def test_a_compressed_file_cut_short_is_named(save, kind):
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, PACKERS["zip"]])
 def test_a_dash_is_standard_input(monkeypatch, pack):
-    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(pack(TABLE))))
+    out, into = os.pipe()
+    os.write(into, pack(TABLE))
+    os.close(into)
+    monkeypatch.setattr("sys.stdin", os.fdopen(out))
     assert read("-", "b") == [[2], [4]]
 
 

@@ -1,10 +1,12 @@
 from vedette import kinds
-from vedette.cli.options import Inputs, Labels, TableOutput, open_output
+from vedette.cli.options import Inputs, Labels, Source, TableOutput, open_output
 from vedette.console import counted, log
 from vedette.sources.reading import Reading
 
 
-def features(inputs: Inputs, output: TableOutput, labels: Labels = None) -> None:
+def features(
+    inputs: Inputs, output: TableOutput, labels: Labels = None, source: Source = None
+) -> None:
     """Write what a detector sees of each flow, frame or sample.
 
     Example: vedette features capture.pcap -o flows.parquet
@@ -14,5 +16,6 @@ def features(inputs: Inputs, output: TableOutput, labels: Labels = None) -> None
     form = OutputFormat.of(output)
     with open_output(output, inputs, labels) as file:
         reading = Reading.of(inputs, labels=labels, labelled=labels is not None)
-        rows = write_frames(kinds.module(kinds.choose(reading)).features(reading), file, form)
+        kind = kinds.module(kinds.choose(reading, source and kinds.named(source)))
+        rows = write_frames(kind.features(reading), file, form)
     log.info("Wrote %s", counted(rows, "record"))

@@ -30,6 +30,10 @@ TableOutput = Annotated[
 Labels = Annotated[
     Path | None, typer.Option(metavar="FILE", help="For captures: rules, or a label per packet.")
 ]
+Source = Annotated[
+    str | None,
+    typer.Option(metavar="KIND", help="table, network, avtp or uav, where the input can be two."),
+]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="The same seed gives the same result.")]
 Epochs = Annotated[

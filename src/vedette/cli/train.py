@@ -7,7 +7,7 @@ import typer
 from vedette import api
 from vedette.atomic import check_output
 from vedette.cli.evaluate import show_summary
-from vedette.cli.options import Benign, Epochs, Inputs, Label, Labels, Report, Seed
+from vedette.cli.options import Benign, Epochs, Inputs, Label, Labels, Report, Seed, Source
 from vedette.console import log
 from vedette.errors import UsageError
 from vedette.units import format_seconds, format_size
@@ -49,6 +49,7 @@ def train(
     ] = None,
     label: Label = None,
     labels: Labels = None,
+    source: Source = None,
     benign: Benign = None,
     binary: Annotated[bool, _flag("--binary", "Only attack against benign.")] = False,
     benign_only: Annotated[
@@ -65,7 +66,12 @@ def train(
     ] = None,
     drop: Annotated[str | None, _text("COLUMN,...", "Leave these out too.")] = None,
     family: Annotated[
-        str, _text("NAME", "auto, mlp, boosted, blend, tree, forest, knn, logistic, bayes or svm.")
+        str,
+        _text(
+            "NAME",
+            "auto, mlp, boosted, blend, tree, forest, knn, logistic, bayes, svm; "
+            "cnn-teacher, cnn-student or cnn-ultra for automotive Ethernet.",
+        ),
     ] = "auto",
     max_size: Annotated[
         str | None, _text("64KB", "Of the model file; 64KB for auto, else none.")

@@ -1,12 +1,11 @@
 """Which features drove a verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import repeat
 
 import numpy as np
 
-from vedette.compiler import Kernel
 from vedette.graph import Array, Detector, Input
 from vedette.graph.detector import USUAL_HIGH, USUAL_LOW, USUAL_TYPICAL
 
@@ -15,6 +14,8 @@ _LEAST_SHARE_OF_STRONGEST = 0.15
 _CELLS_AT_ONCE = 1 << 20
 _UNSEEN = "a value new or very rare in training"
 _TINY = 1e-37
+
+Scorer = Callable[[Array], list[Array]]  # from rows to their probabilities, and more
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def _reason(entry: Input, value: float, usual: Array) -> Reason:
     return Reason(entry.name, _spell(entry, value), text)
 
 
-def explain(detector: Detector, verdicts: Kernel, records: Array) -> Iterator[tuple[Reason, ...]]:
+def explain(detector: Detector, verdicts: Scorer, records: Array) -> Iterator[tuple[Reason, ...]]:
     """The reasons for each record."""
     if (usual := detector.usual) is None:
         yield from repeat((), len(records))
@@ -63,7 +64,7 @@ def explain(detector: Detector, verdicts: Kernel, records: Array) -> Iterator[tu
             )
 
 
-def _weights(detector: Detector, verdicts: Kernel, records: Array, usual: Array) -> Array:
+def _weights(detector: Detector, verdicts: Scorer, records: Array, usual: Array) -> Array:
     """The log-odds of attack that each feature takes away when it is made typical, plus those it
     brings to an otherwise typical record. Either alone misses redundant features."""
     count, width = records.shape

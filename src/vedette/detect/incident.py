@@ -5,12 +5,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from vedette.detect.explain import Reason
+from vedette.sources.places import EARLIEST_US, LATEST_US
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-_EARLIEST_US, _LATEST_US = (
-    (end.replace(tzinfo=UTC) - _EPOCH) // timedelta(microseconds=1)
-    for end in (datetime.min, datetime.max)
-)
 
 
 @dataclass(frozen=True)
@@ -42,4 +39,4 @@ class Incident:
 
 def moment(microseconds: int) -> datetime:
     """Clamped, since a damaged capture may hold any time."""
-    return _EPOCH + timedelta(microseconds=min(max(int(microseconds), _EARLIEST_US), _LATEST_US))
+    return _EPOCH + timedelta(microseconds=min(max(int(microseconds), EARLIEST_US), LATEST_US))

@@ -11,7 +11,16 @@ from typing import TYPE_CHECKING, Protocol, cast
 
 from vedette.errors import UsageError, VedetteError
 from vedette.graph import Detector, file
-from vedette.kinds.content import AVTP, DESCRIPTIONS, NETWORK, TABLE, UAV, kinds_of
+from vedette.kinds.content import (
+    AVTP,
+    CAPTURE,
+    DESCRIPTIONS,
+    NETWORK,
+    TABLE,
+    UAV,
+    is_automotive,
+    kinds_of,
+)
 from vedette.sources.reading import Reading
 
 if TYPE_CHECKING:
@@ -23,7 +32,18 @@ if TYPE_CHECKING:
     from vedette.learn.results import Training
     from vedette.learn.task import Task
 
-__all__ = ["AVTP", "NETWORK", "TABLE", "UAV", "Kind", "built_in", "choose", "model_path", "module"]
+__all__ = [
+    "AVTP",
+    "NETWORK",
+    "TABLE",
+    "UAV",
+    "Kind",
+    "built_in",
+    "choose",
+    "model_path",
+    "module",
+    "named",
+]
 _BUILT_IN = "builtin:"
 
 
@@ -44,6 +64,12 @@ def module(kind: str) -> Kind:
     return cast(Kind, importlib.import_module(f"{__name__}.{kind}"))
 
 
+def named(kind: str) -> str:
+    if kind not in DESCRIPTIONS:
+        raise UsageError(f"--source is one of {', '.join(DESCRIPTIONS)}, not {kind!r}")
+    return kind
+
+
 def choose(reading: Reading, wanted: str | None = None, *, liked: str | None = None) -> str:
     """The kind of all the inputs: `wanted` if a model needs it, else `liked` if they can be."""
     named = kinds_of(reading, wanted)
@@ -51,7 +77,7 @@ def choose(reading: Reading, wanted: str | None = None, *, liked: str | None = N
     for name, kinds in named:
         if wanted and wanted not in kinds:
             raise VedetteError(
-                f"{name}: is {DESCRIPTIONS[kinds[0]]}, and the model is for {DESCRIPTIONS[wanted]}"
+                f"{name}: is {DESCRIPTIONS[kinds[0]]}, and {DESCRIPTIONS[wanted]} is needed"
             )
         if not (shared := tuple(kind for kind in possible if kind in kinds)):
             raise VedetteError(
@@ -59,7 +85,9 @@ def choose(reading: Reading, wanted: str | None = None, *, liked: str | None = N
                 "name one kind of input at a time"
             )
         possible = shared
-    return wanted or (liked if liked in possible else possible[0])
+    if wanted or liked in possible:
+        return wanted or liked or TABLE
+    return AVTP if possible == CAPTURE and is_automotive(reading) else possible[0]
 
 
 def built_in(kind: str, reading: Reading | None = None) -> Detector:

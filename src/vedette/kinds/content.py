@@ -1,9 +1,11 @@
 """Which kinds an input can be read as, the likeliest first."""
 
-import re
+from pathlib import PurePath
 
 from vedette.sources.inputs import Stream
+from vedette.sources.packets import is_capture
 from vedette.sources.reading import Reading
+from vedette.sources.uav import recognise as flights
 
 TABLE, NETWORK, AVTP, UAV = "table", "network", "avtp", "uav"
 DESCRIPTIONS = {
@@ -12,8 +14,8 @@ DESCRIPTIONS = {
     AVTP: "automotive Ethernet",
     UAV: "flight data",
 }
-_CAPTURE_MAGIC = re.compile(rb"(?s)..\xb2\xa1|\xa1\xb2..|\n\r\r\n")
-_TELEMETRY_LINK = re.compile(r"(?i)udp(in)?:.*|/.*|com\d+([:,]\d+)?")
+CAPTURE, _FLIGHT_TABLE, _FLOW_LOG = (NETWORK, AVTP), (UAV, TABLE), (NETWORK, TABLE)
+_MAGIC_BYTES = 4
 
 Kinds = tuple[str, ...]
 
@@ -21,13 +23,31 @@ Kinds = tuple[str, ...]
 def kinds_of(reading: Reading, wanted: str | None) -> list[tuple[str, Kinds]]:
     """For each input. With a kind `wanted`, no more is read than it takes to rule that out."""
     if reading.interface:
-        is_link = _TELEMETRY_LINK.fullmatch(reading.interface)
-        return [(reading.name, (UAV,) if is_link else (NETWORK, AVTP))]
-    return [(s.name, _of_stream(s, wanted)) for s in reading.streams] or [(reading.name, (TABLE,))]
+        return [(reading.name, (UAV,) if flights.is_link(reading.interface) else CAPTURE)]
+    found = [(stream.name, _of_stream(stream, wanted)) for stream in reading.streams]
+    # Flight logs and Zeek's come in folders with many other tables, which their readers pass over.
+    for kinds in _FLIGHT_TABLE, _FLOW_LOG:
+        if any(own == kinds for _, own in found):
+            found = [(name, kinds if own == (TABLE,) else own) for name, own in found]
+    return found or [(reading.name, (TABLE,))]
 
 
 def _of_stream(stream: Stream, wanted: str | None) -> Kinds:
-    if _CAPTURE_MAGIC.match(stream.head(4)):
-        return NETWORK, AVTP
+    if is_capture(stream.head(_MAGIC_BYTES)):
+        return CAPTURE
+    if wanted in (None, NETWORK):
+        pass  # FLOWLOGS
+    if wanted != UAV and not (wanted and stream.pipe):
+        head = stream.head(flights.HEAD_BYTES)
+        if flights.is_flight_log(PurePath(stream.name).name, head):
+            return _FLIGHT_TABLE if flights.topic_file(PurePath(stream.name).name, head) else (UAV,)
     # The reader of the wanted kind knows best what is wrong with a file that is not of it.
-    return (wanted or TABLE,)
+    return (UAV,) if wanted == UAV else (TABLE,)
+
+
+def is_automotive(reading: Reading) -> bool:
+    """By the start of the first capture."""
+    from vedette.sources.avtp import holds_avtp
+
+    with reading.streams[0].open():  # which copies a pipe, so that it can be read again
+        return holds_avtp(reading.streams[0])

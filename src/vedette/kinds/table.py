@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 def _open(reading: Reading, profile: str | None) -> list[Table]:
     if reading.labels:
         raise UsageError(f"{reading.name}: a table holds its own labels; did you mean --label?")
-    if reading.follow or reading.bpf:
-        raise UsageError(f"{reading.name}: a table cannot be followed or filtered")
+    if reading.follow:
+        raise UsageError(f"{reading.name}: a table cannot be followed")
     return open_tables(reading, profile)
 
 

@@ -166,7 +166,7 @@ def fit_network(
                 optimizer.step()
                 if schedule.sparsity and step <= pruning_steps and (pruning_steps - step) % 20 == 0:
                     share = polynomial_sparsity(schedule.sparsity, (step + 1) / (pruning_steps + 1))
-                    masks = [_largest(weights, share) for weights in _prunable(parameters)]
+                    masks = [largest(weights, share) for weights in _prunable(parameters)]
                 for weights, mask in zip(_prunable(parameters), masks, strict=False):
                     weights.data *= mask
                 step += 1
@@ -189,7 +189,7 @@ def _prunable(parameters: list[torch.Tensor]) -> list[torch.Tensor]:
     return parameters[:-2:2] or parameters[:1]
 
 
-def _largest(weights: torch.Tensor, share_dropped: float) -> torch.Tensor:
+def largest(weights: torch.Tensor, share_dropped: float) -> torch.Tensor:
     sizes = weights.detach().abs()
     cut = sizes.ravel().sort().values[int(share_dropped * sizes.numel())]
     return sizes >= cut

@@ -17,6 +17,7 @@ _RECIPES_PER_EFFORT_IN_ONE_FAMILY = 2
 _MAX_NEURONS = 4096
 
 # Most promising first. The first few cover a tight size, a tight latency, and rare classes.
+CNN_FAMILIES = ("cnn-teacher", "cnn-student", "cnn-ultra")
 _AUTO_RECIPES = (
     replace(STUDENT, balance=0.5),
     Recipe("boosted"),
@@ -74,9 +75,10 @@ class TrainOptions:
             if not holds:
                 raise UsageError(message)
 
-        names = ", ".join(FAMILIES)
+        names, is_cnn = ", ".join([*FAMILIES, *CNN_FAMILIES]), self.family in CNN_FAMILIES
         check(
-            self.family in (AUTO, *FAMILIES), f"no family {self.family!r}; there are auto, {names}"
+            is_cnn or self.family in (AUTO, *FAMILIES),
+            f"no family {self.family!r}; there are auto, {names}",
         )
         check(self.effort >= 1, "--effort must be at least 1")
         check(self.epochs is None or self.epochs >= 1, "--epochs must be at least 1")
@@ -85,16 +87,18 @@ class TrainOptions:
             all(0 < n <= _MAX_NEURONS for n in self.hidden),
             f"a layer has 1 to {_MAX_NEURONS} neurons",
         )
-        shapes_network = self.hidden or self.prune or self.prune_neurons
+        shapes_network = self.hidden or (self.prune and not is_cnn) or self.prune_neurons
         check(not shapes_network or self.family == "mlp", "--hidden and pruning need --family mlp")
         check(
-            not self.int8 or self.family in ("mlp", "logistic", "svm"),
+            not self.int8 or is_cnn or self.family in ("mlp", "logistic", "svm"),
             "--int8 needs --family mlp, logistic or svm; the other families store bytes already",
         )
         if self.teacher not in (None, NO_TEACHER):
-            known = isinstance(self.teacher, Detector) or self.teacher in FAMILIES
+            known = isinstance(self.teacher, Detector) or self.teacher in (
+                CNN_FAMILIES if is_cnn else FAMILIES
+            )
             check(known, f"no teacher {self.teacher!r}; name a model file, none, or one of {names}")
-            learns = self.family == AUTO or FAMILIES[self.family].takes_soft_labels
+            learns = is_cnn or self.family == AUTO or FAMILIES[self.family].takes_soft_labels
             check(learns, f"{self.family} cannot learn from a teacher's soft labels")
 
     @property
@@ -103,7 +107,14 @@ class TrainOptions:
             return replace(self.budget, size_bytes=DEFAULT_SIZE_BYTES)
         return self.budget
 
+    def load_families(self) -> None:
+        """So that a missing library is reported before the long work."""
+        for recipe in self.recipes():
+            FAMILIES[recipe.family].load()
+
     def recipes(self) -> list[Recipe]:
+        if self.family in CNN_FAMILIES:
+            raise UsageError(f"--family {self.family} is for automotive Ethernet captures")
         if self.family == AUTO:
             others = (recipe for family in FAMILIES.values() for recipe in family.recipes)
             recipes, per_effort = [*_AUTO_RECIPES, *others], _RECIPES_PER_EFFORT

@@ -8,7 +8,6 @@ from vedette.console import counted, listing, log
 from vedette.graph import Detector
 from vedette.learn.adapt import adapt
 from vedette.learn.benign_only import benign_rows, train_benign_only
-from vedette.learn.families import FAMILIES
 from vedette.learn.results import Training
 from vedette.learn.supervised import train_supervised
 from vedette.learn.task import Task
@@ -24,8 +23,7 @@ def learn(tables: Sequence[Table], task: Task, test: Sequence[Table] | None = No
     if task.base:
         return adapt(task.base, _rows_for(task.base, tables, task.columns), task.options)
     if not task.columns.benign_only:
-        for recipe in task.options.recipes():
-            FAMILIES[recipe.family].load()  # so that a missing library is reported at once
+        task.options.load_families()
     data = load_dataset(tables, task.columns)
     if len(tables) > 1:
         log.info("Training on %s", listing(table.name for table in tables))

@@ -158,7 +158,7 @@ def open_streams(files: Iterable[Path]) -> Iterator[Stream]:
             stream = Stream(str(path), partial(_open_binary, path), path)
         else:
             is_standard = str(path) == STANDARD_INPUT
-            pipe = Pipe(sys.stdin.buffer if is_standard else _open_binary(path))
+            pipe = Pipe(sys.stdin.fileno() if is_standard else path)
             stream = Stream(
                 "standard input" if is_standard else str(path), pipe.open_copy, None, pipe
             )

@@ -12,8 +12,10 @@ QUIET_WAIT_S = 0.25
 
 
 class Pipe:
-    def __init__(self, source: Any) -> None:
-        self.source, self.start = source, bytearray()
+    def __init__(self, source: Path | int) -> None:
+        # Unbuffered, so that select sees all that is unread, and a blocked read holds no lock.
+        self.source = io.FileIO(source, closefd=isinstance(source, Path))
+        self.start = bytearray()
 
     def preview(self) -> IO[bytes]:
         """From the start. What is read is kept for the next reader."""
@@ -53,8 +55,7 @@ class _Reader(io.RawIOBase):
         if not data:
             if not self.waits and not select.select([source], [], [], QUIET_WAIT_S)[0]:
                 return None
-            # read1 leaves nothing in the source's own buffer, where select would not see it.
-            data = source.read1(len(view))
+            data = source.read(len(view))
             self.pipe.start += data if self.keeps else b""
         view[: len(data)] = data
         self.at += len(data)

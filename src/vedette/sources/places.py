@@ -17,6 +17,8 @@ PLACE = np.dtype(
 )
 NEVER = 2**63 - 1
 NO_TIME = -NEVER
+# The years 1 to 9999, which every date type can hold.
+EARLIEST_US, LATEST_US = -62_135_596_800 * 10**6, 253_402_300_799 * 10**6
 PROTOCOL_NAMES = {
     1: "icmp",
     2: "igmp",

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from vedette.console import listing
-from vedette.errors import VedetteError
+from vedette.errors import UsageError, VedetteError
 from vedette.sources.inputs import Stream, find_files, open_streams
 
 
@@ -22,6 +22,12 @@ class Reading:
     labels: Path | None = None  # rules, or a label per packet
     label_column: str | None = None
     benign: tuple[str, ...] = ()  # labels that are harmless although their names do not say so
+
+    def __post_init__(self) -> None:
+        if self.bpf and not self.interface:
+            raise UsageError(
+                "a filter needs -i; for a file, run: tcpdump -r FILE -w - FILTER | vedette detect -"
+            )
 
     @classmethod
     def of(cls, data: Any, **settings: Any) -> "Reading":

@@ -1,4 +1,4 @@
-"""A flow as it lies in memory. A look is a copy of it, taken at a moment when it is to be judged."""
+"""A flow as it lies in memory. A look is a copy of it, taken when it is to be judged."""
 
 import numpy as np
 

@@ -20,7 +20,7 @@ _MAGIC_BYTES = 512
 _ASCII_AS_UTF_16 = r"([\t\n -~]\x00){7}"
 # Files that get taken for tables, by how they start.
 _OTHER_KINDS = {
-    rb"\xd4\xc3\xb2\xa1|\xa1\xb2\xc3\xd4|\x4d\x3c\xb2\xa1|\n\r\r\n": "a packet capture, not a table",
+    rb"(?s)..\xb2\xa1|\xa1\xb2|\n\r\r\n": "a packet capture, not a table",
     rb"(?s).{257}ustar[\0 ]": "a tar archive; unpack it first",
     rb"version https://git-lfs": "a Git LFS pointer, not the data; run git lfs pull",
     rb"(?i)\s*<(!doctype html|html)": "a web page; download the raw file",

@@ -1,0 +1,103 @@
+"""The open incidents of one detector, and their reports."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from vedette.detect.incident import Incident, moment
+from vedette.detect.network import grouping
+from vedette.detect.network.grouping import ANCHOR, INCIDENT, NONE, QUIET_US, SEEN, group_looks
+from vedette.detect.network.judge import Judge
+from vedette.graph import Array
+from vedette.sources.network import recent
+from vedette.sources.network.features import ROW_WIDTH
+from vedette.sources.network.layout import FLOW, OUT
+from vedette.sources.network.traffic import Looks
+from vedette.sources.packets.layout import ARP, ICMP, ICMPV6, SCTP, TCP, UDP
+from vedette.sources.places import NEVER, address_text, protocol_name
+
+_SLOTS = 4096
+MOST_OPEN = _SLOTS // 2  # past this the oldest ends; the other slots hold strays
+_ANCHORS, _PEERS = 1 << 15, 1 << 17
+_MAC_BYTES = 6
+_WITH_PORTS = TCP, UDP, SCTP, ICMP, ICMPV6  # ICMP's type and code stand in for them
+
+
+class OpenIncidents:
+    def __init__(self, judge: Judge, origins: Sequence[str], reported_before: int = 0) -> None:
+        self.judge, self._origins = judge, origins
+        self._states = np.zeros(1, grouping.STATE)
+        self._states["numbers"] = reported_before
+        self._incidents, self._looks = np.zeros(_SLOTS, INCIDENT), np.zeros(_SLOTS, FLOW)
+        self._rows = np.zeros((_SLOTS, ROW_WIDTH), np.float32)
+        tables = *recent.new_table(ANCHOR, _ANCHORS), *recent.new_table(SEEN, _PEERS)
+        self._arrays = self._incidents, self._looks, self._rows.ravel(), *tables
+        self._open: dict[int, None] = {}  # slots, the oldest first
+        self._next_end_us = NEVER
+
+    @property
+    def reported(self) -> int:
+        return int(self._states["numbers"][0])
+
+    def add(
+        self, looks: Looks, rows: Array, scores: Array, verdicts: Array, flagged: Array
+    ) -> Iterator[Incident]:
+        self._states["next_look"] = 0
+        given = self._states, looks.flows, rows.ravel(), verdicts, scores, flagged, looks.stream
+        while len(flagged) and (slot := group_looks(*given, *self._arrays)) != NONE:
+            clock_us = int(self._incidents["last_clock_us"][slot])
+            yield from self.end_quiet(clock_us)
+            self._open[slot], self._next_end_us = None, min(self._next_end_us, clock_us + QUIET_US)
+            yield self._report(slot, ended=False)
+            if len(self._open) > MOST_OPEN:
+                yield self._end(next(iter(self._open)))
+        if len(looks.flows):
+            yield from self.end_quiet(int(looks.flows["look_clock_us"][-1]))
+        else:
+            yield from self.end_quiet(looks.clock_us)
+
+    def end_quiet(self, clock_us: int = NEVER) -> Iterator[Incident]:
+        if clock_us < self._next_end_us:
+            return
+        ends = {slot: self._incidents["last_clock_us"][slot] + QUIET_US for slot in self._open}
+        self._next_end_us = min((end for end in ends.values() if end >= clock_us), default=NEVER)
+        for slot in sorted(ends, key=ends.__getitem__):
+            if ends[slot] < clock_us:
+                yield self._end(slot)
+
+    def _end(self, slot: int) -> Incident:
+        report = self._report(slot, ended=True)
+        self._incidents[slot] = np.zeros((), INCIDENT)
+        del self._open[slot]
+        return report
+
+    def _report(self, slot: int, *, ended: bool) -> Incident:
+        found, look, detector = self._incidents[slot], self._looks[slot], self.judge.detector
+        is_arp = look["protocol"] == ARP
+        details = {name: [str(found[name])] for name in ("packets", "ports")[: 1 if is_arp else 2]}
+        if is_arp:
+            details["src_mac"] = [int(look["detail"][OUT]).to_bytes(_MAC_BYTES).hex(":")]
+        has_ports = look["protocol"] in _WITH_PORTS
+        found["reports"] += 1
+        return Incident(
+            class_name=detector.classes[found["verdict"]],
+            score=float(found["score"]),
+            count=int(found["flows"]),
+            origin=self._origins[found["stream"]],
+            row=int(look["number"]),
+            reasons=self.judge.reasons(self._rows[slot]),
+            first_seen=moment(found["first_us"]),
+            last_seen=moment(found["last_us"]),
+            src_ip=address_text(look["src_high"], look["src_low"]),
+            src_port=int(look["src_port"]) if has_ports else None,
+            dst_ip=address_text(look["dst_high"], look["dst_low"]),
+            dst_port=int(look["dst_port"]) if has_ports else None,
+            protocol=protocol_name(int(look["protocol"])),
+            sources=int(found["sources"]),
+            destinations=int(found["destinations"]),
+            number=int(found["number"]),
+            update=int(found["reports"]) - 1,
+            ended=ended,
+            alerted_at=moment(found["due_us"]),
+            details=details,
+        )

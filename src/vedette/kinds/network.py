@@ -1,0 +1,74 @@
+"""Network traffic: captures, live interfaces, and Zeek's and Suricata's flow logs."""
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vedette.detect import Incident
+from vedette.detect.network import watch_network
+from vedette.detect.network.judge import Judge
+from vedette.detect.verdicts import Verdicts
+from vedette.detect.watch import Watch
+from vedette.graph import Array, Detector
+from vedette.sources.labelling import Labels, labels_of
+from vedette.sources.network.by_flow import by_flow
+from vedette.sources.network.traffic import Looks, are_captures, described_looks
+from vedette.sources.reading import Reading
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from vedette.learn.results import Training
+    from vedette.learn.task import Task
+
+
+def _label_column(labels: Sequence[Labels], looks: Looks, flows: Array) -> "pl.Series | None":
+    import polars as pl
+
+    return pl.Series("label", labels[looks.stream].names).gather(flows["mark"]) if labels else None
+
+
+def features(reading: Reading) -> Iterator["pl.DataFrame"]:
+    """A flow's row is the last look at it."""
+    from vedette.sources.network.columns import context_columns, feature_columns
+
+    labels = labels_of(reading) if reading.labelled else []
+    described = described_looks(reading, labels)
+    for looks, found in by_flow((at, np.zeros(len(rows)), rows.copy()) for at, rows in described):
+        frame = context_columns(looks.origin, found.flows)
+        frame = frame.hstack(feature_columns(found.flows, found.values))
+        label = _label_column(labels, looks, found.flows)
+        yield frame if label is None else frame.with_columns(label)
+
+
+def verdicts(reading: Reading, detector: Detector) -> Iterator[Verdicts]:
+    """A flow's verdict is that on the look at it that scored highest."""
+    from vedette.sources.network.columns import context_columns
+
+    labels = labels_of(reading) if reading.labelled else []
+    judge = Judge(detector, of_logs=not are_captures(reading))
+
+    def judged(looks: Looks, rows: Array) -> tuple[Looks, Array, Array]:
+        scores, classes = judge.verdicts(looks.flows, rows)
+        return looks, scores, np.c_[rows[:, judge.inputs.columns], classes.astype(np.float32)]
+
+    for looks, found in by_flow(judged(*each) for each in described_looks(reading, labels)):
+        yield Verdicts(
+            looks.origin,
+            features=found.values[:, :-1],
+            scores=found.ranks,
+            classes=found.values[:, -1].astype(np.int32),
+            labels=_label_column(labels, looks, found.flows),
+            context=None if labels else context_columns(looks.origin, found.flows),
+        )
+
+
+def incidents(reading: Reading, watch: Watch) -> Iterator[Incident]:
+    return watch_network(reading, watch)
+
+
+def train(reading: Reading, task: "Task") -> "Training":
+    from vedette.learn.traffic import learn_from_traffic
+
+    return learn_from_traffic(reading, task)

@@ -1,0 +1,92 @@
+"""Labelled traffic to a training set. Its rows are looks, as detection sees them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from vedette.console import listing, log, progress
+from vedette.errors import VedetteError
+from vedette.graph import Array, Input
+from vedette.sources.labelling import Labels
+from vedette.sources.labels import class_key
+from vedette.sources.network.features import COLUMNS, FEATURES, PACKETS_ONLY
+from vedette.sources.network.inputs import LOGGED, ModelInputs
+from vedette.sources.network.traffic import are_captures, described_looks
+from vedette.sources.options import TableOptions
+from vedette.sources.reading import Reading
+from vedette.sources.records import Dataset
+from vedette.sources.stretches import hold_out_stretches
+from vedette.sources.thinning import cap_per_group, lowest_ranked
+
+# A flood gives thousands of near-equal looks. Past this many flows they are sampled, by the rate
+# alone and whatever their label, so the odds of attack at each rate stay as they were.
+_FLOWS_KEPT_WHOLE = 100
+_RATES = [COLUMNS[f"{scope}_flows_10s"] for scope in ("pair", "src_service", "dst_service")]
+
+
+def choose_inputs(reading: Reading, options: TableOptions) -> list[Input]:
+    logged = [name for name in FEATURES if name not in PACKETS_ONLY]
+    asked = [n for name in options.features for n in (logged if name == LOGGED else [name])]
+    if unknown := [name for name in (*asked, *options.drop) if name not in FEATURES]:
+        raise VedetteError(f"there is no feature {unknown[0]!r}; `vedette features` shows them")
+    names = dict.fromkeys(asked or (FEATURES if are_captures(reading) else logged))
+    if not (kept := [Input(name) for name in names if name not in options.drop]):
+        raise VedetteError("no feature is left to learn from")
+    return kept
+
+
+def read_dataset(
+    reading: Reading, labels: Sequence[Labels], inputs: Sequence[Input], max_rows: int
+) -> Dataset:
+    """Past `max_rows`, each class keeps a random sample, and rare ones keep every row."""
+    wanted, random = (
+        ModelInputs(inputs, of_logs=not are_captures(reading)),
+        np.random.default_rng(0),
+    )
+    spellings = {class_key(name): name for own in reversed(labels) for name in own.names}
+    keys = sorted(spellings)
+    class_of_mark = [np.array([keys.index(class_key(n)) for n in own.names]) for own in labels]
+    # Features, classes, streams and ranks.
+    parts: list[tuple[Array, ...]] = []
+    sizes, held, total = np.zeros(len(keys), np.int64), 0, 0
+
+    def compact() -> tuple[Array, ...]:
+        columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
+        kept = lowest_ranked(columns[1], columns[3], cap_per_group(sizes, max_rows))
+        parts[:] = [tuple(column[kept] for column in columns)]
+        return parts[0]
+
+    with progress("Reading", None) as advance:
+        for looks, rows in described_looks(reading, labels):
+            wanted.complete(looks.flows, rows)
+            kept = random.random(len(rows)) * rows[:, _RATES].max(axis=1) < _FLOWS_KEPT_WHOLE
+            classes = class_of_mark[looks.stream][looks.flows["mark"][kept]]
+            streams, ranks = np.full(len(classes), looks.stream), random.random(len(classes))
+            parts.append((rows[kept][:, wanted.columns], classes, streams, ranks))
+            sizes += np.bincount(classes, minlength=len(keys))
+            held, total = held + len(classes), total + len(rows)
+            if held > 2 * max_rows:
+                held = len(compact()[1])
+            advance(f"{total:,} looks")
+    if not sizes.any():
+        raise VedetteError(f"{reading.name}: has no IP or ARP traffic")
+    features, classes, streams, _ = compact()
+    present = np.flatnonzero(sizes)
+    names = tuple(spellings[keys[at]] for at in present)
+    benign = {class_key(name) for own in labels for name in own.benign}
+    classes = np.searchsorted(present, classes)
+    log.info("Read %s looks at flows, and kept %s", f"{total:,}", f"{len(classes):,}")
+    log.info(
+        "Labels: %s",
+        listing((f"{n} ({c:,})" for n, c in zip(names, np.bincount(classes), strict=True)), 20),
+    )
+    return Dataset(
+        features=features,
+        labels=classes,
+        kinds=classes,
+        weights=(sizes[present] / np.bincount(classes))[classes],
+        inputs=tuple(inputs),
+        classes=names,
+        benign=tuple(name for name in names if class_key(name) in benign),
+        held_out=hold_out_stretches(classes, streams),
+    ).with_one_benign_class()

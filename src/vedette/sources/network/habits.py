@@ -1,0 +1,1 @@
+HABITS = ("service", "src_device", "dst_device", "src_habit", "dst_habit")

@@ -1,0 +1,156 @@
+"""Looks at flows, from captures, an interface or flow logs."""
+
+from collections import Counter
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from threading import Event
+
+import numpy as np
+
+from vedette.compiler.native import Entry, prepare
+from vedette.console import log
+from vedette.errors import UsageError, VedetteError
+from vedette.graph import Array
+from vedette.sources.inputs import Stream
+from vedette.sources.labelling import Labels
+from vedette.sources.network.features import Describer, describe_looks
+from vedette.sources.network.meter import Meter, meter_packets
+from vedette.sources.packets import (
+    Decoder,
+    Frames,
+    Interface,
+    framing_entry,
+    is_capture,
+    read_frames,
+)
+from vedette.sources.packets.decoder import decode_frames
+from vedette.sources.parallel import ahead
+from vedette.sources.reading import Reading
+
+BATCHES_AHEAD = 16
+_MAGIC_BYTES = 4
+_QUIET_BATCHES = 4  # a second of them
+_PACKETS_THAT_TAKE_TIME = 200
+
+
+@dataclass(frozen=True)
+class Looks:
+    stream: int  # its position among the inputs
+    origin: str
+    flows: Array  # of FLOW; a `mark` is an index into the names of its stream's labels
+    clock_us: int  # the sensor's clock when the batch was complete
+
+
+def are_captures(reading: Reading) -> bool:
+    """Or else flow logs. The two together would count every flow twice."""
+    kinds = {is_capture(stream.head(_MAGIC_BYTES)): stream for stream in reading.streams}
+    if len(kinds) > 1:
+        raise VedetteError(
+            f"{kinds[True].name} is a capture, and {kinds[False].name} is not; "
+            "name either captures or flow logs"
+        )
+    if reading.follow and False not in kinds:
+        raise UsageError("--follow is for flow logs; for packets, use -i or a pipe from tcpdump")
+    return False not in kinds
+
+
+def native_code(reading: Reading) -> list[Entry]:
+    """What reading will need, the slowest to compile first."""
+    if not are_captures(reading):
+        return [describe_looks]
+    framing = {framing_entry(stream.head(_MAGIC_BYTES)): None for stream in reading.streams}
+    return [decode_frames, describe_looks, meter_packets, *framing]
+
+
+def read_looks(
+    reading: Reading,
+    stop: Event,
+    counts: Counter[str],
+    labels: Sequence[Labels] = (),
+    on_frames: Callable[[str, Frames], None] | None = None,
+) -> Generator[Looks, None, None]:
+    """Live input gives a batch at least four times a second, empty if need be."""
+    if not are_captures(reading):
+        yield from _from_logs(reading, stop, counts, labels)
+        return
+    meter, decoder = Meter(), Decoder(counts)
+    sources = reading.streams or [Interface(reading.name, reading.bpf)]
+    for position, source in enumerate(sources):
+        if stop.is_set():
+            return
+        own = labels[position] if labels else None
+        batches = read_frames(source, stop, counts)
+        for flows in _metered(source, batches, meter, decoder, own, on_frames):
+            counts["flows"], counts["evicted_flows"] = meter.flows, meter.evicted
+            yield Looks(position, source.name, flows, meter.clock_us)
+
+
+def _metered(
+    source: Stream | Interface,
+    batches: Iterator[Frames],
+    meter: Meter,
+    decoder: Decoder,
+    labels: Labels | None,
+    on_frames: Callable[[str, Frames], None] | None,
+) -> Iterator[Array]:
+    is_live = isinstance(source, Interface) or source.pipe is not None
+    is_first, quiet_batches, frames_read, damage = True, 0, 0, None
+    try:
+        for frames in batches:
+            if on_frames:
+                on_frames(source.name, frames)
+            packets, marks = decoder.decode(frames), np.empty(0, np.int16)
+            if is_first and (len(packets) or frames.now_us):
+                _require_times(source.name, packets["time_us"])
+                meter.start_input(
+                    int(packets["time_us"][0]) if len(packets) else frames.now_us or 0
+                )
+                is_first = False
+            if labels:
+                marks = labels.of(packets, frames.first_number + packets["frame"]).astype(np.int16)
+            frames_read += len(frames.index)
+            # A pipe does not tell the time, so what waits on a quiet one is judged as it stands.
+            quiet_batches = 0 if len(frames.index) or frames.now_us else quiet_batches + 1
+            flush = quiet_batches >= _QUIET_BATCHES
+            yield from meter.add(packets, marks, now_us=frames.now_us, flush=flush)
+            if is_live:
+                yield meter.take()
+    except VedetteError as error:
+        damage = error  # what came before it is still reported
+    yield from meter.add(flush=True)
+    yield meter.take()
+    if damage:
+        raise damage
+    if labels:
+        labels.finish(frames_read)
+
+
+def _require_times(name: str, times_us: Array) -> None:
+    if len(times_us) >= _PACKETS_THAT_TAKE_TIME and not times_us.any():
+        raise VedetteError(
+            f"{name}: its packets have no times, and without them there are no rates"
+        )
+
+
+def _from_logs(
+    reading: Reading, stop: Event, counts: Counter[str], labels: Sequence[Labels]
+) -> Iterator[Looks]:
+    from vedette.sources import flow_logs
+
+    positions, clock_us = {stream.name: at for at, stream in enumerate(reading.streams)}, 0
+    for origin, flows in flow_logs.read_looks(reading.streams, reading.follow, stop, counts):
+        if labels:
+            flows["mark"] = labels[positions[origin]].of(flows)
+        clock_us = int(flows["look_clock_us"].max(initial=clock_us))
+        yield Looks(positions[origin], origin, flows, clock_us)
+
+
+def described_looks(reading: Reading, labels: Sequence[Labels]) -> Iterator[tuple[Looks, Array]]:
+    """Each batch of a whole input with its rows of features, which the next overwrites."""
+    prepare(*native_code(reading))
+    describer, counts = Describer(), Counter[str]()
+    for looks in ahead(read_looks(reading, Event(), counts, labels), BATCHES_AHEAD):
+        yield looks, describer.rows(looks.flows)
+    for cause, count in counts.items():
+        if count and cause.startswith(("malformed", "evicted")):
+            log.info("%s: %s: %s", reading.name, cause.replace("_", " "), f"{count:,}")
