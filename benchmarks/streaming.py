@@ -24,7 +24,7 @@ from vedette.graph import Array, Graph, ops
 from vedette.graph.signals import concat, previous, record, trace, window
 
 BYTES, ROWS, COLUMNS = 58, 44, 116
-FRAMES, TIMED_WINDOWS = 100, 8
+FRAMES = 100
 TOLERANCE = 1e-4
 
 
@@ -36,12 +36,13 @@ class Design:
     neurons: int
     batch_norm: bool
     target: float
+    timed: int  # frames in one timing, which is short enough to escape interruption
 
 
 DESIGNS = (
-    Design("teacher", (32, 64), 5, 64, True, 3),
-    Design("student", (16, 32), 3, 32, True, 3),
-    Design("ultra-light", (4,), 3, 8, False, 8),
+    Design("teacher", (32, 64), 5, 64, True, 3, 4),
+    Design("student", (16, 32), 3, 32, True, 3, 16),
+    Design("ultra-light", (4,), 3, 8, False, 8, 64),
 )
 
 
@@ -203,10 +204,14 @@ def compare(design: Design) -> bool:
     error = max(np.abs(np.concatenate(list(map(peer, windows))) - ours).max() for peer in peers)
     if not error <= TOLERANCE < np.ptp(ours) / 100:
         sys.exit(f"{design.name}: scores differ by {error:.2g}, over a range of {np.ptp(ours):.2g}")
-    singles, windows = np.split(frames, FRAMES)[-TIMED_WINDOWS:], windows[-TIMED_WINDOWS:]
-    jobs = [(stream, [frames]), (stream, singles), *((peer, windows) for peer in peers)]
+    frames, windows = frames[-design.timed :], windows[-design.timed :]
+    jobs = [
+        (stream, [frames]),
+        (stream, np.split(frames, len(frames))),
+        *((peer, windows) for peer in peers),
+    ]
     times_ns = least_ns([lambda job=job: list(map(*job)) for job in jobs])
-    step, call, *theirs = np.divide(times_ns, [FRAMES, *[TIMED_WINDOWS] * 3]) / 1000
+    step, call, *theirs = np.divide(times_ns, len(frames) * 1000)
     ratio = min(theirs) / step
     print(
         f"| {design.name} | {step:.1f} | {call:.1f} | {theirs[0]:.1f} | {theirs[1]:.1f} "
@@ -217,8 +222,6 @@ def compare(design: Design) -> bool:
 
 if __name__ == "__main__":
     print(f"Microseconds, on {host().unit}. A call is one frame in a Python call of its own.\n")
-    print(
-        "| Network | Step | Call | ONNX Runtime | LiteRT | Step ratio | Call ratio | Target | Error |"
-    )
+    print("| Network | Step | Call | ONNX Runtime | LiteRT | Ratio | Per call | Target | Error |")
     print("|---|" + "--:|" * 8)
     sys.exit(0 if all(list(map(compare, DESIGNS))) else "A target is missed.")

@@ -1,17 +1,20 @@
 import json
 import time
+from collections.abc import Callable
 
 import numpy as np
 
 from vedette.api import load
 from vedette.cli.options import Json, ModelFile
-from vedette.compiler import Kernel, host
+from vedette.compiler import Kernel, Streams, host
 from vedette.compiler.timing import best_seconds, latency_s
 from vedette.console import print_table
+from vedette.graph import Array
 from vedette.model import Model
 from vedette.units import format_seconds
 
 _BATCH_ROWS = 10_000
+_MOST_BATCH_S = 0.1
 
 
 def bench(model: ModelFile, as_json: Json = False) -> None:
@@ -30,20 +33,24 @@ def measure_speed(model: Model) -> dict[str, float | str]:
     from vedette.export import probe_rows
 
     rows = probe_rows(model.detector, _BATCH_ROWS, odd_values=False)
-    started = time.perf_counter()
-    Kernel(model.detector.graph, cached=False)
+    graph, started = model.detector.graph, time.perf_counter()
+    Kernel(graph, cached=False)
     compile_s = time.perf_counter() - started
+    # A stream carries on from call to call, so that setting up its state is not timed.
+    score: Callable[[Array], object] = Streams(graph) if graph.states else model.scores
     one_row = np.ascontiguousarray(rows[:1])
-    model.scores(one_row)
-    batch_s = best_seconds(lambda: model.scores(rows)) / len(rows)
+    score(one_row)
+    call_s = best_seconds(lambda: score(one_row))
+    batch = rows[: max(int(_MOST_BATCH_S / call_s), 1)] if graph.states else rows
+    batch_s = best_seconds(lambda: score(batch)) / len(batch)
     return {
         "vector_unit": host().unit,
         "size_bytes": model.size_bytes,
         "compile_s": compile_s,
         "batch_ns_per_row": batch_s * 1e9,
         "rows_per_s": 1 / batch_s,
-        "latency_ns": latency_s(model.detector.graph, rows) * 1e9,
-        "python_call_ns": best_seconds(lambda: model.scores(one_row)) * 1e9,
+        "latency_ns": latency_s(graph, rows) * 1e9,
+        "python_call_ns": call_s * 1e9,
     }
 
 

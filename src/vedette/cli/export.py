@@ -22,11 +22,14 @@ def export(
 
     Example: vedette export model.vdt --to c -o detector.c
     """
+    from vedette.export import caveat
     from vedette.export import export as write
 
     detector = load(model).detector
     result = write(detector, to, output, [model])
     verdict = "checked against the model" if result.checked else "unchecked: there is no C compiler"
     log.info("Wrote %s (%s)", listing(result.files), verdict)
+    if note := caveat(detector):
+        log.info("%s", note)
     if detector.holds_training_rows:
         log.warning("this model holds training rows, and so does its export")

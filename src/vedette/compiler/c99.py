@@ -67,8 +67,20 @@ static float square_root(float value)
 _INDENT = "    "
 
 
-def print_c(function: Function) -> str:
-    """The constants, the helpers in use, and the function, all static."""
+def print_c(*functions: Function) -> str:
+    """The constants, the helpers in use, and the functions, all static."""
+    text = "\n\n".join(map(_definition, functions))
+    buffers = [buffer for function in functions for buffer in function.buffers]
+    return "\n\n".join(
+        [
+            *(_constant(buffer) for buffer in buffers if buffer.data is not None),
+            *(helper for name, helper in _HELPERS.items() if f"{name}(" in text),
+            text,
+        ]
+    )
+
+
+def _definition(function: Function) -> str:
     body = [
         f"{_INDENT}{_spell(buffer.scalar)} {buffer.name}[{buffer.length}];"
         for buffer in function.buffers
@@ -76,13 +88,7 @@ def print_c(function: Function) -> str:
     ]
     text = "\n".join([*body, *_block(function.body, _INDENT)])
     parameters = ", ".join(map(_parameter, function.parameters))
-    return "\n\n".join(
-        [
-            *(_constant(buffer) for buffer in function.buffers if buffer.data is not None),
-            *(helper for name, helper in _HELPERS.items() if f"{name}(" in text),
-            f"static void {function.name}({parameters})\n{{\n{text}\n}}",
-        ]
-    )
+    return f"static void {function.name}({parameters})\n{{\n{text}\n}}"
 
 
 def literal(value: float, scalar: Scalar = Scalar.F32) -> str:

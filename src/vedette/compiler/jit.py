@@ -1,5 +1,7 @@
 """Compiled graphs, loaded into this process."""
 
+from typing import Literal
+
 import llvmlite.binding as llvm
 import numpy as np
 
@@ -36,6 +38,8 @@ class Kernel:
         # It takes what `lower_batch` says, and trusts the arrays' types, sizes and layout.
         self.unchecked = load_entry(code, self.target)
         self._initial_state = initial_state(graph)
+        self._dtype = np.dtype(layout.dtype)
+        self._order: Literal["C", "F"] = "F" if layout is Layout.COLUMNS else "C"
         self._output_types = [graph.types[value] for value in graph.outputs]
 
     def new_state(self) -> Array:
@@ -50,9 +54,7 @@ class Kernel:
             raise VedetteError(
                 f"expected rows of {self.graph.input.size} values, got shape {records.shape}"
             )
-        records = np.asarray(
-            records, self.layout.dtype, "F" if self.layout is Layout.COLUMNS else "C"
-        )
+        records = np.asarray(records, self._dtype, self._order)
         return records if records.flags.aligned else records.copy("K")
 
     def __call__(self, records: Array, state: Array | None = None) -> list[Array]:

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from vedette.atomic import atomic_write, check_output
-from vedette.errors import UsageError, VedetteError, needs_extra
+from vedette.errors import UsageError, needs_extra
+from vedette.export.inputs import caveat
 from vedette.export.verify import probe_rows, verify
 from vedette.graph import Detector, file
 
-__all__ = ["FORMATS", "Export", "export", "probe_rows"]
+__all__ = ["FORMATS", "Export", "caveat", "export", "probe_rows"]
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,7 @@ def _c(detector: Detector, path: Path) -> Export:
     files, compiler = c.to_c(detector, stem), c.find_compiler()
     if compiler:
         rows, library = probe_rows(detector), c.build_library(files, compiler)
-        verify(detector, rows, c.run_c(library, stem, len(detector.classes), rows), "C")
+        verify(detector, rows, c.run_c(library, stem, detector, rows), "C")
     return Export({path.with_name(name): text for name, text in files.items()}, bool(compiler))
 
 
@@ -49,8 +50,6 @@ def export(detector: Detector, to: str, path: Path, inputs: Iterable[Path] = ())
     """Write the files, unless one of them is among `inputs` or would replace a model."""
     if to.lower() not in FORMATS:
         raise UsageError(f"cannot export to {to!r}; the formats are {', '.join(FORMATS)}")
-    if detector.graph.states:
-        raise VedetteError("this model carries state from record to record, and no export does")
     result = FORMATS[to.lower()](detector, path)
     for output in result.files:
         check_output(output, inputs)

@@ -14,11 +14,15 @@ import jinja2
 import numpy as np
 
 from vedette.compiler.c99 import print_c
-from vedette.compiler.loops import Storage
-from vedette.compiler.lower import lower_record
+from vedette.compiler.loops import Scalar, Storage
+from vedette.compiler.lower import lower_record, lower_restart
+from vedette.compiler.sliding import slide
+from vedette.compiler.state import initial_state
 from vedette.compiler.target import PORTABLE
 from vedette.errors import VedetteError
+from vedette.export.inputs import caveat, reads_frames
 from vedette.graph import Array, Detector
+from vedette.sources.avtp import layout
 from vedette.sources.tables.meanings import describe_inputs
 from vedette.sources.tables.numbers import MISSING_WORDS
 
@@ -57,7 +61,11 @@ def to_c(detector: Detector, stem: str) -> dict[str, bytes]:
     """The contents of STEM.h and STEM.c, by file name."""
     if not re.fullmatch(r"[\w .+()-]+", stem):
         raise VedetteError(f"{stem!r} cannot stand in an #include; use letters, digits, - and _")
-    function = lower_record(detector.verdict_graph, PORTABLE, "judge")
+    graph, frames = slide(detector.verdict_graph), reads_frames(detector)
+    function = lower_record(graph, PORTABLE, "judge", Scalar.U8 if frames else Scalar.F32)
+    functions = (
+        [function, lower_restart(graph, PORTABLE, "restart")] if graph.states else [function]
+    )
     if function.bytes_in(Storage.STACK) > _MAX_STACK_BYTES:
         raise VedetteError(f"as C, the model would need over {_MAX_STACK_BYTES >> 20} MB of stack")
     templates = jinja2.Environment(
@@ -74,8 +82,11 @@ def to_c(detector: Detector, stem: str) -> dict[str, bytes]:
         "is_attack": detector.is_attack.tolist(),
         "input_identifiers": _distinct_identifiers(i.name for i in detector.inputs),
         "class_identifiers": _distinct_identifiers(detector.classes),
-        "function": print_c(function),
-        "constant_bytes": function.bytes_in(Storage.CONSTANT),
+        "functions": print_c(*functions),
+        "frames": layout if frames else None,
+        "state_length": len(initial_state(graph)),
+        "caveat": caveat(detector),
+        "constant_bytes": sum(each.bytes_in(Storage.CONSTANT) for each in functions),
         "stack_bytes": function.bytes_in(Storage.STACK),
     }
     return {
@@ -110,10 +121,20 @@ def build_library(files: dict[str, bytes], compiler: Sequence[str]) -> ctypes.CD
             ) from None
 
 
-def run_c(library: ctypes.CDLL, stem: str, classes: int, records: Array) -> list[Array]:
-    predict = library[f"{symbol_prefix(stem)}_predict"]
-    predict.argtypes = [np.ctypeslib.ndpointer(np.float32, flags="C")] * 3
-    probabilities = np.empty((len(records), classes), np.float32)
-    scores = np.empty((len(records), 1), np.float32)
-    chosen = [[predict(*row)] for row in zip(records, probabilities, scores, strict=True)]
+def run_c(library: ctypes.CDLL, stem: str, detector: Detector, records: Array) -> list[Array]:
+    """With state, the records are one stream from its start."""
+    name, frames = symbol_prefix(stem), reads_frames(detector)
+    state = np.full_like(initial_state(slide(detector.verdict_graph)), np.nan)
+    stream = [state.ctypes] if len(state) else []
+    if stream:
+        library[f"{name}_init"](*stream)
+    judge = library[f"{name}_step" if stream else f"{name}_predict"]
+    records = np.ascontiguousarray(records, np.uint8 if frames else np.float32)
+    length = [ctypes.c_size_t(records.shape[1])] if frames else []
+    probabilities = np.zeros((len(records), len(detector.classes)), np.float32)
+    scores = np.zeros((len(records), 1), np.float32)
+    chosen = [
+        [judge(*stream, record.ctypes, *length, result.ctypes, score.ctypes)]
+        for record, result, score in zip(records, probabilities, scores, strict=True)
+    ]
     return [probabilities, scores, np.array(chosen)]

@@ -3,38 +3,57 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
+from itertools import accumulate
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper
 
+from vedette.export.inputs import caveat
 from vedette.export.onnx_ops import INPUT_NAME, MAPPINGS, ML_DOMAIN, Nodes
-from vedette.graph import INPUT, Array, Detector, Graph
+from vedette.graph import Array, Detector, Graph, ops
+from vedette.graph.ops.base import TensorType, vector
 from vedette.sources.tables.meanings import describe_inputs
 
 OUTPUT_NAMES = ("probabilities", "score", "class")
+_STATE, _NEXT_STATE = "state", "next_state"
 # The oldest versions that have every node used, so that older runtimes on devices load the file.
 _OPSETS = {"": 18, ML_DOMAIN: 3}
 _IR_VERSION = 8
 
 
+def _declare(name: str, type_: TensorType) -> onnx.ValueInfoProto:
+    element = helper.np_dtype_to_tensor_dtype(np.dtype(type_.dtype))
+    return helper.make_tensor_value_info(name, element, ["records", *type_.shape])
+
+
 def graph_to_onnx(graph: Graph, output_names: Sequence[str]) -> onnx.ModelProto:
-    """For a graph without state."""
+    """With state, each row of the batch is a stream of its own, and zeros begin one."""
     nodes, names = Nodes(), [INPUT_NAME]
+    # The state's first value says whether the stream has begun.
+    *firsts, state_length = accumulate((len(state.initial) for state in graph.states), initial=1)
+    begun = nodes("Greater", nodes.columns(_STATE, 0, 1), 0) if graph.states else None
+    for first, state in zip(firsts, graph.states, strict=True):
+        held = nodes.columns(_STATE, first, first + len(state.initial))
+        names.append(nodes("Where", begun, held, state.initial))
     for node in graph.nodes:
         names.append(MAPPINGS[type(node.op)](nodes, node.op, *(names[v] for v in node.inputs)))
-    outputs = dict(zip(output_names, graph.outputs, strict=True))
-    nodes.nodes += [helper.make_node("Identity", [names[v]], [name]) for name, v in outputs.items()]
-
-    def declare(name: str, value: int) -> onnx.ValueInfoProto:
-        element = helper.np_dtype_to_tensor_dtype(np.dtype(graph.types[value].dtype))
-        return helper.make_tensor_value_info(name, element, ["records", *graph.types[value].shape])
-
-    inputs = [declare(names[INPUT], INPUT)]
-    declared = [declare(name, value) for name, value in outputs.items()]
+    inputs = {INPUT_NAME: graph.input}
+    outputs = {
+        name: (names[v], graph.types[v])
+        for name, v in zip(output_names, graph.outputs, strict=True)
+    }
+    if graph.states:
+        inputs[_STATE] = vector(state_length)
+        one = MAPPINGS[ops.Number](nodes, ops.Number(1.0))
+        updates = (names[state.update] for state in graph.states)
+        outputs[_NEXT_STATE] = nodes("Concat", one, *updates, axis=1), inputs[_STATE]
+    nodes.nodes += [helper.make_node("Identity", [v], [name]) for name, (v, _) in outputs.items()]
+    taken = [_declare(name, type_) for name, type_ in inputs.items()]
+    given = [_declare(name, type_) for name, (_, type_) in outputs.items()]
     return helper.make_model(
-        helper.make_graph(nodes.nodes, "vedette", inputs, declared, nodes.constants),
+        helper.make_graph(nodes.nodes, "vedette", taken, given, nodes.constants),
         producer_name="vedette",
         ir_version=_IR_VERSION,
         opset_imports=[helper.make_opsetid(*entry) for entry in _OPSETS.items()],
@@ -49,10 +68,18 @@ def to_onnx(detector: Detector) -> bytes:
         "benign": detector.benign,
     }
     helper.set_model_props(model, {key: json.dumps(value) for key, value in described.items()})
+    model.doc_string = caveat(detector) or ""
     onnx.checker.check_model(model)
     return model.SerializeToString()
 
 
 def run_onnx(model: bytes, records: Array) -> list[Array]:
+    """With state, the records are one stream from its start."""
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
-    return session.run(None, {INPUT_NAME: records})
+    if len(inputs := session.get_inputs()) == 1:
+        return session.run(None, {INPUT_NAME: records})
+    state, steps = np.zeros((1, inputs[1].shape[1]), np.float32), []
+    for record in records:
+        *results, state = session.run(None, {INPUT_NAME: record[np.newaxis], _STATE: state})
+        steps.append(results)
+    return [np.concatenate(results) for results in zip(*steps, strict=True)]

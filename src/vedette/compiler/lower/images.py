@@ -73,7 +73,9 @@ def _convolve(tile: Tile, op: ops.Conv, x: Tensor, wanted: Array) -> Tensor:
         image = _padded(tile, op, shape, across.number(0), floats)
         weights, biases = by_tap, op.bias
 
-    down, right, plane = np.indices(weights.shape[:3]).reshape(3, -1)
+    # Along a row last, so that taps which share cache lines come together.
+    weights = weights.swapaxes(1, 2)
+    down, plane, right = np.indices(weights.shape[:3]).reshape(3, -1)
     offsets = code.indices("taps", (down * planes + plane) * pitch + right)
     row_numbers = code.indices("rows", wanted)
     product = Contraction(across, [weights.reshape(-1, outputs)])

@@ -79,7 +79,8 @@ class Op:
                 object.__setattr__(self, field.name, array)
             else:
                 kind: Any = field.type
-                require(isinstance(value, kind), f"{field.name} has the wrong type")
+                fits = isinstance(value, kind) and isinstance(value, bool) == (kind is bool)
+                require(fits, f"{field.name} has the wrong type")
 
     def infer(self, *inputs: TensorType) -> TensorType:
         """Check every shape and index against the input types, and return the result's type."""
