@@ -1,10 +1,17 @@
 """Small random models that between them use every operation, and awkward rows to feed them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from vedette.graph import INPUT, Detector, GraphBuilder, Input, evaluate, ops
+from vedette.graph import signals as s
 from vedette.graph.ops.trees import LinkedTree, join_trees
+from vedette.sources.avtp import INPUTS as FRAME_INPUTS
 
+STRICT_C = (
+    ["-O2", "-Wall", "-Wextra", "-Werror", "-pedantic", "-Wshadow", "-Wconversion", "-Wdouble-promotion", "-Wvla"]
+)
 CATEGORIES = ("tcp", "udp", "icmp")
 ODD_VALUES = np.float32([np.nan, np.inf, -np.inf, -1, 0, -0.0, 1e-40, 1e-8, 1e10, 3e38, -3e38])
 THRESHOLDS = np.float32([-np.inf, -1, 0, 1e-8, 0.1, 0.5, 1, 2, 1e10, np.inf])
@@ -139,9 +146,46 @@ def linear(random, builder, width, classes):
     )
 
 
+def conv(random, channels, outputs, columns, in_integers=False):
+    shape = (outputs, channels, *random.choice([1, 3, 5], 2))
+    spread, relu = np.prod(shape[1:]) ** -0.5, bool(random.random() < 0.8)
+    bias, scale, shift = random.normal(size=(3, outputs))
+    if not in_integers:
+        return ops.Conv(random.normal(0, spread, shape), bias, scale, shift, columns, relu)
+    integers, zero_point = random.integers(-128, 128, shape), int(random.choice([0, 77, 255]))
+    return ops.IntConv(
+        integers, 999 * bias, scale * spread / 3000, shift, columns, relu, 40.5, zero_point
+    )
+
+
+def convolution(random, builder, width, classes):
+    """The integer layers come first, where their inputs are the same on every back end."""
+    height, columns, first, second = map(int, random.integers(2, [7, 23, 8, 8]))
+    size = height // 2 * second * (columns // 2)
+    return builder.chain(
+        scaled(random, builder, width),
+        ops.Take(random.integers(0, width, height * columns)),
+        conv(random, 1, first, columns, in_integers=True),
+        conv(random, first, 3, columns, in_integers=True),
+        ops.MaxPool(3, columns),
+        conv(random, 3, second, columns // 2),
+        ops.Dense(weights(random, size, classes) / 4, weights(random, classes)),
+        ops.Softmax(),
+    )
+
+
 KINDS = {
     kind.__name__: kind
-    for kind in (network, int8_network, boosted, forest, neighbours, with_novelty, linear)
+    for kind in (
+        network,
+        int8_network,
+        boosted,
+        forest,
+        neighbours,
+        with_novelty,
+        linear,
+        convolution,
+    )
 }
 
 
@@ -167,6 +211,34 @@ def running_shares():
     builder = GraphBuilder(2, [np.ones(2, np.float32)])
     sums = builder.add(ops.Dense(np.eye(2), np.zeros(2)), INPUT, 1)
     return around(builder.build(builder.add(ops.Normalize(), sums), updates=[sums]))
+
+
+def tracker():
+    """Distance from a running mean of the trusted records, with every element-wise operation."""
+    x, mean = s.clip(s.record(3), -1e3, 1e3), s.Memory([np.nan] * 3)
+    gap = s.fill(abs(x - mean), 0)
+    distance = s.sqrt((gap * gap).sum())
+    mean.becomes(s.where(distance <= 2, s.fill(mean + (x - mean) / 8, s.fill(x, mean)), mean))
+    odd = s.window((s.floor(x[0]) % 2 == 1) | (x[1] < 0), 4).sum()
+    logits = s.concat(odd, distance) * [0.5, 1]
+    return replace(around(s.trace(logits.then(ops.Softmax()))), source="uav")
+
+
+def frame_detector(in_integers=False):
+    """The shape of the automotive paper's networks, with few channels and a short window."""
+    random, frame = np.random.default_rng(1), s.record(58)
+    change = s.fill((frame - s.previous(frame)) % 256, 0)
+    nibbles = s.concat(change // 16, change % 16)[np.arange(116).reshape(2, 58).T.ravel()]
+    image = s.window(nibbles / 8, 20).then(
+        conv(random, 1, 2, 116, in_integers),
+        ops.MaxPool(2, 116),
+        conv(random, 2, 1, 58, in_integers),
+        ops.MaxPool(1, 58),
+    )
+    last = ops.Dense(weights(random, len(image), 2), np.zeros(2))
+    return replace(
+        around(s.trace(image.then(last, ops.Softmax()))), inputs=FRAME_INPUTS, source="avtp"
+    )
 
 
 def assert_agrees(detector, rows, results):

@@ -9,6 +9,7 @@ from tests import graphs
 from tests.graphs import assert_agrees
 from vedette.compiler import Kernel, Layout
 from vedette.compiler.lower import LOWERINGS
+from vedette.compiler.sliding import ConvRows
 from vedette.export import c, onnx
 from vedette.export.onnx_ops import MAPPINGS
 from vedette.graph import INPUT, GraphBuilder, evaluate, ops, pipeline
@@ -28,7 +29,7 @@ def assert_batch_size_changes_nothing(kernel, rows, whole):
 
 
 def test_every_operation_has_a_lowering_and_an_onnx_mapping():
-    assert set(LOWERINGS) == set(MAPPINGS) == set(ops.BY_NAME.values())
+    assert set(LOWERINGS) - {ConvRows} == set(MAPPINGS) == set(ops.BY_NAME.values())
 
 
 @every_kind
@@ -111,7 +112,7 @@ def test_c_agrees(kind, seed, width, classes):
     detector = graphs.detector(kind, seed, width, classes)
     rows = graphs.rows(np.random.default_rng(seed), 300, width)
     library = c.build_library(c.to_c(detector, "model"), compiler + STRICT_C)
-    assert_agrees(detector, rows, c.run_c(library, "model", classes, rows))
+    assert_agrees(detector, rows, c.run_c(library, "model", detector, rows))
 
 
 @every_kind

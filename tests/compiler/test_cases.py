@@ -22,7 +22,7 @@ def by_c(detector, rows):
     if not (compiler := c.find_compiler()):
         pytest.skip("no C compiler")
     library = c.build_library(c.to_c(detector, "model"), compiler)
-    return c.run_c(library, "model", len(detector.classes), rows)[0]
+    return c.run_c(library, "model", detector, rows)[0]
 
 
 def in_a_batch(detector, rows):

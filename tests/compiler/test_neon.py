@@ -39,6 +39,7 @@ int main(void)
         *((kind, "neon") for kind in graphs.KINDS),
         ("int8_network", "neon dotprod"),
         ("int8_network", "neon i8mm"),
+        ("convolution", "neon dotprod"),
     ],
 )
 def test_neon_agrees(tmp_path, kind, features):

@@ -25,7 +25,6 @@ from vedette.export import c, onnx
 from vedette.graph import INPUT, GraphBuilder, Input, ops, pipeline
 from vedette.model import Model
 
-STRICT = "-O2 -Wall -Wextra -Werror -pedantic -Wshadow -Wconversion -Wdouble-promotion -Wvla"
 HOSTILE = (
     '"); system("echo run"); ("',
     "*/ #error /*",
@@ -98,7 +97,7 @@ def test_the_c_of_every_operation_passes_strict_warnings(folder, compiler):
         for name, content in c.to_c(graphs.detector(kind), kind).items():
             (folder / name).write_bytes(content)
     sources = [f"{kind}.c" for kind in graphs.KINDS]
-    assert build(compiler, "-std=c99", *STRICT.split(), "-c", *sources) == (0, "")
+    assert build(compiler, "-std=c99", *graphs.STRICT_C, "-c", *sources) == (0, "")
 
 
 def test_fast_math_is_refused_when_the_c_is_built(model):
@@ -184,12 +183,6 @@ def test_a_tree_too_deep_for_onnx_runtime_is_refused():
 
 
 @both_formats
-def test_a_model_with_state_is_refused(to):
-    with pytest.raises(VedetteError, match="carries state"):
-        Model(graphs.running_shares()).export("ids", to)
-
-
-@both_formats
 def test_a_mismatch_writes_nothing_and_keeps_the_earlier_export(folder, monkeypatch, model, to):
     before = {path: path.read_bytes() for path in model.export("ids", to)}
     other, real_c, real_onnx = graphs.detector("linear", seed=1), c.to_c, onnx.to_onnx
@@ -246,10 +239,13 @@ def test_a_compiler_whose_output_does_not_load_here_is_named(monkeypatch, model)
 def test_a_converted_model_exports_with_its_librarys_probabilities(estimator, to):
     rows = np.random.default_rng(0).normal(size=(300, 4)).astype(np.float32)
     fitted = estimator.fit(rows, rows[:, :3].argmax(axis=1))
-    paths = vedette.convert(fitted, benign="0").export("ids", to)
+    model = vedette.convert(fitted, benign="0")
+    paths = model.export("ids", to)
     files = {path.name: path.read_bytes() for path in paths}
     if to == "c":
-        probabilities, *_ = c.run_c(c.build_library(files, ["cc", "-O0"]), "ids", 3, rows)
+        probabilities, *_ = c.run_c(
+            c.build_library(files, ["cc", "-O0"]), "ids", model.detector, rows
+        )
     else:
         probabilities, *_ = onnx.run_onnx(files["ids"], rows)
     np.testing.assert_allclose(probabilities, fitted.predict_proba(rows), atol=1e-5)

@@ -50,6 +50,21 @@ def test_c_reads_a_category_as_the_table_reader_does(tmp_path):
     np.testing.assert_array_equal(Model(bot_iot).features(path)[:, :3], expected)
 
 
+@pytest.mark.skipif(not shutil.which("cc"), reason="no C compiler")
+def test_a_word_for_a_missing_value_is_a_category_where_the_model_has_it(tmp_path):
+    inputs = (Input("service", ("http", "-", "n/a")), Input("code", ("1",)), *map(Input, "abc"))
+    knows_dash = replace(graphs.detector("linear"), inputs=inputs)
+    category = c.build_library(c.to_c(knows_dash, "ids"), ["cc"]).ids_category
+    category.restype = ctypes.c_float
+    words, expected = ["-", " N/A", "?"], [[1, np.nan], [2, np.nan], [np.nan, np.nan]]
+    np.testing.assert_array_equal(
+        [[category(i, w.encode()) for i in (0, 1)] for w in words], expected
+    )
+    path = tmp_path / "flows.csv"
+    path.write_text("service,code,a,b,c\n" + "".join(f"{word},{word},1,1,1\n" for word in words))
+    np.testing.assert_array_equal(Model(knows_dash).features(path)[:, :2], expected)
+
+
 def test_the_header_gives_columns_units_and_categories():
     header = c.to_c(detector("CIC-IDS2017"), "ids")["ids.h"].decode()
     assert '/* "flow_duration" times 1e-06, in seconds */\n    IDS_IN_DURATION,' in header

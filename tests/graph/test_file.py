@@ -16,6 +16,7 @@ from vedette.errors import VedetteError
 from vedette.export.onnx import to_onnx
 from vedette.graph import evaluate, file, ops, pipeline
 
+WITH_STATE = {"state": graphs.running_shares, "tracker": graphs.tracker}
 ODD_JSON = [None, True, -1, 0, 1, 2.5, 10**30, "", "dense", [], [0], [[1]], [2**40, 2**40], {}]
 
 
@@ -180,10 +181,10 @@ def places_in(value, keys=()):
             yield from places_in(item, (*keys, key))
 
 
-@pytest.mark.parametrize("kind", [*graphs.KINDS, "state"])
+@pytest.mark.parametrize("kind", [*graphs.KINDS, *WITH_STATE])
 def test_any_edit_is_refused_or_leaves_a_model_that_runs(path, kind):
     random, rows = np.random.default_rng(0), graphs.rows(np.random.default_rng(0), 300, 5)
-    original = parts_of(graphs.running_shares() if kind == "state" else graphs.detector(kind))
+    original = parts_of(WITH_STATE[kind]() if kind in WITH_STATE else graphs.detector(kind))
     places, survivors = list(places_in(original[0])), []
     for edit in range(200):
         document, tensors = copy.deepcopy(original)

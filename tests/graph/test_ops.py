@@ -7,6 +7,7 @@ import pytest
 from numpy import inf, nan
 
 from vedette.graph import INPUT, GraphBuilder, GraphError, evaluate, ops, pipeline
+from vedette.graph.ops.base import vector
 
 LN3 = math.log(3)
 # x0 <= 1 ? 10 : (x1 <= 0 or missing ? 20 : 30), for output 1; then a lone leaf for output 0.
@@ -32,6 +33,34 @@ BY_HAND = [
     (ops.Dense([[1, 2], [3, -4]], [1, 1]), [[[1, 2]], [[10, 0]]], [[18, -5]]),
     (ops.Dense([[1, 2], [3, -4]], [1, 1], relu=True), [[[1, 2]]], [[8, 0]]),
     (ops.Multiply(), [[[2, 3]], [[4, -1]]], [[8, -3]]),
+    (ops.Constant([1, nan]), [], [[1, nan]]),
+    (ops.Number(2.5), [], [[2.5]]),
+    (ops.Add(), [[[2, 3]], [[4]]], [[6, 7]]),
+    (ops.Subtract(), [[[2]], [[4, inf]]], [[-2, -inf]]),
+    (ops.Divide(), [[[3, 1]], [[2, -4]]], [[1.5, -0.25]]),
+    (ops.Modulo(), [[[-1, 513, 5.5]], [[256, 256, -2]]], [[255, 1, -0.5]]),
+    (ops.Min(), [[[1, 5, nan, 1]], [[2, 2, 2, nan]]], [[1, 2, nan, nan]]),
+    (ops.Max(), [[[1, 5, nan, 1]], [[2, 2, 2, nan]]], [[2, 5, nan, nan]]),
+    (ops.Less(), [[[1, 2, 3, nan]], [[2]]], [[1, 0, 0, 0]]),
+    (ops.LessEqual(), [[[1, 2, 3, nan]], [[2]]], [[1, 1, 0, 0]]),
+    (ops.Equal(), [[[1, 2, nan]], [[2, 2, nan]]], [[0, 1, 0]]),
+    (ops.IsNan(), [[[0, inf, nan]]], [[0, 0, 1]]),
+    (ops.Abs(), [[[-2, 3]]], [[2, 3]]),
+    (ops.Sqrt(), [[[9, 0, inf]]], [[3, 0, inf]]),
+    (ops.Floor(), [[[1.5, -1.5, 1e10, nan]]], [[1, -2, 1e10, nan]]),
+    (ops.Select(), [[[0.1, 0, -1, nan]], [[7]], [[1, 2, 3, 4]]], [[7, 2, 3, 4]]),
+    (ops.Sum(), [[[1, 2, 4], [1e8, 1, -1e8]]], [[7], [0]]),
+    (ops.Slice(1, 3), [[[5, 6, 7, 8]]], [[6, 7]]),
+    (ops.Push(), [[[1, 2, 3, 4]], [[5, 6]]], [[3, 4, 5, 6]]),
+    # Each pixel less the one to its right, plus 1; then ReLU, times 2, plus 10.
+    (ops.Conv([[[[0, 1, -1]]]], [1], [2], [10], 2), [[[5, 1, 0, 3]]], [[20, 14, 10, 18]]),
+    # The bytes less the zero point are 2, -3 and 252. Each is added to the one above it.
+    (
+        ops.IntConv([[[[1], [1], [0]]]], [0], [0.5], [0], 1, False, 2.0, 3),
+        [[[1.25, -9, inf]]],
+        [[1, -0.5, 124.5]],
+    ),
+    (ops.MaxPool(2, 3), [[[1, 2, 9, -4, -3, 9, 0, 0, 9, -1, -2, 9, *[9] * 6]]], [[2, -1]]),
     (ops.Sigmoid(), [[[0, LN3, inf, -inf, nan]]], [[0.5, 0.75, 1, 0, 0]]),
     (ops.Quantize(), [[[-1, 0.5, 1.5, 2.5, 300, nan]]], [[0, 0, 2, 2, 255, 0]]),
     (ops.IntDense([[-128], [2]], [40], [0.5]), [[[255, 100]], [[400]]], [[-16_000]]),
@@ -77,6 +106,20 @@ def test_every_operation_has_a_hand_calculation():
         (ops.Dense(np.ones((3, 1)), [0]), "wrong shape"),
         (ops.IntDense(np.ones((2, 1)), [0], [1]), "expected a vector of uint8"),
         (ops.Multiply(), "wrong number of inputs"),
+        (ops.Constant([]), "wrong number of inputs"),
+        (ops.Slice(1, 3), "out of range"),
+        (ops.Slice(-1, 1), "out of range"),
+        (ops.Slice(1, 1), "out of range"),
+        (ops.Conv(np.ones((1, 1, 2, 1)), [0], [1], [0], 2), "must be odd"),
+        (ops.Conv(np.ones((1, 1, 1)), [0], [1], [0], 2), "weights has the wrong shape"),
+        (ops.Conv(np.ones((2, 1, 1, 1)), [0, 0], [1], [0, 0], 2), "scale has the wrong shape"),
+        (ops.Conv(np.ones((1, 2, 1, 1)), [0], [1], [0], 2), "not whole rows"),
+        (ops.Conv(np.ones((1, 1, 1, 1)), [0], [1], [0], -2), "no columns"),
+        (ops.IntConv(np.ones((1, 1, 1, 1)), [2**30], [1], [0], 2), "overflow"),
+        (ops.IntConv(np.ones((1, 1, 1, 1)), [0], [1], [0], 2, zero_point=256), "not a byte"),
+        (ops.IntConv(np.ones((1, 1, 1, 1)), [0], [1], [0], 2, input_scale=nan), "out of range"),
+        (ops.MaxPool(1, 2), "smaller than 2 x 2"),
+        (ops.MaxPool(-1, -2), "no channels"),
         (ops.Lookup([0], [3], np.ones((4, 1))), "wrong shape"),
         (ops.Neighbours(np.ones((1, 2)), [0], 2, 2), "count is out of range"),
         (ops.Neighbours(np.ones((1, 2)), [0], 1, 10**5), "too many classes"),
@@ -86,6 +129,23 @@ def test_every_operation_has_a_hand_calculation():
 def test_an_operation_that_does_not_fit_its_input_is_refused(op, cause):
     with pytest.raises(GraphError, match=cause):
         evaluate(pipeline(2, op), np.zeros((1, 2)))
+
+
+@pytest.mark.parametrize(
+    ("op", "widths", "cause"),
+    [
+        (ops.Constant([]), [], "wrong shape"),
+        (ops.Constant([[1]]), [], "wrong shape"),
+        (ops.Number(1e39), [], "not finite"),
+        (ops.Select(), [1, 2, 3], "differ in length"),
+        (ops.Push(), [5, 2], "whole rows"),
+        (ops.Push(), [2, 2], "whole rows"),
+        (ops.Conv(np.ones((1, 100, 15, 15)), [0], [1], [0], 1), [10**8], "too much arithmetic"),
+    ],
+)
+def test_inputs_that_do_not_fit_each_other_are_refused(op, widths, cause):
+    with pytest.raises(GraphError, match=cause):
+        op.infer(*map(vector, widths))
 
 
 def test_too_many_tree_nodes_are_refused(monkeypatch):

@@ -1,7 +1,7 @@
 """Files that earlier versions wrote keep their verdicts. Never regenerate one; add another.
 
 Beside each NAME.vdt, NAME.json has rows and their probabilities, scores and classes. Those came
-from ONNX Runtime, and for the model with state from a hand calculation.
+from ONNX Runtime, and for state.vdt from a hand calculation.
 """
 
 import json
