@@ -1,10 +1,13 @@
 """Flight logs and telemetry."""
 
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from vedette.console import log
 from vedette.detect import Incident
 from vedette.detect.uav import FlightSensor, judge
 from vedette.detect.verdicts import Verdicts
@@ -23,6 +26,11 @@ if TYPE_CHECKING:
 
     from vedette.learn.results import Training
     from vedette.learn.task import Task
+
+
+# What was last heard on each link, for its report: an hour at five reports a second.
+_HEARD = WeakKeyDictionary[Reading, deque[Samples]]()
+_MOST_HEARD = 18_000
 
 
 def _samples(reading: Reading) -> Iterator[Samples]:
@@ -71,7 +79,9 @@ def incidents(reading: Reading, watch: Watch) -> Iterator[Incident]:
         )
     sensor = FlightSensor(watch)
     if reading.interface:
+        heard = _HEARD[reading] = deque(maxlen=_MOST_HEARD)
         for batch in read_link(reading.interface, watch.stop):
+            heard += batch
             for samples in batch:
                 yield from sensor.feed(samples)
             yield from sensor.expire()
@@ -81,6 +91,18 @@ def incidents(reading: Reading, watch: Watch) -> Iterator[Incident]:
             if watch.stop.is_set():
                 break
     yield from sensor.finish()
+
+
+def report(reading: Reading, found: Sequence[Incident], title: str) -> str:
+    from vedette.report.flight import flight_page
+
+    if reading.interface:
+        return flight_page(_HEARD.get(reading, ()), found, title)
+    was_disabled, log.disabled = log.disabled, True  # any damage was reported on the first pass
+    try:
+        return flight_page(_samples(reading), found, title)
+    finally:
+        log.disabled = was_disabled
 
 
 def train(reading: Reading, task: "Task") -> "Training":

@@ -3,23 +3,31 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from vedette.compiler.timing import latency_s
 from vedette.console import log
 from vedette.errors import VedetteError
+from vedette.evaluate import Outcome, measure
 from vedette.graph import Array, Graph
+from vedette.graph.file import to_bytes
 from vedette.learn.encoding import min_max_encoding
 from vedette.learn.families import STUDENT_LAYERS, TEACHER_LAYERS
 from vedette.learn.layers import float_graph
 from vedette.learn.network import Examples, Schedule, fit_network, initial_layers
+from vedette.learn.options import TrainOptions
 from vedette.learn.recipe import probabilities
+from vedette.learn.results import Budget
+from vedette.learn.supervised import train_supervised
 from vedette.learn.vocabulary import trim_vocabularies
 from vedette.papers import protocol
 from vedette.papers.protocol import Section, percent
+from vedette.papers.uav_table import attack_flights
 from vedette.sources import Dataset
 from vedette.sources.tables import Table
+from vedette.units import format_size
 
 MODELS = ("Teacher", "Student", "Distilled student")
 # Tables 8 to 12: accuracy, weighted precision and weighted F1 for each of MODELS.
@@ -47,6 +55,8 @@ _NSL_KDD_TRAINING_ROWS = 125_973
 # The paper names only Adam. The rate is Keras's default, and the rest are this project's choice.
 _SCHEDULE = Schedule(epochs=30, batch_rows=256, learning_rate=1e-3, patience=5, anneal=False)
 _EARLY_STOPPING_SHARE = 0.1
+_UAV_SIZE_BYTES = 16 * 1024
+_UNPUBLISHED = (None,) * 5
 _PLACE_OR_TIME = re.compile(r"(time|lat|lon|ref_|alt|terrain_alt|dist_bottom).*|[xyz]")
 
 
@@ -56,16 +66,17 @@ class _Setup:
     data: Dataset
     is_test: Array
     split: str
-    # The same rows with the protocol's leaks closed, and what was closed.
-    leak_free: tuple[Dataset, Array, str] | None = None
+    # The same rows with the protocol's leaks closed, the test rows of each fold, and what was closed.
+    leak_free: tuple[Dataset, Sequence[Array], str] | None = None
     leak_free_name: str = "leak-free"
     is_papers_split: bool = True
+    own_size_bytes: int | None = None  # also run the search, under this budget
 
 
 def _random_split(tables: Sequence[Table], data: Dataset, share: float, seed: int) -> _Setup:
     honest = protocol.without_identities(data, tables[0])
     closed = "identity columns dropped, duplicates kept on one side"
-    leak_free = honest, protocol.stratified(honest, share, seed, leak_free=True), closed
+    leak_free = honest, [protocol.stratified(honest, share, seed, leak_free=True)], closed
     split = f"a stratified {1 - share:.0%} to {share:.0%} split"
     return _Setup(tables, data, protocol.stratified(data, share, seed), split, leak_free)
 
@@ -99,7 +110,7 @@ def _unsw_nb15(tables: Sequence[Table], seed: int) -> _Setup | None:
     if training_rows is None:
         return replace(_random_split(found, data, 0.2, seed), is_papers_split=False)
     is_test = np.arange(len(data.labels)) >= training_rows
-    leak_free = protocol.without_identities(data, found[0]), is_test, "TTL columns dropped"
+    leak_free = protocol.without_identities(data, found[0]), [is_test], "TTL columns dropped"
     return _Setup(found, data, is_test, "the official split", leak_free)
 
 
@@ -122,36 +133,26 @@ def _iotid20(tables: Sequence[Table], seed: int) -> _Setup | None:
     return _random_split(widest, _finite_rows(data), 0.2, seed)
 
 
-def _uav(tables: Sequence[Table], seed: int) -> _Setup | None:
+def _uav(found: Sequence[Table], seed: int) -> _Setup | None:
     """The merged tables of the two attack flights, whose labels say only `malicious`."""
-    merged = [t for t in tables if t.find("jamming_indicator") and t.find("q[0]")]
-    flights = [
-        next((t for t in merged if word in t.name.lower().rpartition("/")[2]), None)
-        for word in ("jam", "spoof")
-    ]
-    if not (found := [table for table in flights if table]) or len(found) < 2:
+    if not found:
         return None
     data = protocol.read_as_published(found, "")
     flight = (np.arange(len(data.labels)) >= protocol.count_rows(found[0])).astype(int)
     labels = np.where(data.is_attack[data.labels], 1 + flight, 0)
-    data = replace(
-        data,
-        labels=labels,
-        kinds=labels,
-        classes=("Benign", "Jamming", "Spoofing"),
-        benign=("Benign",),
-    )
-    setup, later = _random_split(found, data, 0.45, seed), np.zeros(len(labels), bool)
-    for stretch in np.unique(labels * 2 + flight):
-        rows = np.flatnonzero(labels * 2 + flight == stretch)
-        later[rows[round(0.55 * len(rows)) :]] = True
+    classes = ("Benign", "Jamming", "Spoofing")
+    data = replace(data, labels=labels, kinds=labels, classes=classes, benign=classes[:1])
     kept = [i for i, entry in enumerate(data.inputs) if not _PLACE_OR_TIME.fullmatch(entry.name)]
     closed = (
-        "no clock or position, and tested on the last 45% of each stretch of flight. "
-        "With one flight for each attack, that still shares flights with training"
+        "no clock or position; each flight is judged by a model of the other, and the two are "
+        "pooled. With one flight for each attack, that can only tell attack from benign"
     )
-    later_rows = data.columns(kept), later, closed
-    return replace(setup, leak_free=later_rows, leak_free_name="later in flight")
+    return replace(
+        _random_split(found, data, 0.45, seed),
+        leak_free=(data.columns(kept).binary(), [flight == 0, flight == 1], closed),
+        leak_free_name="flight-wise",
+        own_size_bytes=_UAV_SIZE_BYTES,
+    )
 
 
 _SETUPS: dict[str, Callable[[Sequence[Table], int], _Setup | None]] = dict(
@@ -186,41 +187,70 @@ def _train(data: Dataset, epochs: int | None, seed: int) -> Iterator[tuple[Graph
         yield graph, sum(x.weights.size + x.bias.size for x in layers) - extra_rows * hidden[0]
 
 
+def _parts(data: Dataset, is_test: Array) -> tuple[Dataset, Dataset]:
+    train = trim_vocabularies(data.rows(~is_test), min_rows=1)
+    test = replace(data, features=data.features_for(train.inputs), inputs=train.inputs)
+    return train, test.rows(is_test)
+
+
+def _row(
+    name: str,
+    trials: Sequence[tuple[Graph, Dataset]],
+    parameters: int | None,
+    paper: Sequence[float | None] = _UNPUBLISHED,
+) -> dict[str, object]:
+    """Over the test rows of all the trials together."""
+    graph, test = trials[0]
+    scores = np.concatenate([probabilities(each, rows.features) for each, rows in trials])
+    labels = np.concatenate([rows.labels for _, rows in trials])
+    is_attack = test.is_attack
+    ours = measure(Outcome(test.classes, is_attack, labels, scores.argmax(1), scores @ is_attack))
+    return {
+        "Model": name,
+        "Parameters": parameters,
+        "Paper's parameters": paper[3],
+        "Accuracy": percent(ours.accuracy),
+        "95% interval": tuple(map(percent, ours.accuracy_interval)),
+        "Paper's accuracy": paper[0],
+        "Precision": percent(ours.weighted.precision),
+        "Paper's precision": paper[1],
+        "F1": percent(ours.weighted.f1),
+        "Paper's F1": paper[2],
+        "ns a row": round(latency_s(graph, test.features) * 1e9),
+        "Paper's ns": paper[4] and round(paper[4] * 1000),
+    }
+
+
 def _rows(
     data: Dataset,
-    is_test: Array,
+    folds: Sequence[Array],
     published: Sequence[Sequence[float | None]],
     epochs: int | None,
     seed: int,
 ) -> Iterator[dict[str, object]]:
-    train = trim_vocabularies(data.rows(~is_test), min_rows=1)
-    test = replace(data, features=data.features_for(train.inputs), inputs=train.inputs).rows(
-        is_test
-    )
-    for name, paper, (graph, size) in zip(
-        MODELS, published, _train(train, epochs, seed), strict=True
-    ):
-        ours = protocol.judge(graph, test)
-        yield {
-            "Model": name,
-            "Parameters": size,
-            "Paper's parameters": paper[3],
-            "Accuracy": percent(ours.accuracy),
-            "95% interval": tuple(map(percent, ours.accuracy_interval)),
-            "Paper's accuracy": paper[0],
-            "Precision": percent(ours.weighted.precision),
-            "Paper's precision": paper[1],
-            "F1": percent(ours.weighted.f1),
-            "Paper's F1": paper[2],
-            "ns a row": round(latency_s(graph, test.features) * 1e9),
-            "Paper's ns": paper[4] and round(paper[4] * 1000),
-        }
+    trains, tests = zip(*(_parts(data, is_test) for is_test in folds), strict=True)
+    models = zip(*(_train(train, epochs, seed) for train in trains), strict=True)
+    for name, paper, by_fold in zip(MODELS, published, models, strict=True):
+        graphs, sizes = zip(*by_fold, strict=True)
+        yield _row(name, list(zip(graphs, tests, strict=True)), sizes[0], paper)
 
 
-def reproduce(tables: Sequence[Table], epochs: int | None, seed: int) -> Iterator[Section]:
-    absent = []
+def _own_row(setup: _Setup, epochs: int | None, seed: int) -> dict[str, object]:
+    """What `vedette train --max-size` makes of the paper's training rows."""
+    log.info("  Vedette's own search")
+    train, test = _parts(setup.data, setup.is_test)
+    options = TrainOptions(budget=Budget(setup.own_size_bytes), epochs=epochs, seed=seed)
+    detector = train_supervised(train, options).detector
+    test = replace(test, features=test.features_for(detector.inputs), inputs=detector.inputs)
+    return _row(f"Vedette, {format_size(len(to_bytes(detector)))}", [(detector.graph, test)], None)
+
+
+def reproduce(folder: Path, epochs: int | None, seed: int) -> Iterator[Section]:
+    absent, tables = [], protocol.known_tables(folder)
     for name, find in _SETUPS.items():
-        if (setup := find(tables, seed)) is None:
+        if (
+            setup := find(attack_flights(folder, tables) if find is _uav else tables, seed)
+        ) is None:
             absent.append(name)
             continue
         log.info("%s", name)
@@ -237,11 +267,13 @@ def reproduce(tables: Sequence[Table], epochs: int | None, seed: int) -> Iterato
         teacher, student, *times = PUBLISHED_COSTS[name]
         each = zip(PUBLISHED[name], (teacher, student, student), times, strict=True)
         published = [(*scores, size, time) for scores, size, time in each]
-        rows = list(_rows(setup.data, setup.is_test, published, epochs, seed))
+        rows = list(_rows(setup.data, [setup.is_test], published, epochs, seed))
+        if setup.own_size_bytes:
+            rows.append(_own_row(setup, epochs, seed))
         if setup.leak_free:
-            data, is_test, closed = setup.leak_free
+            data, folds, closed = setup.leak_free
             notes.append(f"{setup.leak_free_name.capitalize()}: {closed}.")
-            honest = _rows(data, is_test, [(None,) * 5] * 3, epochs, seed)
+            honest = _rows(data, folds, [_UNPUBLISHED] * len(MODELS), epochs, seed)
             rows += [row | {"Model": f"{row['Model']}, {setup.leak_free_name}"} for row in honest]
         yield Section(f"KD-IDS on {name}", notes, rows)
     if len(absent) == len(_SETUPS):

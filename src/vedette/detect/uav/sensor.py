@@ -73,7 +73,7 @@ class _Attack:
             moment(round((time_s + self.date_offset_s) * 1e6))
             for time_s in (self.start_s, self.last_s, now_s)
         )
-        details = {"log_time_s": [f"{self.start_s:.3f}"], "log_end_s": [f"{self.last_s:.3f}"]}
+        details = {"log_time_s": [f"{self.start_s:.6f}"], "log_end_s": [f"{self.last_s:.6f}"]}
         if self.flight.vehicle:
             details["vehicle"] = [self.flight.vehicle]
         self.reports += 1

@@ -21,7 +21,6 @@ from vedette.sources import Dataset
 from vedette.sources.options import TableOptions
 from vedette.sources.reading import Reading
 from vedette.sources.uav.features import FEATURES
-from vedette.sources.uav.samples import INPUTS
 from vedette.units import format_seconds, format_size
 
 __all__ = ["train"]

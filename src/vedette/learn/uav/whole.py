@@ -11,7 +11,7 @@ from vedette.sources.uav.features import FEATURES, features_of
 from vedette.sources.uav.samples import INPUTS, SIGNALS
 
 # An attack is rarer in the air than in a training set, but one that has begun tends to go on.
-_ODDS_AGAINST_AN_ONSET = 20
+_ODDS_AGAINST_AN_ONSET = 10
 
 
 def on_raw_samples(classifier: Detector) -> Detector:

@@ -31,8 +31,10 @@ def spoof_suddenly(
     held = curves.pulse(start_s + outage_s, length_s - outage_s)
     sky.position_error += offset_m * curves.direction() * held
     sky.height_error_m += curves.between(-1, 1) * curves.scale(1, 300) * held
-    if curves.chance(0.15):
-        sky.position_error += offset_m * (curves.levels(0.5) + 1j * curves.levels(0.5)) * held
+    if not outage_s and curves.chance(0.15):
+        sky.position_error += (
+            curves.scale(300, 3000) * (curves.levels(0.5) + 1j * curves.levels(0.5)) * held
+        )
     elif curves.chance(0.4):
         # The false position stands still, whatever the vehicle does.
         sky.velocity_error -= motion.velocity * held

@@ -52,12 +52,12 @@ def _flight(
     duration_s = np.clip(most / rate_hz, _SHORTEST_S, random.uniform(130, 260))
     curves = Curves(random, np.arange(0, duration_s, STEP_S))
     is_attacked = number % 2 == 0
-    motion = fly(curves, may_crash=not is_attacked)
+    onset_s = round(curves.between(30, duration_s - 65), 1) + STEP_S / 2
+    motion = fly(curves, safe_until_s=onset_s + 8)
     sky = receive(curves, motion, is_sound=is_attacked)
     attack = None
     if is_attacked:
         label, strike = ATTACKS[number // 2 % len(ATTACKS)]
-        onset_s = round(curves.between(30, duration_s - 65), 1) + STEP_S / 2
         length_s = round(curves.between(25, min(90, duration_s - onset_s - 25)), 1)
         strike(curves, motion, sky, onset_s, length_s)
         attack = Attack(label, start_s + onset_s, start_s + onset_s + length_s)

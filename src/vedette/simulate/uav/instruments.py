@@ -11,6 +11,7 @@ from vedette.sources.uav.samples import EARTH_RADIUS_M, FIX_3D
 Columns = dict[str, Array]  # as the readers have them; NaN where an instrument is absent
 
 _SATELLITES_FOR_A_FIX = 4
+_STEEP_RAD = 0.8
 _RADIO = ("noise", "jamming_indicator")
 _ACCURACIES = ("horizontal_accuracy_m", "vertical_accuracy_m", "speed_accuracy_m_s")
 # What a log may lack, and how often it does.
@@ -22,7 +23,6 @@ _OPTIONAL = {
     ("baro_altitude_m",): 0.15,
     ("estimator_north_m_s", "estimator_east_m_s"): 0.15,
     ("velocity_test_ratio", "position_test_ratio"): 0.25,
-    ("tilt_rad",): 0.12,
 }
 
 
@@ -34,6 +34,10 @@ def measure(curves: Curves, motion: Motion, sky: Reception, *, is_sound: bool) -
     for names, chance in _OPTIONAL.items():
         if curves.chance(chance / (2 if is_sound and len(names) > len(_ACCURACIES) else 1)):
             columns |= dict.fromkeys(names, np.full_like(curves.time_s, np.nan))
+    # Real logs seldom lack the attitude. Flips that could not be told from jamming would teach
+    # a detector to overlook it.
+    if motion.tilt_rad.max() < _STEEP_RAD and curves.chance(0.3):
+        columns["tilt_rad"] = np.full_like(curves.time_s, np.nan)
     return columns
 
 
@@ -118,7 +122,7 @@ def _estimator(
     following_s = curves.scale(0.7, 4)
     error = lag(velocity_error, following_s) + fault
     position_gap = position_error - lag(position_error, following_s) - 2 * lag(fault, following_s)
-    velocity = motion.velocity + error
+    velocity = (motion.velocity + error) * curves.chance(0.97)  # one that is off reports zeros
     return {
         "estimator_north_m_s": velocity.real,
         "estimator_east_m_s": velocity.imag,

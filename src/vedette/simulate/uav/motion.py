@@ -19,7 +19,7 @@ class Motion:
     shock: Array  # 0 to 1: a crash or a flip, which strains the receiver and the estimator
 
 
-def fly(curves: Curves, *, may_crash: bool) -> Motion:
+def fly(curves: Curves, safe_until_s: float) -> Motion:
     takeoff_s = curves.between(2, 40) if curves.chance(0.7) else -60
     flying_s = curves.duration_s - takeoff_s + curves.between(-40, 40)
     airborne = curves.pulse(takeoff_s, flying_s, 8, 8) * curves.chance(0.93)
@@ -36,8 +36,8 @@ def fly(curves: Curves, *, may_crash: bool) -> Motion:
     for start_s in curves.moments(40) if curves.chance(0.12) else ():
         roll = curves.pulse(start_s, curves.between(1.5, 5), 0.5, 0.5) * airborne
         tilt, shock = np.maximum(tilt, curves.between(1.1, 3.1) * roll), np.maximum(shock, roll / 2)
-    if may_crash and curves.chance(0.15):
-        crash_s = curves.between(0.3, 0.95) * curves.duration_s
+    if curves.chance(0.15):
+        crash_s = curves.between(safe_until_s, curves.duration_s - 5)
         down = curves.pulse(crash_s, np.inf, curves.between(0.2, 1))
         velocity, height_m = velocity * (1 - down), height_m * (1 - lag(down, 2))
         tilt += (curves.between(0, 3.1) - tilt) * down

@@ -34,7 +34,7 @@ FEATURES: dict[str, tuple[float, float] | None] = {
     "noise_ratio": (1, 1.2),
     "jamming_indicator_ratio": (1, 1.8),
     "satellite_drop": (0, 0.2),
-    "recent_satellite_drop": (0, 0.3),
+    "lasting_satellite_drop": (0, 0.3),
     "without_fix_s": (0, 1),
     "position_offset_m": (0, 15),
     "recent_jumps": (0, 1),
@@ -44,9 +44,7 @@ FEATURES: dict[str, tuple[float, float] | None] = {
     "unexplained_acceleration_m_s2": (0, 2),
     "estimator_velocity_gap_m_s": (0, 2),
     "worst_test_ratio": (0, 1),
-    # These are no evidence themselves. They say how much the others mean.
-    "usual_satellites": None,
-    "recent_tilt_rad": None,
+    "usual_satellites": None,  # no evidence itself, but it says how much the others mean
 }
 _RECEIVER = (
     "satellites",
@@ -67,6 +65,7 @@ _TROUBLE = (0.25, 1e3, 0.7, 1e3, 0.9, 1e3, 1e3)
 _NORMAL_S, _TROUBLED_NORMAL_S = 30, 900
 _GRAVITY_M_S2 = 9.81
 _ANTENNA_SHADED_RAD = 0.9
+_LEAST_OFFSET_M = 15
 _LARGEST = 1e8
 
 
@@ -80,18 +79,20 @@ def features_of(raw: Signal) -> Signal:
     sample = _Sample(raw)
     tilt = sample.peak(fill(sample["tilt_rad"], 0), 3)
     step = _Step(sample)
-    offset_m = _position_offset(sample, step)
+    jumps = sample.fading_sum(step.is_jump, 3)
+    offset_m = _position_offset(sample, step, jumps)
     ratios, usual_satellites, rate = _against_normal(sample, offset_m > 0)
-    drop = _satellite_drop(sample, usual_satellites)
+    # An antenna that is tipped over loses the sky just as suddenly.
+    drop = _satellite_drop(sample, usual_satellites) * (tilt < _ANTENNA_SHADED_RAD)
     without_fix_s = Memory(0)
     return concat(
         ratios,
         drop,
-        sample.peak(fill(drop, 0) * (tilt < _ANTENNA_SHADED_RAD), 120),
+        _lasting_drop(sample, fill(drop, 0), ratios),
         # Waiting for the first fix is not a loss.
         without_fix_s.becomes(minimum(without_fix_s + sample.interval_s, 30) * step.has_lost_fix),
         offset_m,
-        sample.fading_sum(step.is_jump, 3),
+        jumps,
         _slip(sample, step, 2),
         _slip(sample, step, 10),
         _altitude_gap(sample, step, rate),
@@ -99,7 +100,6 @@ def features_of(raw: Signal) -> Signal:
         _estimator_gap(sample, step),
         minimum(maximum(sample["velocity_test_ratio"], sample["position_test_ratio"]), 3),
         usual_satellites,
-        tilt,
     )
 
 
@@ -169,24 +169,23 @@ class _Step:
         self.is_jump = _length(self.surplus) > 12 + 5 * self.accuracy_m + by_motion_m
 
 
-def _position_offset(sample: _Sample, step: _Step) -> Signal:
+def _position_offset(sample: _Sample, step: _Step, jumps: Signal) -> Signal:
     """How far jumps have taken the position from where its velocity puts it.
 
     A spoofed position looks sound once it has jumped, so the offset stays until it jumps back.
+    The way back is seldom exact, since the velocity may have been false too.
     """
     shift, is_displaced = Memory([0, 0]), Memory(0)
-    before_m, jump_m = _length(shift), _length(step.surplus)
     shifted = shift + where(step.is_jump | step.is_trusted, fill(step.surplus, 0), 0)
+    before_m, jump_m, after_m = _length(shift), _length(step.surplus), _length(shifted)
     goes_on = (shift * step.surplus).sum() > 0.9 * before_m * jump_m
-    after_m = _length(shifted)
-    undoes_drift = (before_m > 15) & (after_m < jump_m) & (before_m > 0.1 * jump_m)
-    is_return = step.is_jump & where(
-        is_displaced, ~goes_on & (jump_m > 0.2 * before_m), undoes_drift
-    )
-    shift.becomes(shifted * (sample.kept(300) * ~is_return))
-    offset_m = after_m * is_displaced.becomes(
-        (is_displaced | step.is_jump) & ~is_return & (after_m > 15)
-    )
+    undoes_jump = ~goes_on & (jump_m > 0.2 * before_m)
+    undoes_drift = (before_m > _LEAST_OFFSET_M) & (before_m > 0.1 * jump_m) & (after_m < jump_m)
+    undoes = where(is_displaced, undoes_jump, undoes_drift) & (jumps < 1.2)
+    is_back = step.is_jump & (undoes | (after_m < 0.1 * jump_m))
+    displaced = (is_displaced | step.is_jump) & ~is_back & (after_m > _LEAST_OFFSET_M)
+    shift.becomes(shifted * (where(displaced, sample.kept(1000), sample.kept(120)) * ~is_back))
+    offset_m = after_m * is_displaced.becomes(displaced)
     # One stray sample, as a damaged log has, is no offset.
     return minimum(offset_m, previous(offset_m, 0))
 
@@ -230,6 +229,14 @@ def _satellite_drop(sample: _Sample, usual: Signal) -> Signal:
     recent.becomes(_follow(recent, satellites, 1 - sample.kept(3)))
     lost = maximum(minimum(recent, usual) - satellites, 0) / maximum(usual, 10)
     return fill(lost / maximum(sample.interval_s / STALE_S, 1), satellites * 0)
+
+
+def _lasting_drop(sample: _Sample, drop: Signal, ratios: Signal) -> Signal:
+    """The worst sudden drop from which the receiver has not yet recovered."""
+    satellites, _, accuracy, _, speed_accuracy, noise, _ = (ratios[at] for at in range(len(ratios)))
+    is_unwell = (satellites < 0.8) | (speed_accuracy > 1.5) | ((noise > 1.2) & (accuracy > 1.3))
+    worst = Memory(0)
+    return worst.becomes(maximum(drop, worst * where(is_unwell, sample.kept(600), sample.kept(2))))
 
 
 def _altitude_gap(sample: _Sample, step: _Step, rate: Signal) -> Signal:

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache, partial
 from threading import Event
@@ -14,12 +14,15 @@ from vedette.sources.uav import recognise
 from vedette.sources.uav.link import listen
 from vedette.sources.uav.mavlink import Parser, dialect
 from vedette.sources.uav.pieces import pieces, report_damage
-from vedette.sources.uav.px4 import Topic, reports_of
+from vedette.sources.uav.px4 import FIELDS, Topic, reports_of
 from vedette.sources.uav.samples import Sampler, Samples
 from vedette.sources.uav.telemetry import MESSAGES, Vehicles
 from vedette.sources.uav.ulog import read_ulog
 
 _MOST_SENDERS = 256
+
+Wanted = Mapping[str, Collection[str] | None]  # for each topic, the fields needed; None for all
+ReadTopics = Callable[[Wanted], dict[str, Topic]]
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,7 @@ class Log:
     name: str
     stream: Stream  # the file, or the table of GPS reports
     samples: Callable[[], Iterator[Samples]]
+    topics: ReadTopics | None = None  # of a PX4 log
 
 
 def find_logs(streams: Sequence[Stream]) -> list[Log]:
@@ -37,7 +41,7 @@ def find_logs(streams: Sequence[Stream]) -> list[Log]:
     for stream in streams:
         head = _head(stream)
         if head.startswith(recognise.ULOG_MAGIC):
-            logs.append(Log(stream.name, stream, partial(_ulog_samples, stream)))
+            logs.append(_px4_log(stream.name, stream, partial(read_ulog, stream)))
         elif recognise.is_telemetry(head):
             gap = recognise.STAMP_BYTES * recognise.is_stamped(head)
             logs.append(Log(stream.name, stream, partial(_telemetry_samples, stream, gap)))
@@ -50,9 +54,7 @@ def find_logs(streams: Sequence[Stream]) -> list[Log]:
         topics = {topic: by_instance[min(by_instance)] for topic, by_instance in instances.items()}
         gps = next(topics[t] for t in (*recognise.GPS_TOPICS, *topics) if t in topics)
         if name not in originals:
-            logs.append(
-                Log(name or gps.name, gps, partial(_table_samples, name or gps.name, topics))
-            )
+            logs.append(_px4_log(name or gps.name, gps, partial(_read_tables, topics)))
     if not logs:
         raise VedetteError(
             f"{listing(others, 3)}: is not a ULog file, a telemetry log or a table from ulog2csv"
@@ -89,19 +91,18 @@ def read_logs(logs: Sequence[Log]) -> Iterator[tuple[Log, Samples]]:
         log.warning("%s", message)
 
 
-def _ulog_samples(stream: Stream) -> Iterator[Samples]:
-    return _px4_samples(stream.name, read_ulog(stream))
+def _px4_log(name: str, stream: Stream, topics: ReadTopics) -> Log:
+    def samples() -> Iterator[Samples]:
+        if reports := reports_of(topics(FIELDS)):
+            yield from Sampler(name).samples(reports)
+
+    return Log(name, stream, samples, topics)
 
 
-def _table_samples(name: str, streams: Mapping[str, Stream]) -> Iterator[Samples]:
+def _read_tables(streams: Mapping[str, Stream], wanted: Wanted) -> dict[str, Topic]:
     from vedette.sources.uav.topic_files import read_topic
 
-    return _px4_samples(name, {topic: read_topic(s, topic) for topic, s in streams.items()})
-
-
-def _px4_samples(name: str, topics: Mapping[str, Topic]) -> Iterator[Samples]:
-    if reports := reports_of(topics):
-        yield from Sampler(name).samples(reports)
+    return {name: read_topic(streams[name], wanted[name]) for name in wanted if name in streams}
 
 
 def _telemetry_samples(stream: Stream, stamp_bytes: int) -> Iterator[Samples]:

@@ -48,7 +48,7 @@ FIELDS = {
 
 def reports_of(topics: Mapping[str, Topic]) -> Reports | None:
     """Each GPS report, with the latest reading of the other sensors. None if there is no GPS."""
-    receivers = [_in_order(topics[name]) for name in GPS_TOPICS if name in topics]
+    receivers = [_in_order(topics, name) for name in GPS_TOPICS if name in topics]
     receivers = [receiver for receiver in receivers if len(receiver["timestamp"])]
     if not receivers:
         return None
@@ -63,7 +63,7 @@ def reports_of(topics: Mapping[str, Topic]) -> Reports | None:
         reports["utc_s"][reports["utc_s"] == 0] = np.nan
     for name, columns in _OTHER_FIELDS.items():
         if name in topics:
-            reports = _latest(_in_order(topics[name]), columns, gps["timestamp"]) | reports
+            reports = _latest(_in_order(topics, name), columns, gps["timestamp"]) | reports
     if {"quaternion_x", "quaternion_y"} <= set(reports):
         reports["tilt_rad"] = tilt_of(reports["quaternion_x"], reports["quaternion_y"])
     return reports
@@ -74,11 +74,14 @@ def tilt_of(quaternion_x: Array, quaternion_y: Array) -> Array:
     return 2 * np.arcsin(np.minimum(np.hypot(quaternion_x, quaternion_y), 1))
 
 
-def _in_order(topic: Topic) -> Topic:
-    """By time and without repeats, in double precision."""
+def _in_order(topics: Mapping[str, Topic], name: str) -> Topic:
+    """The fields that are read, by time and without repeats, in double precision."""
+    topic = {field: topics[name][field] for field in FIELDS[name] if field in topics[name]}
     times, rows = np.unique(topic["timestamp"], return_index=True)
     with np.errstate(invalid="ignore"):  # damaged bytes may spell a signalling NaN
-        return {name: values[rows[times > 0]].astype(np.float64) for name, values in topic.items()}
+        return {
+            field: values[rows[times > 0]].astype(np.float64) for field, values in topic.items()
+        }
 
 
 def _mixes_receivers(gps: Topic) -> bool:

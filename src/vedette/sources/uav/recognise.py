@@ -12,6 +12,7 @@ OTHER_TOPICS = (
     "sensor_baro",
     "vehicle_air_data",
     "vehicle_attitude",
+    "vehicle_global_position",
     "vehicle_local_position",
 )
 _TOPIC_FILE = re.compile(

@@ -129,7 +129,8 @@ class Sampler:
         if len(fixes := places[known]):
             before = self._last_fix_rad if len(self._last_fix_rad) else fixes[:1]
             steps = np.diff(fixes, axis=0, prepend=before)
-            steps[:, 1] = ((steps[:, 1] + np.pi) % (2 * np.pi) - np.pi) * np.cos(fixes[:, 0])
+            midway = fixes[:, 0] - steps[:, 0] / 2
+            steps[:, 1] = ((steps[:, 1] + np.pi) % (2 * np.pi) - np.pi) * np.cos(midway)
             track = np.vstack([self._travelled_m, EARTH_RADIUS_M * steps]).cumsum(axis=0)[1:]
             places[known], self._last_fix_rad, self._travelled_m = track, fixes[-1:], track[-1]
         return places

@@ -1,5 +1,6 @@
 """The tables that `ulog2csv` writes, one for each topic."""
 
+from collections.abc import Collection
 from functools import partial
 
 import numpy as np
@@ -12,14 +13,16 @@ from vedette.sources.tables.cells import BadCellError, as_numbers
 from vedette.sources.tables.formats import Block, read_tables
 from vedette.sources.tables.table import Column, Table, name_columns
 from vedette.sources.uav.pieces import pieces, report_damage
-from vedette.sources.uav.px4 import FIELDS, Topic
+from vedette.sources.uav.px4 import Topic
 
 
-def read_topic(stream: Stream, topic: str) -> Topic:
+def read_topic(stream: Stream, fields: Collection[str] | None) -> Topic:
+    """Those of `fields` that the table has; or with None, all its columns."""
     data = _whole_lines(stream.name, b"".join(pieces(stream)))
     table = name_columns(next(read_tables(in_memory(stream.name, data))))
     table.require(["timestamp"])
-    columns = {field: column for field in FIELDS[topic] if (column := table.find(field))}
+    fields = fields or [column.name for column in table.columns]
+    columns = {field: column for field in fields if (column := table.find(field))}
     # As text, since times and coordinates need more digits than float32 has.
     blocks = [parse() for parse in table.raw.blocks((), {c.position for c in columns.values()})]
     return {

@@ -7,6 +7,7 @@ a cut in silence, stops at some damage, and spends its time on topics that are n
 import io
 import re
 import struct
+from collections.abc import Collection
 from contextlib import redirect_stdout
 
 import numpy as np
@@ -14,7 +15,7 @@ import numpy as np
 from vedette.errors import VedetteError, needs_extra
 from vedette.sources.inputs import Stream
 from vedette.sources.uav.pieces import pieces, report_damage
-from vedette.sources.uav.px4 import FIELDS, Topic
+from vedette.sources.uav.px4 import Topic
 
 FILE_HEADER_BYTES = 16
 MESSAGE_HEADER = struct.Struct("<HB")  # the size of what follows, and the type
@@ -28,12 +29,12 @@ _LONGEST_MESSAGE = 10_000  # as pyulog has it
 _LOOK_AHEAD = 2 * (_LONGEST_MESSAGE + _DATA_HEADER.size)
 
 
-def read_ulog(stream: Stream) -> dict[str, Topic]:
-    """The first instance of each topic in FIELDS."""
+def read_ulog(stream: Stream, wanted: Collection[str]) -> dict[str, Topic]:
+    """The first instance of each wanted topic."""
     with needs_extra("uav"):
         import pyulog
 
-    walker, rest = _Walker(), b""
+    walker, rest = _Walker(wanted), b""
     for piece in pieces(stream):
         rest = walker.walk(rest + piece, _LOOK_AHEAD)
     rest = walker.walk(rest, 0)
@@ -53,8 +54,7 @@ def read_ulog(stream: Stream) -> dict[str, Topic]:
         dtype = np.dtype(fields)
         table = rows[:, _DATA_HEADER.size :][:, : dtype.itemsize].view(dtype)[:, 0]
         if "timestamp" in layout.data:
-            names = [name for name in FIELDS[layout.name] if name in layout.data]
-            topics.setdefault(layout.name, {name: table[name] for name in names})
+            topics.setdefault(layout.name, {name: table[name] for name in layout.data})
     return topics
 
 
@@ -64,7 +64,8 @@ class _Walker:
     Messages have no checksum. One counts as whole if its header fits and so does the next.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, topics: Collection[str]) -> None:
+        self._topics = topics
         self.definitions = bytearray()
         self.rows: dict[int, bytearray] = {}  # whole data messages, by subscription
         self.sizes: dict[int, int] = {}  # of each subscription's messages, once one has been seen
@@ -128,7 +129,7 @@ class _Walker:
 
     def _subscribe(self, message: bytes) -> None:
         id_, topic = int.from_bytes(message[4:6], "little"), message[6:].decode()
-        if id_ not in self._subscribed and topic in FIELDS:
+        if id_ not in self._subscribed and topic in self._topics:
             self.rows[id_] = bytearray()
             self.definitions += message
         self._subscribed.add(id_)
