@@ -16,6 +16,7 @@ DESCRIPTIONS = {
 }
 CAPTURE, _FLIGHT_TABLE, _FLOW_LOG = (NETWORK, AVTP), (UAV, TABLE), (NETWORK, TABLE)
 _MAGIC_BYTES = 4
+_PEEK_BYTES, _AVTP_ETHER_TYPE, _MORE_THAN_BY_CHANCE = 1 << 18, b"\x22\xf0", 16
 
 Kinds = tuple[str, ...]
 
@@ -36,7 +37,10 @@ def _of_stream(stream: Stream, wanted: str | None) -> Kinds:
     if is_capture(stream.head(_MAGIC_BYTES)):
         return CAPTURE
     if wanted in (None, NETWORK):
-        pass  # FLOWLOGS
+        from vedette.sources.flow_logs import is_flow_log
+
+        if is_flow_log(stream):
+            return _FLOW_LOG
     if wanted != UAV and not (wanted and stream.pipe):
         head = stream.head(flights.HEAD_BYTES)
         if flights.is_flight_log(PurePath(stream.name).name, head):
@@ -49,5 +53,9 @@ def is_automotive(reading: Reading) -> bool:
     """By the start of the first capture."""
     from vedette.sources.avtp import holds_avtp
 
-    with reading.streams[0].open():  # which copies a pipe, so that it can be read again
-        return holds_avtp(reading.streams[0])
+    first = reading.streams[0]
+    # A pipe must be copied to be read twice, and one of ordinary traffic may run for days.
+    if first.pipe and first.head(_PEEK_BYTES).count(_AVTP_ETHER_TYPE) < _MORE_THAN_BY_CHANCE:
+        return False
+    with first.open():
+        return holds_avtp(first)

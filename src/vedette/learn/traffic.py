@@ -5,7 +5,9 @@ from dataclasses import replace
 from vedette.console import listing
 from vedette.errors import UsageError, VedetteError
 from vedette.learn.adapt import adapt
+from vedette.learn.baselines import train_baselines
 from vedette.learn.results import Training
+from vedette.learn.split import benign_part
 from vedette.learn.task import Task
 from vedette.sources.labelling import labels_of
 from vedette.sources.network.dataset import choose_inputs, read_dataset
@@ -22,9 +24,11 @@ def learn_from_traffic(reading: Reading, task: Task) -> Training:
     max_rows = columns.max_rows * options.effort
     if task.base:
         data = read_dataset(reading, labels, task.base.inputs, max_rows)
-        if columns.benign_only:
-            data = data.rows(~data.is_attack[data.labels])
-        return adapt(task.base, data, options)
+        return adapt(task.base, benign_part(data) if columns.benign_only else data, options)
+    if columns.benign_only:
+        if columns.features or columns.drop or columns.binary:
+            raise UsageError("--benign-only has its own measures of traffic, and one kind of alert")
+        return train_baselines(reading, labels, options)
 
     from vedette.learn.supervised import train_supervised
 

@@ -5,10 +5,11 @@ from dataclasses import replace
 import numpy as np
 
 from vedette.compiler import Kernel
-from vedette.detect.explain import Reason, explain
+from vedette.detect.explain import MAX_REASONS, Reason, explain
 from vedette.graph import Array, Detector, join, ops, pipeline
 from vedette.sources.network.features import ROW_INPUTS, ROW_WIDTH
 from vedette.sources.network.inputs import ModelInputs
+from vedette.sources.network.limits import limits_of
 
 
 class Judge:
@@ -27,9 +28,28 @@ class Judge:
         return scores[:, 0], classes[:, 0]
 
     def reasons(self, row: Array) -> tuple[Reason, ...]:
+        if self.inputs.habits and (reasons := self._beyond_limits(row)):
+            return reasons
+
         def on_inputs(inputs: Array) -> list[Array]:
             rows = np.zeros((len(inputs), ROW_WIDTH), np.float32)
             rows[:, self.inputs.columns] = inputs
             return self._kernel(rows)
 
         return next(explain(self.detector, on_inputs, row[np.newaxis, self.inputs.columns]))
+
+    def _beyond_limits(self, row: Array) -> tuple[Reason, ...]:
+        """A baseline knows what is usual for this very device."""
+        *values, code = row[self.inputs.columns]
+        habit = (self.inputs.habits or ())[int(code)]
+        limits, is_foreign = limits_of(self.detector.graph, int(code))
+        reasons = [Reason("service", f"new for {habit.rpartition(' ')[0]}", "one seen in training")]
+        reasons *= is_foreign
+        for at in np.argsort(-(values / limits)):
+            if values[at] > limits[at]:
+                name, usual = (
+                    self.detector.inputs[at].name,
+                    f"far below {limits[at]:.0f} for {habit}",
+                )
+                reasons.append(Reason(name, f"{values[at]:.0f}", usual))
+        return tuple(reasons[:MAX_REASONS])

@@ -23,7 +23,7 @@ from vedette.sources.network.context import (
     TALLY,
 )
 from vedette.sources.network.flow_state import has_ports, is_icmp, is_unreachable
-from vedette.sources.network.habits import HABITS
+from vedette.sources.network.habits import HABIT
 from vedette.sources.network.layout import FLOW, IN, OUT, SECOND_US, TCP_FLAGS
 from vedette.sources.packets.layout import ARP, BATCH_FRAMES, TCP, UDP, Record
 
@@ -76,7 +76,7 @@ ROW = np.dtype(
         *((name, "f4") for name in (*_OF_FLOW, *_OF_PACKETS)),
         ("flag_packets", "f4", len(TCP_FLAGS)),
         ("scopes", "f4", (SCOPES, _SCOPE_WIDTH)),
-        ("habits", "f4", len(HABITS)),  # filled in only for a model that reads them
+        (HABIT, "f4"),  # filled in only for a model that reads it
     ],
     align=True,
 )
@@ -84,12 +84,12 @@ _ALL = [
     *_OF_FLOW,
     *PACKETS_ONLY,
     *(f"{s}_{name}" for s, peers in _SCOPES.items() for name in _OF_SCOPE.format(peers).split()),
-    *HABITS,
+    HABIT,
 ]
 ROW_INPUTS, ROW_WIDTH = tuple(map(Input, _ALL)), len(_ALL)
 # Where each feature lies in a row.
 COLUMNS = {name: column for column, name in enumerate(_ALL) if "_None_" not in name}
-FEATURES = tuple(name for name in COLUMNS if name not in HABITS)
+FEATURES = tuple(name for name in COLUMNS if name != HABIT)
 
 _FLAG_COUNT = len(TCP_FLAGS)
 _KEYS_PER_LOOK = SCOPES + 2 * KEYS_PER_CLAIM

@@ -8,6 +8,7 @@ from vedette.console import listing
 from vedette.errors import VedetteError
 from vedette.graph import Array, Input
 from vedette.sources.network.features import COLUMNS, PACKETS_ONLY
+from vedette.sources.network.habits import HABIT, HabitFinder
 
 LOGGED = "logged"  # for --features: all those that flow logs have too
 
@@ -25,6 +26,9 @@ class ModelInputs:
                 f"train it with --features {LOGGED}"
             )
         self.columns = np.array([COLUMNS[name] for name in names])
+        self.habits = next((entry.vocabulary for entry in inputs if entry.name == HABIT), None)
+        self._finder = HabitFinder(self.habits) if self.habits else None
 
     def complete(self, flows: Array, rows: Array) -> None:
-        pass
+        """With what depends on the model."""
+        rows[:, COLUMNS[HABIT]] = self._finder.codes(flows) if self._finder else -1

@@ -1,0 +1,221 @@
+"""Learns from ordinary traffic what each device does, and how much. It runs on the base install.
+
+The model holds, for each habit, a limit on a few measures. A look scores a half at its limit. A
+service outside the habits of a device that keeps to them scores above that, however little it moves.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from vedette.compiler.timing import latency_s
+from vedette.console import counted, log, progress
+from vedette.errors import VedetteError
+from vedette.evaluate import measure
+from vedette.graph import Array, Detector, Input
+from vedette.learn import assemble
+from vedette.learn.benign_only import ANOMALY
+from vedette.learn.ceiling import EVEN_ODDS, require_rows_for, threshold_under
+from vedette.learn.options import TrainOptions
+from vedette.learn.recipe import probabilities
+from vedette.learn.results import Training
+from vedette.sources import Dataset
+from vedette.sources.labelling import Labels
+from vedette.sources.labels import BENIGN
+from vedette.sources.network import habits
+from vedette.sources.network.features import COLUMNS
+from vedette.sources.network.habits import ANY_DEVICE, HABIT, OTHER, Habit, HabitFinder, uses_of
+from vedette.sources.network.layout import IN
+from vedette.sources.network.limits import limits_graph
+from vedette.sources.network.traffic import described_looks
+from vedette.sources.reading import Reading
+from vedette.units import format_seconds, format_size
+
+# A limit is the most ever seen, times the margin, plus what any device may do without notice.
+_MARGIN = 3
+_ALLOWANCES = {
+    "channel_flows_10s": 12,
+    "channel_flows_100s": 24,
+    "channel_open_100s": 24,
+    "channel_packets_10s": 500,
+    "channel_bytes_10s": 200_000,
+    "pair_ports_100s": 12,
+    "src_service_hosts_100s": 16,
+    "dst_service_flows_10s": 100,
+    "arp_changes_100s": 2,
+    "arp_unasked_100s": 10,
+}
+_MEASURES = [COLUMNS[name] for name in _ALLOWANCES]
+# A device that takes up this many services in the second half of training does not keep to habits.
+_NEW_SERVICES_OF_THE_RESTLESS = 3
+_LEAST_LOOKS = 20  # for a device to get a baseline, and for a restless one's service
+_MOST_HABITS_SEEN, _MOST_SAMPLED = 100_000, 100_000
+_VALIDATION_SHARE = 0.3
+
+
+@dataclass
+class _Record:
+    looks: int
+    first_us: int
+    most: Array
+
+
+class _Survey:
+    """The most of each measure that every habit has shown, in bounded memory."""
+
+    def __init__(self) -> None:
+        self.records: dict[Habit, _Record] = {}
+        # Looks at flows that a local host answered: one that only ever answers has habits too.
+        self.answered = Counter[habits.Words]()
+
+    def add(self, flows: Array, values: Array) -> None:
+        uses, times = np.concatenate(uses_of(flows)), np.tile(flows["look_clock_us"], 2)
+        is_answered = (uses["side"][: len(flows)] == habits.TO_LOCAL) & (
+            flows["packets"][:, IN] > 0
+        )
+        if len(self.answered) < _MOST_HABITS_SEEN:
+            self.answered.update(flows[["dst_high", "dst_low"]][is_answered].tolist())
+        order = np.lexsort([times, *(uses[name] for name in habits.USE.names or ())])
+        uses = uses[order]
+        starts = np.flatnonzero(np.r_[True, uses[1:] != uses[:-1]])
+        most = np.maximum.reduceat(values[order % len(flows)], starts)
+        looks = np.add.reduceat(order < len(flows), starts)
+        found = uses[starts].tolist(), looks.tolist(), times[order[starts]].tolist(), most
+        for (high, low, side, service), *record in zip(*found, strict=True):
+            habit = Habit((high, low), side, service)
+            if habit not in self.records and len(self.records) >= _MOST_HABITS_SEEN:
+                habit = habit._replace(device=ANY_DEVICE)
+            self.records[habit] = _joined(
+                [_Record(*record), *filter(None, [self.records.get(habit)])]
+            )
+
+
+def _joined(records: Iterable[_Record]) -> _Record:
+    looks, firsts, most = zip(*((r.looks, r.first_us, r.most) for r in records), strict=True)
+    return _Record(sum(looks), min(firsts), np.maximum.reduce(most))
+
+
+def _baseline(
+    device: habits.Words, own: dict[Habit, _Record], midway_us: int, most_habits: int
+) -> dict[Habit, tuple[Array, bool]]:
+    """For each habit, the most seen, and whether it is foreign to the device."""
+    overall, rows = (
+        np.maximum.reduce([np.zeros(len(_MEASURES)), *(r.most for r in own.values())]),
+        {},
+    )
+    kept = sorted(own, key=lambda habit: -own[habit].looks)[:most_habits]
+    for side in habits.SIDES:
+        services = [habit for habit in own if habit.side == side and not habit.is_housekeeping]
+        late = sum(own[habit].first_us > midway_us for habit in services if own[habit].looks)
+        is_restless = late >= _NEW_SERVICES_OF_THE_RESTLESS or not {*services} <= {*kept}
+        # Devices that were never seen have their own servers to reach.
+        is_free = side == habits.TO_ALL or (device == ANY_DEVICE and side == habits.TO_REMOTE)
+        if side != habits.TO_ALL or device == ANY_DEVICE:
+            rows[Habit(device, side, OTHER)] = overall, not (is_restless or is_free)
+        least = _LEAST_LOOKS if is_restless else 0
+        rows |= {h: (own[h].most, False) for h in kept if h.side == side and own[h].looks >= least}
+    return rows
+
+
+def _baselines(
+    survey: _Survey, midway_us: int, most_habits: int
+) -> dict[Habit, tuple[Array, bool]]:
+    """The shared one, and then the busiest devices' for as long as there is room."""
+    shared, devices = defaultdict(list), defaultdict[habits.Words, dict[Habit, _Record]](dict)
+    for habit, record in survey.records.items():
+        shared[habit._replace(device=ANY_DEVICE)].append(record)
+        devices[habit.device][habit] = record
+    pooled = {habit: _joined(records) for habit, records in shared.items()}
+    rows = _baseline(ANY_DEVICE, pooled, midway_us, most_habits // 3)
+    looks = Counter({device: _joined(own.values()).looks for device, own in devices.items()})
+    for device, count in (looks + survey.answered).most_common():
+        if device != ANY_DEVICE and count >= _LEAST_LOOKS:
+            own = _baseline(device, devices[device], midway_us, most_habits // 8)
+            rows |= own if len(rows) + len(own) <= most_habits else {}
+    return rows
+
+
+def _read(reading: Reading, labels: Sequence[Labels]) -> tuple[_Survey, Array, Array, int]:
+    """Also an even sample of the looks in time order, their measures, and how many there were."""
+    survey, step, total, attacks = _Survey(), 1, 0, 0
+    parts: list[tuple[Array, Array, Array]] = []
+    with progress("Reading", None) as advance:
+        for looks, rows in described_looks(reading, labels):
+            is_benign = looks.flows["mark"] < len(labels[looks.stream].benign)
+            flows, values = looks.flows[is_benign], rows[:, _MEASURES][is_benign]
+            attacks += len(rows) - len(flows)
+            if not len(flows):
+                continue
+            survey.add(flows, values)
+            numbers, total = np.arange(total, total + len(flows)), total + len(flows)
+            parts.append(tuple(each[numbers % step == 0] for each in (numbers, flows, values)))
+            if total > step * _MOST_SAMPLED:
+                step *= 2
+                joined = [*map(np.concatenate, zip(*parts, strict=True))]
+                parts = [tuple(each[joined[0] % step == 0] for each in joined)]
+            advance(f"{total:,} looks")
+    if attacks:
+        log.info("Left out %s labelled as attacks", counted(attacks, "look"))
+    if total < 2 * _LEAST_LOOKS:
+        raise VedetteError(f"{reading.name}: has too little ordinary traffic to learn from")
+    _, flows, values = map(np.concatenate, zip(*parts, strict=True))
+    return survey, flows, values, total
+
+
+def _fit(
+    survey: _Survey, flows: Array, values: Array, seen: int, total: int, options: TrainOptions
+) -> tuple[Detector, Dataset]:
+    """The largest that fits, and the sample as it takes it. `survey` covers its first `seen`."""
+    budget, times = options.limits, flows["look_clock_us"]
+    most_habits = _MOST_HABITS_SEEN
+    while True:
+        rows = _baselines(survey, int(times[seen // 2]), most_habits)
+        most, is_foreign = map(np.array, zip(*rows.values(), strict=True))
+        graph = limits_graph(_MARGIN * most + np.array([*_ALLOWANCES.values()]), is_foreign)
+        vocabulary = tuple(map(str, rows))
+        data = Dataset(
+            np.c_[values, HabitFinder(vocabulary).codes(flows).astype(np.float32)],
+            *np.zeros((2, len(flows)), np.int64),
+            weights=np.full(len(flows), total / len(flows)),
+            inputs=(*map(Input, _ALLOWANCES), Input(HABIT, vocabulary)),
+            classes=(BENIGN, ANOMALY),
+            benign=(BENIGN,),
+            held_out=np.arange(len(flows)) >= seen,
+        )
+        blank = assemble.blank_detector(data, options.seed, budget)
+        detector = replace(blank, graph=graph, threshold=EVEN_ODDS, source="network")
+        size, latency = assemble.finished_size(detector), latency_s(graph, data.features)
+        if budget.admits(size, latency):
+            return detector, data
+        if len(rows) <= len(habits.SIDES):
+            raise VedetteError(
+                f"no model fits the budget: the smallest needs {format_size(size)} and "
+                f"{format_seconds(latency)}"
+            )
+        most_habits = min(most_habits, len(rows)) * 3 // 4
+
+
+def train_baselines(reading: Reading, labels: Sequence[Labels], options: TrainOptions) -> Training:
+    """A model of the first 70% is judged on the rest. The one returned has seen it all."""
+    survey, flows, values, total = _read(reading, labels)
+    seen, early = int((1 - _VALIDATION_SHARE) * len(flows)), _Survey()
+    early.add(flows[:seen], values[:seen])
+    validated, data = _fit(early, flows, values, seen, total, options)
+    train, validation = data.rows(np.arange(seen)), data.rows(np.arange(seen, len(flows)))
+    ceiling = options.budget.false_positive_rate
+    require_rows_for(ceiling, len(validation.labels))
+    threshold = threshold_under(probabilities(validated.graph, validation.features)[:, 1], ceiling)
+    validated = replace(validated, threshold=threshold)
+    outcome = assemble.outcome_on(validated, validation)
+
+    detector = replace(
+        _fit(survey, flows, values, len(flows), total, options)[0], threshold=threshold
+    )
+    devices = {text.partition(" ")[0] for text in detector.inputs[-1].vocabulary or ()} - {"any"}
+    log.info(
+        "Learnt the habits of %s from %s", counted(len(devices), "device"), counted(total, "look")
+    )
+    detector = assemble.with_card(detector, "device baselines", measure(outcome))
+    return Training(detector, options.limits, train, validation, outcome, validated=validated)
