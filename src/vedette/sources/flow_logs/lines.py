@@ -14,8 +14,9 @@ import webencodings
 from vedette.console import log
 from vedette.errors import VedetteError
 from vedette.sources.inputs import Stream
-from vedette.sources.tables.formats.base import BLOCK_BYTES, MAX_LINE_BYTES
+from vedette.sources.tables.formats.base import MAX_LINE_BYTES
 
+BLOCK_BYTES = 8 << 20
 _PIECE_BYTES = 256 << 10  # small enough that little is lost where a compressed file is cut short
 _LONGEST_WAIT_S = 1
 _REMEMBERED_BYTES = 256
@@ -110,7 +111,7 @@ class GrowingFile:
         return self._file.read(len(self._latest)) != self._latest
 
     def _is_replaced(self) -> bool:
-        """A writer goes on with the renamed file until it is told, so an empty one does not count."""
+        """A writer keeps to the renamed file until it is told, so an empty one does not count."""
         with suppress(OSError):
             named = self._path.stat()
             return named.st_size > 0 and not os.path.samestat(named, os.fstat(self._file.fileno()))

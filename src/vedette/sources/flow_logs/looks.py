@@ -14,7 +14,7 @@ _MOST_NEW_PACKETS = 2**31 - 1
 
 def looks_of(flows: pl.DataFrame, first_number: int) -> Array:
     """Each flow's looks lie together. The clock is the log's."""
-    totals = {name: flows.select(f"{way}_{name}" for way in WAYS).to_numpy() for name in TOTALS}
+    totals = {name: np.column_stack([flows[f"{way}_{name}"] for way in WAYS]) for name in TOTALS}
     duration_us = flows["duration_us"].to_numpy()
     periods = np.maximum(1, -(-duration_us // LOOK_DELAY_US))
     is_busy = totals["packets"].sum(axis=1) >= periods

@@ -75,7 +75,7 @@ def _parse(data: bytes, first_number: int, header: _Header | None) -> Parsed:
         found.append(zeek.zeek_flows(_zeek_rows(rows, header)))
     flows, faults = None, []
     if found:
-        records = pl.concat(found, how="vertical_relaxed").collect()
+        records = pl.concat(found, how="vertical_relaxed").collect(engine="in-memory").rechunk()
         flows = records.filter(pl.col("fault").is_null())
         faults.append(records.select("line", "fault").drop_nulls())
     known = pl.concat([*others, records["line"]] if found else others)
@@ -100,9 +100,8 @@ def _zeek_rows(rows: pl.DataFrame, header: _Header) -> pl.DataFrame:
 
     # A line that was cut short has too few, and one that ran into the next has too many.
     is_whole = pl.col(f"field_{max(positions.values())}").is_not_null()
-    return cells.filter(is_whole, pl.col(f"field_{width}").is_null()).select(
-        "line", **{name: cell(name) for name in zeek.FIELDS}
-    )
+    whole = cells.lazy().filter(is_whole, pl.col(f"field_{width}").is_null())
+    return whole.select("line", **{name: cell(name) for name in zeek.FIELDS}).collect().rechunk()
 
 
 def _zeek_objects(objects: pl.DataFrame, data: bytes) -> pl.DataFrame:
@@ -119,9 +118,10 @@ def _zeek_objects(objects: pl.DataFrame, data: bytes) -> pl.DataFrame:
 def _decoded(objects: pl.DataFrame, schema: pl.Struct) -> pl.DataFrame:
     """Polars refuses a block for one bad line, so the block is halved until that line is alone."""
     with suppress(pl.exceptions.PolarsError):
-        values = objects["text"].str.json_decode(schema)
+        text = objects["text"].str.join("\n").cast(pl.Binary).item()
+        values = pl.read_ndjson(text, schema=schema.to_schema())
         if len(values) == len(objects):
-            return values.struct.unnest().with_columns(objects["line"])
+            return values.with_columns(objects["line"]).rechunk()
     if len(objects) == 1:
         return pl.DataFrame(schema={**schema.to_schema(), "line": pl.Int64})
     half = len(objects) // 2
