@@ -88,7 +88,7 @@ def detect(
         if reading.is_live and kind != kinds.TABLE:
             alerts = running.enter_context(closing(AlertLog(output, watch.counts)))
             path = kinds.model_path(model) if model else None
-            check = partial(_check_replacement, path, kind)
+            check = partial(_check_replacement, path, reading, kind)
             running.enter_context(serving(watch, alerts, partial(reload, watch, path, check)))
             for incident in _tallied(reading, watch, tally):
                 alerts.write(report_line(incident) if for_people else eve.line(incident))
@@ -109,10 +109,12 @@ def _tallied(reading: Reading, watch: Watch, tally: Tally) -> Iterator[Incident]
         yield incident
 
 
-def _check_replacement(path: Path | None, kind: str, detector: Detector) -> None:
+def _check_replacement(path: Path | None, reading: Reading, kind: str, detector: Detector) -> None:
     if detector.source != kind:
         found, wanted = (DESCRIPTIONS[name] for name in (detector.source, kind))
         raise VedetteError(f"{path}: is a model for {found}, and the input is {wanted}")
+    if check := getattr(kinds.module(kind), "check", None):
+        check(reading, detector)
 
 
 def _page(reading: Reading, kind: str, tally: Tally) -> str:
@@ -120,4 +122,4 @@ def _page(reading: Reading, kind: str, tally: Tally) -> str:
         return own(reading, tally.kept, reading.name)
     from vedette.report.timeline import timeline_page
 
-    return timeline_page(tally.kept, reading.name, tally.by_class)
+    return timeline_page(tally.kept, reading.name, tally.ended)

@@ -17,7 +17,7 @@ LOOPBACK = "127.0.0.1"
 _ADDRESS = re.compile(r"(?:(?:\[([^\]]+)\]|([^:\[\]]*)):)?([0-9]{1,5})")
 _MAX_PORT = 65_535
 # A rate needs to have seen the zero before the first loss.
-_FROM_THE_START = dict.fromkeys(("packets", "flows", "evictions", "kernel_drops", "lost_alerts"), 0)
+_FROM_THE_START = dict.fromkeys(("packets", "flows", "kernel_drops", "lost_alerts"), 0)
 
 
 def parse_address(text: str) -> tuple[str, int]:
@@ -46,7 +46,7 @@ class _Counters(Collector):
         yield _labelled("vedette_malformed", "Packets or lines that were skipped.", "cause", causes)
         detector = self._watch.detector
         attacks = {name: 0 for name in detector.classes if name not in detector.benign}
-        begun = attacks | dict(self._tally.by_class)
+        begun = attacks | dict(self._tally.begun)
         yield _labelled("vedette_incidents", "Incidents that began.", "class", begun)
         yield GaugeMetricFamily(
             "vedette_open_incidents", "Incidents that have not ended.", len(self._tally.open)

@@ -29,16 +29,18 @@ class Tally:
     """Keeps the largest ended incidents of each class, so that floods do not crowd out the rest."""
 
     def __init__(self) -> None:
-        self.by_class: Counter[str] = Counter()
+        self.begun: Counter[str] = Counter()
+        self.ended: Counter[str] = Counter()  # an incident's class may change on the way
         self.open: set[int] = set()
         self._kept: dict[str, list[Incident]] = {}
 
     def add(self, incident: Incident) -> None:
         if incident.number not in self.open:
-            self.by_class[incident.class_name] += 1
+            self.begun[incident.class_name] += 1
             self.open.add(incident.number)
         if incident.ended:
             self.open.remove(incident.number)
+            self.ended[incident.class_name] += 1
             kept = self._kept.setdefault(incident.class_name, [])
             kept.append(incident)
             if len(kept) == 2 * KEPT_PER_CLASS:
@@ -75,4 +77,4 @@ def summary(counts: Mapping[str, int], tally: Tally) -> str:
     if causes := {cause.replace("_", " "): count for cause, count in causes.items() if count}:
         each = ", ".join(f"{cause}: {count:,}" for cause, count in causes.items())
         parts.append(f"{sum(causes.values()):,} malformed ({each})")
-    return ", ".join([*parts, counted(tally.by_class.total(), "incident")])
+    return ", ".join([*parts, counted(tally.begun.total(), "incident")])

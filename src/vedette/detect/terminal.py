@@ -14,12 +14,17 @@ def _end(address: str | None, count: int) -> str:
     return f"{count:,} hosts" if count > 1 else address or ""
 
 
-def ends(incident: Incident) -> tuple[str, str]:
+def _ends(incident: Incident) -> tuple[str, str]:
     """Whom it is from, and whom to. Either may be empty."""
     return _end(incident.src_ip, incident.sources), _end(incident.dst_ip, incident.destinations)
 
 
-def evidence(incident: Incident) -> list[str]:
+def parties(incident: Incident) -> str:
+    named = zip(("from", "to"), _ends(incident), strict=True)
+    return " ".join(f"{word} {party}" for word, party in named if party)
+
+
+def _evidence(incident: Incident) -> list[str]:
     details = [
         f"{name.replace('_', ' ')}: {', '.join(texts)}"
         for name, texts in incident.details.items()
@@ -30,13 +35,12 @@ def evidence(incident: Incident) -> list[str]:
 
 def report_line(incident: Incident) -> bytes:
     when = incident.alerted_at or incident.last_seen
-    parties = zip(("from", "to"), ends(incident), strict=True)
     words = [
         f"{when:%Y-%m-%d %H:%M:%S}Z" if when else "",
         f"#{incident.number} {state_of(incident)}: {incident.class_name}",
-        *(f"{word} {party}" for word, party in parties if party),
+        parties(incident),
     ]
-    facts = [counted(incident.count, "record"), *(() if incident.update else evidence(incident))]
+    facts = [counted(incident.count, "record"), *(() if incident.update else _evidence(incident))]
     return printable("; ".join([" ".join(filter(None, words)), *facts])).encode() + b"\n"
 
 
@@ -49,7 +53,7 @@ def show_incidents(incidents: Iterable[Incident]) -> None:
             "Class": incident.class_name,
             "Records": f"{incident.count:,}",
             "First seen (UTC)": f"{seen:%Y-%m-%d %H:%M}" if (seen := incident.first_seen) else "",
-            **dict(zip(("From", "To"), ends(incident), strict=True)),
+            **dict(zip(("From", "To"), _ends(incident), strict=True)),
             "Protocol": "" if incident.src_ip or incident.dst_ip else incident.protocol or "",
         }
         for incident in shown
@@ -60,7 +64,7 @@ def show_incidents(incidents: Iterable[Incident]) -> None:
             header,
             ([row[name] for name in header] for row in rows),
             text_columns=(0, *range(2, len(header))),
-            details=["; ".join(evidence(incident)) for incident in shown],
+            details=["; ".join(_evidence(incident)) for incident in shown],
         )
     if more:
         log.info("These are the %d largest; -o FILE or a pipe gets them all", _MOST_SHOWN)
