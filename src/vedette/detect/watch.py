@@ -1,7 +1,9 @@
 """What a running detection shares with whoever started it."""
 
+import itertools
 import threading
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from vedette.detect.allow import AllowList
@@ -15,3 +17,4 @@ class Watch:
     is_built_in: bool = False  # no model was named, so other built-in detectors may join in
     stop: threading.Event = field(default_factory=threading.Event)  # flush what is held, and end
     counts: Counter[str] = field(default_factory=Counter)
+    numbers: Iterator[int] = field(default_factory=lambda: itertools.count(1))  # for incidents

@@ -25,6 +25,8 @@ def kinds_of(reading: Reading, wanted: str | None) -> list[tuple[str, Kinds]]:
     """For each input. With a kind `wanted`, no more is read than it takes to rule that out."""
     if reading.interface:
         return [(reading.name, (UAV,) if flights.is_link(reading.interface) else CAPTURE)]
+    if reading.follow and wanted in (None, NETWORK):  # a log may still be empty
+        return [(reading.name, _FLOW_LOG)]
     found = [(stream.name, _of_stream(stream, wanted)) for stream in reading.streams]
     # Flight logs and Zeek's come in folders with many other tables, which their readers pass over.
     for kinds in _FLIGHT_TABLE, _FLOW_LOG:

@@ -1,6 +1,7 @@
 """Network traffic: captures, live interfaces, and Zeek's and Suricata's flow logs."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from vedette.detect import Incident
 from vedette.detect.network import watch_network
 from vedette.detect.network.judge import Judge
+from vedette.detect.network.other_frames import OtherFrames
 from vedette.detect.verdicts import Verdicts
 from vedette.detect.watch import Watch
 from vedette.graph import Array, Detector
+from vedette.kinds import AVTP, built_in
 from vedette.sources.labelling import Labels, labels_of
 from vedette.sources.network.by_flow import by_flow
 from vedette.sources.network.traffic import Looks, are_captures, described_looks
@@ -65,7 +68,13 @@ def verdicts(reading: Reading, detector: Detector) -> Iterator[Verdicts]:
 
 
 def incidents(reading: Reading, watch: Watch) -> Iterator[Incident]:
-    return watch_network(reading, watch)
+    automotive = OtherFrames(watch, cache(partial(built_in, AVTP)), f"builtin:{AVTP}")
+    return watch_network(reading, watch, automotive if watch.is_built_in else None)
+
+
+def check(reading: Reading, detector: Detector) -> None:
+    """Before a running sensor takes another model."""
+    Judge(detector, of_logs=not are_captures(reading))
 
 
 def train(reading: Reading, task: "Task") -> "Training":

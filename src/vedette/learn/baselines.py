@@ -1,7 +1,7 @@
 """Learns from ordinary traffic what each device does, and how much. It runs on the base install.
 
 The model holds, for each habit, a limit on a few measures. A look scores a half at its limit. A
-service outside the habits of a device that keeps to them scores above that, however little it moves.
+new service of a device that keeps to its habits scores above that, however little it moves.
 """
 
 from collections import Counter, defaultdict

@@ -69,21 +69,26 @@ def gather(detector: Detector, training: Training | None, judged: Judged | None)
     verdicts = Kernel(detector.verdict_graph, Layout.COLUMNS)
     max_scored = min(int(_BYTES_READ / size_bytes), _MOST_SCORED)
     timed = data if saved is detector or training is None else training.validation
+    # A model with state reads a stream, which shuffled or altered rows are not.
+    by_row = not detector.graph.states
+    rows = (
+        np.zeros((1, len(saved.inputs))) if saved.graph.states else timed.features_for(saved.inputs)
+    )
     caught = metrics.detection_rate
     return Evidence(
         saved,
         training,
         role,
         size_bytes,
-        timing.latency_s(saved.graph, timed.features_for(saved.inputs)),
+        timing.latency_s(saved.graph, rows),
         outcome,
         metrics,
         None if caught is None else curves.detection_interval(outcome, caught),
         curves.flagged_shares(outcome),
         curves.trace_curves(outcome),
         curves.precision_at_rates(outcome, metrics),
-        permutation_importance(detector, verdicts, data, max_scored),
-        measure_robustness(detector, verdicts, data, max_scored // 2),
+        permutation_importance(detector, verdicts, data, max_scored) if by_row else None,
+        measure_robustness(detector, verdicts, data, max_scored // 2) if by_row else None,
         _audit(training, role, data, judged.is_correct),
     )
 

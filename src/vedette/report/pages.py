@@ -1,9 +1,7 @@
 """Evidence to HTML."""
 
-import jinja2
-from markupsafe import Markup
+from collections.abc import Callable
 
-from vedette.console import counted, printable
 from vedette.evaluate.audit import SHORTCUT_GAIN
 from vedette.evaluate.labelled import Judged
 from vedette.evaluate.robustness import FACTORS
@@ -11,6 +9,7 @@ from vedette.graph import Detector
 from vedette.learn.results import Training
 from vedette.report import charts, figures, verdict
 from vedette.report.evidence import Evidence, gather
+from vedette.report.render import template
 from vedette.units import format_seconds, format_size
 
 
@@ -21,11 +20,6 @@ def training_report(training: Training, test: Judged | None, model_name: str) ->
 
 def evaluation_report(detector: Detector, judged: Judged, model_name: str) -> str:
     return _render(gather(detector, None, judged), model_name)
-
-
-def _visible(value: object) -> object:
-    """Control characters in a name could reorder the text around it, or fail to encode."""
-    return printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value
 
 
 def _left_out(training: Training | None) -> dict[str, list[str]]:
@@ -41,17 +35,7 @@ def _left_out(training: Training | None) -> dict[str, list[str]]:
 
 
 def _render(evidence: Evidence, model_name: str) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.PackageLoader("vedette.report"),
-        autoescape=True,
-        finalize=_visible,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters.update(
-        commas="{:,}".format,
-        counted=counted,
+    filters: dict[str, Callable[..., str]] = dict(  # noqa: C408
         fixed="{:.3f}".format,
         percent=figures.percent,
         percent_range=figures.percent_range,
@@ -61,7 +45,7 @@ def _render(evidence: Evidence, model_name: str) -> str:
         size=format_size,
         standing=charts.standing,
     )
-    return templates.get_template("page.html.jinja").render(
+    return template("page.html.jinja", filters).render(
         vars(evidence),
         model_name=model_name,
         attack_rows=evidence.attack_rows,

@@ -29,7 +29,7 @@ _ANY_CLASS = -1
 
 INCIDENT = np.dtype(
     [
-        *((name, "i8") for name in ("serial", "verdict", "number", "reports")),
+        *((name, "i8") for name in ("serial", "verdict", "has_alerted", "reports")),
         *(
             (name, "i8")
             for name in ("looks", "flows", "packets", "sources", "destinations", "ports")
@@ -42,9 +42,7 @@ INCIDENT = np.dtype(
 )
 ANCHOR = np.dtype([(name, "i8") for name in ("serial", "slot", "alerts", "clock_us")], align=True)
 SEEN = np.dtype([("is_seen", "i8")], align=True)
-STATE = np.dtype(
-    [(name, "i8") for name in ("next_look", "serials", "numbers", "next_slot")], align=True
-)
+STATE = np.dtype([(name, "i8") for name in ("next_look", "serials", "next_slot")], align=True)
 NONE = -1
 _VICTIM, _ATTACKER, _NETWORK, _ANYWHERE, _SOURCE, _DESTINATION, _PORT, _FLOW = range(8)
 _KEYS_PER_LOOK = 6
@@ -63,10 +61,10 @@ def _anchor_key(index: Array, look: Record, verdict: int, kind: int) -> int:
 
 @kernel
 def _claims(anchor: Record, kind: int, incident: Record, clock_us: int) -> bool:
-    quiet_us = QUIET_US if incident.number else _QUIET_BEFORE_ALERT_US
+    quiet_us = QUIET_US if incident.has_alerted else _QUIET_BEFORE_ALERT_US
     if not anchor.serial or anchor.serial != incident.serial:
         return False
-    if kind == _VICTIM or kind == _ATTACKER:
+    if kind in (_VICTIM, _ATTACKER):
         peers = incident.destinations if kind == _VICTIM else incident.sources
         is_own = peers == 1 or incident.sources > 1 and incident.destinations > 1  # noqa: RUF021
         return is_own and clock_us - incident.last_clock_us <= quiet_us
@@ -83,7 +81,7 @@ def _incident_for(
     for kind in range(_ANYWHERE + 1):
         anchor = anchors[recent.recall(index, anchors, _anchor_key(index, look, verdict, kind))]
         if _claims(anchor, kind, incidents[anchor.slot], clock_us):
-            if incidents[anchor.slot].number:
+            if incidents[anchor.slot].has_alerted:
                 anchor.clock_us = clock_us
                 return anchor.slot
             if pending == NONE or incidents[anchor.slot].looks > incidents[pending].looks:
@@ -91,7 +89,7 @@ def _incident_for(
     if pending != NONE:
         return pending
     slot = state.next_slot
-    while incidents[slot].number:
+    while incidents[slot].has_alerted:
         slot = (slot + 1) % len(incidents)
     state.next_slot, state.serials = (slot + 1) % len(incidents), state.serials + 1
     incident = incidents[slot]
@@ -201,13 +199,12 @@ def group_looks(
             strongest_looks[slot] = looks[at]
             for column in range(width):
                 strongest_rows[slot * width + column] = rows[at * width + column]
-        if not incident.number:
+        if not incident.has_alerted:
             if not _is_more_than_a_stray(incident) or _is_in_shadow(
                 look, slot, incidents, anchor_index, anchors
             ):
                 continue
-            state.numbers += 1
-            incident.number, incident.alert_clock_us = state.numbers, clock_us
+            incident.has_alerted, incident.alert_clock_us = True, clock_us
             _tie(look, slot, incident, anchor_index, anchors, _NETWORK)
         elif clock_us < incident.next_report_us:
             continue

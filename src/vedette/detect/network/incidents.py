@@ -24,20 +24,15 @@ _WITH_PORTS = TCP, UDP, SCTP, ICMP, ICMPV6  # ICMP's type and code stand in for 
 
 
 class OpenIncidents:
-    def __init__(self, judge: Judge, origins: Sequence[str], reported_before: int = 0) -> None:
-        self.judge, self._origins = judge, origins
+    def __init__(self, judge: Judge, origins: Sequence[str], numbers: Iterator[int]) -> None:
+        self.judge, self._origins, self._numbers = judge, origins, numbers
         self._states = np.zeros(1, grouping.STATE)
-        self._states["numbers"] = reported_before
         self._incidents, self._looks = np.zeros(_SLOTS, INCIDENT), np.zeros(_SLOTS, FLOW)
         self._rows = np.zeros((_SLOTS, ROW_WIDTH), np.float32)
         tables = *recent.new_table(ANCHOR, _ANCHORS), *recent.new_table(SEEN, _PEERS)
         self._arrays = self._incidents, self._looks, self._rows.ravel(), *tables
-        self._open: dict[int, None] = {}  # slots, the oldest first
+        self._open: dict[int, int] = {}  # the number of each slot's incident, the oldest first
         self._next_end_us = NEVER
-
-    @property
-    def reported(self) -> int:
-        return int(self._states["numbers"][0])
 
     def add(
         self, looks: Looks, rows: Array, scores: Array, verdicts: Array, flagged: Array
@@ -47,7 +42,8 @@ class OpenIncidents:
         while len(flagged) and (slot := group_looks(*given, *self._arrays)) != NONE:
             clock_us = int(self._incidents["last_clock_us"][slot])
             yield from self.end_quiet(clock_us)
-            self._open[slot], self._next_end_us = None, min(self._next_end_us, clock_us + QUIET_US)
+            self._open[slot] = self._open.get(slot) or next(self._numbers)
+            self._next_end_us = min(self._next_end_us, clock_us + QUIET_US)
             yield self._report(slot, ended=False)
             if len(self._open) > MOST_OPEN:
                 yield self._end(next(iter(self._open)))
@@ -95,7 +91,7 @@ class OpenIncidents:
             protocol=protocol_name(int(look["protocol"])),
             sources=int(found["sources"]),
             destinations=int(found["destinations"]),
-            number=int(found["number"]),
+            number=self._open[slot],
             update=int(found["reports"]) - 1,
             ended=ended,
             alerted_at=moment(found["due_us"]),

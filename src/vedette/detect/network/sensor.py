@@ -1,6 +1,6 @@
 """Runs a detector over traffic. One thread meters packets while the other judges their flows."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -9,29 +9,32 @@ from vedette.detect.incident import Incident
 from vedette.detect.network.grouping import group_looks
 from vedette.detect.network.incidents import OpenIncidents
 from vedette.detect.network.judge import Judge
+from vedette.detect.network.other_frames import OtherFrames
 from vedette.detect.watch import Watch
 from vedette.errors import VedetteError
+from vedette.graph import Detector
 from vedette.sources.network.features import Describer
 from vedette.sources.network.traffic import BATCHES_AHEAD, are_captures, native_code, read_looks
-from vedette.sources.packets import Frames
 from vedette.sources.parallel import ahead
 from vedette.sources.reading import Reading
 
 
 def watch_network(
-    reading: Reading, watch: Watch, on_frames: Callable[[str, Frames], None] | None = None
+    reading: Reading, watch: Watch, others: OtherFrames | None = None
 ) -> Iterator[Incident]:
     of_logs, origins = not are_captures(reading), [s.name for s in reading.streams or [reading]]
-    incidents = OpenIncidents(Judge(watch.detector, of_logs=of_logs), origins)
+
+    def start(detector: Detector) -> OpenIncidents:
+        return OpenIncidents(Judge(detector, of_logs=of_logs), origins, watch.numbers)
+
     prepare(*native_code(reading), group_looks)
-    describer, batches = Describer(), read_looks(reading, watch.stop, watch.counts, (), on_frames)
+    batches = read_looks(reading, watch.stop, watch.counts, (), others.feed if others else None)
+    incidents, describer, damage = start(watch.detector), Describer(), None
     try:
         for looks in ahead(batches, BATCHES_AHEAD):
             if (detector := watch.detector) is not incidents.judge.detector:
                 yield from incidents.end_quiet()
-                incidents = OpenIncidents(
-                    Judge(detector, of_logs=of_logs), origins, incidents.reported
-                )
+                incidents = start(detector)
             rows = describer.rows(looks.flows)
             scores, verdicts = incidents.judge.verdicts(looks.flows, rows)
             flagged = np.flatnonzero(detector.is_attack[verdicts])
@@ -39,7 +42,10 @@ def watch_network(
                 is_allowed = allow.covers(looks.flows[flagged], verdicts[flagged], detector.classes)
                 flagged = flagged[~is_allowed]
             yield from incidents.add(looks, rows, scores, verdicts, flagged)
-    except VedetteError:
-        yield from incidents.end_quiet()
-        raise
+            yield from others.reports() if others else ()
+    except VedetteError as error:
+        damage = error  # what came before it is still reported
     yield from incidents.end_quiet()
+    yield from others.reports(finish=True) if others else ()
+    if damage:
+        raise damage

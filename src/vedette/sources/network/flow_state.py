@@ -22,7 +22,7 @@ _UNREACHABLE_V6, _FIRST_INFORMATIONAL_V6, _ECHO_REPLY_V6 = 1, 128, 129
 
 @kernel
 def is_icmp(protocol: int) -> bool:
-    return protocol == ICMP or protocol == ICMPV6
+    return protocol in (ICMP, ICMPV6)
 
 
 @kernel

@@ -184,7 +184,7 @@ class Meter:
         return int(self._state["clock_us"])
 
     def start_input(self, time_us: int) -> None:
-        """An input that starts before the last one ended is unrelated, and shares nothing with it."""
+        """An input that starts before the last one ended shares nothing with it."""
         state, time_us = self._state, min(max(time_us, -_LATEST_US), _LATEST_US)
         if not self._is_started or time_us + state["offset_us"] < self.clock_us - _REORDERING_US:
             offset_us = self.clock_us + _LONGEST_SILENCE_US - time_us

@@ -1,5 +1,6 @@
 """Looks at flows, from captures, an interface or flow logs."""
 
+import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from vedette.graph import Array
 from vedette.sources.inputs import Stream
 from vedette.sources.labelling import Labels
 from vedette.sources.network.features import Describer, describe_looks
+from vedette.sources.network.layout import SECOND_US
 from vedette.sources.network.meter import Meter, meter_packets
 from vedette.sources.packets import (
     Decoder,
@@ -97,9 +99,9 @@ def _metered(
     is_first, quiet_batches, frames_read, damage = True, 0, 0, None
     try:
         for frames in batches:
+            packets, marks = decoder.decode(frames), np.empty(0, np.int16)
             if on_frames:
                 on_frames(source.name, frames)
-            packets, marks = decoder.decode(frames), np.empty(0, np.int16)
             if is_first and (len(packets) or frames.now_us):
                 _require_times(source.name, packets["time_us"])
                 meter.start_input(
@@ -137,12 +139,16 @@ def _from_logs(
 ) -> Iterator[Looks]:
     from vedette.sources import flow_logs
 
-    positions, clock_us = {stream.name: at for at, stream in enumerate(reading.streams)}, 0
+    positions = {stream.name: at for at, stream in enumerate(reading.streams)}
+    clock_us, heard_s = 0, time.monotonic()
     for origin, flows in flow_logs.read_looks(reading.streams, reading.follow, stop, counts):
         if labels:
             flows["mark"] = labels[positions[origin]].of(flows)
         clock_us = int(flows["look_clock_us"].max(initial=clock_us))
-        yield Looks(positions[origin], origin, flows, clock_us)
+        heard_s = time.monotonic() if len(flows) else heard_s
+        # A log that has gone quiet no longer tells the time, yet its incidents must end.
+        quiet_us = round((time.monotonic() - heard_s) * SECOND_US) * reading.follow
+        yield Looks(positions[origin], origin, flows, clock_us + quiet_us)
 
 
 def described_looks(reading: Reading, labels: Sequence[Labels]) -> Iterator[tuple[Looks, Array]]:
