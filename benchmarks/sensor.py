@@ -2,9 +2,9 @@
 
     python benchmarks/sensor.py [ROW...] [--shared DIR] [--captures DIR] [--nfstream PYTHON]
 
-The rows are 25, 100, flood, live and small; by default all. Captures that are not yet in their
-folder are made first (2.6 GB, some minutes). The programs take turns, and each is shown at its
-fastest run. All run in a network namespace of their own, in which nothing is reachable.
+The rows are 25, 100, flood, live and small: by default all, at up to two minutes each.
+Captures that are not yet in their folder are made first (2.7 GB). The programs take turns, and
+each is shown at its fastest run. All run in a new network namespace, where nothing is reachable.
 """
 
 import argparse
@@ -41,6 +41,7 @@ NFSTREAM = (
 )
 REPLAY = "tcpreplay --topspeed --preload-pcap --no-flow-stats -i far"
 SLOW_S = 6  # a program that takes longer is not run again
+GIVE_UP_S = 30
 ISOLATED = "VEDETTE_BENCHMARK_IS_ISOLATED"
 
 Command = Sequence[object]
@@ -79,18 +80,21 @@ def detect(*source: object) -> Command:
 
 
 def flow_meters(path: Path) -> dict[str, Command]:
-    """None exports or listens, and each keeps flows long enough to write few records."""
-    softflowd = "-d -m 1000000 -6 -c none -p softflowd.pid"
+    """The fastest settings found. None exports or listens."""
+    softflowd = ["softflowd", "-r", path, "-d", "-6", "-c", "none", "-p", "softflowd.pid"]
     commands: dict[str, Command] = {
-        "softflowd": ["softflowd", "-r", path, *softflowd.split()],
-        "nfpcapd": ["nfpcapd", "-r", path, "-w", "."],
+        "softflowd, a million flows": [*softflowd, "-m", 1_000_000],
+        "softflowd, 8,192 flows": softflowd,  # it ends flows early, which pays in a flood
+        "nfpcapd": ["nfpcapd", "-r", path, "-e", "60,10", "-w", "."],
         "Argus": ["argus", "-X", "-P", 0, "-S", 3600, "-r", path, "-w", os.devnull],
     }
     return {name: command for name, command in commands.items() if shutil.which(str(command[0]))}
 
 
-def run_quietly(command: Command) -> Cost:
-    return run(["sh", "-c", 'exec "$@" > /dev/null', "sh", *command])
+def run_quietly(command: Command, limit_s: int) -> Cost:
+    """A limit of 0 is none."""
+    limited = f'timeout --foreground -s KILL {limit_s} "$@" > /dev/null || [ $? = 137 ]'
+    return run(["sh", "-c", limited, "sh", *command])
 
 
 def peak_private_bytes(command: Command) -> int:
@@ -107,7 +111,8 @@ def peak_private_bytes(command: Command) -> int:
 
 def compare(row: str, options: argparse.Namespace) -> None:
     path = capture(row, options)
-    commands = {"Vedette": detect(path), **flow_meters(path)}
+    meters = flow_meters(path)
+    commands = {"Vedette": detect(path), **meters}
     if options.nfstream and row == "25":
         commands["NFStream"] = [options.nfstream, "-c", NFSTREAM, path]
     private_bytes = peak_private_bytes(commands["Vedette"])  # this also brings the file to memory
@@ -115,16 +120,17 @@ def compare(row: str, options: argparse.Namespace) -> None:
     for _ in range(options.runs):
         for name, command in commands.items():
             if name == "Vedette" or all(cost.wall_s < SLOW_S for cost in costs[name]):
-                costs[name].append(run_quietly(command))
+                costs[name].append(run_quietly(command, GIVE_UP_S * (name in meters)))
     fastest = {name: min(each, key=lambda cost: cost.wall_s) for name, each in costs.items()}
     print(f"\n## {path.name}, {path.stat().st_size / 1e6:,.0f} MB\n")
     print("| Program | Wall, s | CPU, s | Peak resident, MB | Vedette's lead |")
     print("|---|" + "--:|" * 4)
     for name, cost in fastest.items():
         lead = cost.wall_s / fastest["Vedette"].wall_s
+        over = "over " if name in meters and cost.wall_s >= GIVE_UP_S else ""
         print(
-            f"| {name} | {cost.wall_s:.2f} | {cost.cpu_s:.2f} "
-            f"| {cost.peak_bytes / 1e6:,.0f} | {lead:.1f}x |"
+            f"| {name} | {over}{cost.wall_s:.2f} | {cost.cpu_s:.2f} "
+            f"| {cost.peak_bytes / 1e6:,.0f} | {over}{lead:.1f}x |"
         )
     print(f"\nVedette's peak of private memory: {private_bytes / 1e6:,.0f} MB", flush=True)
 
