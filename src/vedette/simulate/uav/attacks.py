@@ -13,11 +13,12 @@ JAMMING, SPOOFING = "GPS jamming", "GPS spoofing"
 
 def jam(curves: Curves, motion: Motion, sky: Reception, start_s: float, length_s: float) -> None:
     """Strong enough to deny a fix. The jammer is switched on, or the vehicle flies towards it."""
-    rise_s = curves.scale(0.2, 2) if curves.chance(0.8) else curves.between(2, 8)
+    sky.shows_only_in_noise = curves.chance(0.3)
+    rise_s = curves.between(3, 12) if sky.shows_only_in_noise else curves.scale(0.2, 2)
     power = curves.pulse(start_s, length_s, rise_s, curves.between(0.3, 2))
     sky.tracked *= 1 - curves.between(0.8, 1.1) * power
     sky.weakness *= 1 + curves.between(3, 10) * power
-    _raise_noise(curves, sky, power, curves.between(0.45, 1.8))
+    _raise_noise(curves, sky, power, curves.between(0.5, 1.8))
 
 
 def spoof_suddenly(
@@ -61,17 +62,18 @@ def interfere(
 ) -> None:
     """A weak jammer, or a spoofer that the receiver never locks on to: the two look alike.
 
-    Tracking breaks at once. Many satellites are then found again, with weaker signals.
+    Tracking most often breaks at once. Many satellites are then found again, with weaker signals.
     """
-    rise_s = curves.scale(0.2, 2)
+    is_gentle = sky.shows_only_in_noise = curves.chance(0.2)
+    rise_s = curves.scale(0.5, 8) if is_gentle else curves.scale(0.2, 2)
     power = curves.pulse(start_s, length_s, rise_s, curves.between(0.3, 1.5))
     upset_s = rise_s + curves.between(1, 6)
-    upset = curves.pulse(start_s, upset_s, rise_s, curves.between(1, 5)) * power
+    upset = curves.pulse(start_s, upset_s, rise_s, curves.between(1, 5)) * power * (not is_gentle)
     lasting = curves.between(0, 0.5) * curves.chance(0.7) * (1 + 0.25 * curves.wander(3))
-    sky.tracked *= 1 - np.maximum(curves.between(0.38, 0.85) * upset, lasting * power)
-    sky.weakness *= 1 + curves.between(1.3, 7) * power + curves.scale(0.5, 8) * upset
+    sky.tracked *= 1 - np.maximum(curves.between(0.42, 0.85) * upset, lasting * power)
+    sky.weakness *= 1 + curves.between(1.3 + is_gentle, 7) * power + curves.scale(0.5, 8) * upset
     sky.velocity_error += curves.scale(0.2, 3) * curves.wander_2d(1) * upset
-    _raise_noise(curves, sky, power, curves.scale(0.22, 1.1))
+    _raise_noise(curves, sky, power, curves.scale(0.6 if is_gentle else 0.22, 1.1))
 
 
 def _raise_noise(curves: Curves, sky: Reception, power: Array, rise: float) -> None:

@@ -32,6 +32,8 @@ def measure(curves: Curves, motion: Motion, sky: Reception, *, is_sound: bool) -
     columns |= {"baro_altitude_m": _barometer(curves, motion), "tilt_rad": motion.tilt_rad}
     # With satellites alone to go by, most of an attack that keeps its fix could not be seen.
     for names, chance in _OPTIONAL.items():
+        if "noise" in names and sky.shows_only_in_noise:
+            continue
         if curves.chance(chance / (2 if is_sound and len(names) > len(_ACCURACIES) else 1)):
             columns |= dict.fromkeys(names, np.full_like(curves.time_s, np.nan))
     # Real logs seldom lack the attitude. Flips that could not be told from jamming would teach
@@ -67,6 +69,7 @@ def _receiver(curves: Curves, motion: Motion, sky: Reception) -> tuple[Columns, 
         curves.between(0.03, 0.2) * curves.wander(1)
     )
     spoiling = sky.weakness ** curves.between(0.5, 1.1) * geometry ** curves.between(0.2, 0.7)
+    spoiling = np.where(has_fix, spoiling, np.minimum(spoiling, 4))  # a new fix settles quickly
     accuracy = curves.scale(0.35, 3) * lag(spoiling, curves.scale(1, 8))
     fix_type = np.full_like(satellites, FIX_3D + curves.chance(0.3))
     if curves.chance(0.12):
@@ -96,8 +99,10 @@ def _receiver(curves: Curves, motion: Motion, sky: Reception) -> tuple[Columns, 
         "longitude_deg": (curves.between(0, 360) + eastward) % 360 - 180,
         "altitude_m": curves.between(0, 1500) + motion.height_m + height_error + sky.height_error_m,
         "fix_type": fix_type * has_fix,
-        "satellites": satellites,
-        "hdop": np.where(has_fix, open_hdop * geometry, 99.99),
+        "satellites": np.rint(satellites * sky.counted),
+        "hdop": np.where(
+            has_fix, open_hdop * geometry / sky.counted ** curves.between(0, 0.7), 99.99
+        ),
         "horizontal_accuracy_m": accuracy,
         "vertical_accuracy_m": curves.between(1.2, 2.2) * lag(accuracy, curves.scale(0.2, 4)),
         "speed_accuracy_m_s": speed_accuracy,

@@ -21,6 +21,8 @@ class Reception:
     position_error: Array  # horizontal, in metres, unknown to the receiver
     velocity_error: Array
     height_error_m: Array
+    counted: Array  # the share of the tracked satellites that the receiver reports
+    shows_only_in_noise: bool = False  # without the noise, an attack would pass for a fade
 
 
 def receive(curves: Curves, motion: Motion, *, is_sound: bool) -> Reception:
@@ -32,12 +34,22 @@ def receive(curves: Curves, motion: Motion, *, is_sound: bool) -> Reception:
     satellites = max(int(curves.random.integers(low, high)), 10 * is_sound)
     ones = np.ones_like(curves.time_s)
     sky = Reception(
-        satellites, ones.copy(), ones.copy(), ones.copy(), 0 * ones, 0j * ones, 0j * ones, 0 * ones
+        satellites,
+        ones.copy(),
+        ones.copy(),
+        ones.copy(),
+        0 * ones,
+        0j * ones,
+        0j * ones,
+        0 * ones,
+        ones.copy(),
     )
     _everyday(curves, motion, sky)
     for trouble, chance in ((_own_electronics, 0.45), (_shadows, 0.35), (_multipath, 0.25)):
         if curves.chance(chance / (1 + is_sound)):
             trouble(curves, motion, sky)
+    if satellites >= 14 and not is_sound and curves.chance(0.3):
+        _other_constellations(curves, sky)
     for trouble, chance in ((_cold_start, 0.2), (_fading, 0.35), (_stray_fixes, 0.08)):
         if not is_sound and curves.chance(chance):
             trouble(curves, motion, sky)
@@ -82,8 +94,14 @@ def _shadows(curves: Curves, motion: Motion, sky: Reception) -> None:
             start_s, curves.scale(2, 40), curves.between(0, 3), curves.between(0, 4)
         )
         shadow = np.maximum(shadow, curves.between(0.3, 1) * shape)
-    sky.tracked *= 1 - 0.26 * shadow
+    sky.tracked *= 1 - 0.3 * shadow
     sky.weakness *= 1 + curves.between(0, 2) * shadow
+
+
+def _other_constellations(curves: Curves, sky: Reception) -> None:
+    """With corrections for only some of them, a receiver stops using the rest, and is no worse."""
+    share = curves.between(0.2, min(0.55, 1 - 9 / sky.satellites))
+    sky.counted *= 1 - share * (curves.levels(40) > 0)
 
 
 def _fading(curves: Curves, motion: Motion, sky: Reception) -> None:

@@ -181,10 +181,11 @@ def _position_offset(sample: _Sample, step: _Step, jumps: Signal) -> Signal:
     goes_on = (shift * step.surplus).sum() > 0.9 * before_m * jump_m
     undoes_jump = ~goes_on & (jump_m > 0.2 * before_m)
     undoes_drift = (before_m > _LEAST_OFFSET_M) & (before_m > 0.1 * jump_m) & (after_m < jump_m)
-    undoes = where(is_displaced, undoes_jump, undoes_drift) & (jumps < 1.2)
-    is_back = step.is_jump & (undoes | (after_m < 0.1 * jump_m))
-    displaced = (is_displaced | step.is_jump) & ~is_back & (after_m > _LEAST_OFFSET_M)
-    shift.becomes(shifted * (where(displaced, sample.kept(1000), sample.kept(120)) * ~is_back))
+    # Among many jumps, only their sum can tell which is the last.
+    undoes = step.is_jump & where(is_displaced, undoes_jump, undoes_drift) & (jumps < 1.2)
+    is_away = after_m > maximum(_LEAST_OFFSET_M, where(step.is_jump, 0.1 * jump_m, 0))
+    displaced = (is_displaced | step.is_jump) & ~undoes & is_away
+    shift.becomes(shifted * (where(displaced, sample.kept(1000), sample.kept(120)) * ~undoes))
     offset_m = after_m * is_displaced.becomes(displaced)
     # One stray sample, as a damaged log has, is no offset.
     return minimum(offset_m, previous(offset_m, 0))
