@@ -3,7 +3,7 @@
     python benchmarks/sensor.py [ROW...] [--shared DIR] [--captures DIR] [--nfstream PYTHON]
 
 The rows are 25, 100, flood, live and small: by default all, at up to two minutes each.
-Captures that are not yet in their folder are made first (2.7 GB). The programs take turns, and
+Captures that are not yet in their folder are made first (2.6 GB). The programs take turns, and
 each is shown at its fastest run. All run in a new network namespace, where nothing is reachable.
 """
 

@@ -4,7 +4,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from tests.packets import BROADCAST, SYN, Layer, arp, ethernet, icmp, ip, tcp, udp
+from tests.packets import BROADCAST, SYN, Layer, arp, ethernet, icmp, ip, tcp, udp, vlan
 from tests.sources.packets.samples import (
     LINKS,
     SEGMENT,
@@ -201,6 +201,12 @@ def test_wifi_frames_without_readable_data_are_counted():
     beacon, acknowledgement, no_data = wifi(0x80), wifi(0xD4)[:10], wifi(0x48, body=b"")
     packets, counts = decode(wifi(flags=0x41), beacon, acknowledgement, no_data, link_type=105)
     assert (packets, counts) == ([], {"encrypted_wifi": 1, "not_ip": 3})
+
+
+def test_avtp_is_counted_apart_from_other_frames():
+    avtp, lldp = Layer(0x22F0, bytes(50)), Layer(0x88CC, bytes(50))
+    packets, counts = decode(ethernet(avtp), ethernet(vlan(avtp)), ethernet(lldp))
+    assert (packets, counts) == ([], {"avtp": 2, "not_ip": 1})
 
 
 def test_a_buffer_that_is_too_small_is_refused():

@@ -17,6 +17,7 @@ from vedette.sources.packets.outcomes import COUNTERS
 
 OTHERS = [
     V6,
+    Layer(0x22F0, bytes(50)),
     arp("10.0.0.1", "10.0.0.2"),
     ip("10.0.0.1", "10.0.0.2", icmp()),
     ip("::1", "::2", udp(1, 2, bytes(16)), more=True),
@@ -41,7 +42,7 @@ def test_the_bounds_checks_are_on():
     decoder._first_fragments = decoder._first_fragments[:0]
     assert len(decoder.decode(frames)) == 1
     with pytest.raises(IndexError):
-        decoder.decode(batch([ethernet(OTHERS[3])], 1))
+        decoder.decode(batch([ethernet(ip("::1", "::2", udp(1, 2), more=True))], 1))
 
 
 def test_mutated_frames_stay_in_bounds_and_owe_nothing_to_their_neighbours():

@@ -36,6 +36,7 @@ from vedette.sources.packets.links import (
     unwrap,
 )
 from vedette.sources.packets.outcomes import (
+    AVTP,
     BAD_IP_LENGTH,
     COUNTERS,
     DECODED,
@@ -152,7 +153,7 @@ def decode_frames(
             continue
         outcome = _read_innermost(frame, stored, packets[count : count + 2], first_fragments)
         found = packet.protocol != _NO_PACKET
-        tally[DECODED if found and outcome == NOT_IP else outcome] += 1
+        tally[DECODED if found and outcome in (NOT_IP, AVTP) else outcome] += 1
         count += found
     tally[DECODED] += ordinary
     return count

@@ -9,6 +9,7 @@ from vedette.compiler.native import kernel
 from vedette.compiler.native.memory import be16, be32, le16, le32, u8
 from vedette.sources.packets.layout import TO_GROUP, Bytes, Record
 from vedette.sources.packets.outcomes import (
+    AVTP,
     BAD_IP_VERSION,
     BAD_LINK_HEADER,
     COUNTERS,
@@ -82,6 +83,7 @@ ETHER_IPV4, ETHER_IPV6, ETHER_VLAN = 0x0800, 0x86DD, 0x8100
 _ETHER_ARP, _ETHER_BRIDGED, _ETHER_PPP, _ETHER_PPPOE = 0x0806, 0x6558, 0x880B, 0x8864
 _ETHER_SERVICE_VLAN, _ETHER_OLD_QINQ = 0x88A8, 0x9100
 _ETHER_MPLS, _ETHER_MPLS_MULTICAST = 0x8847, 0x8848
+_ETHER_AVTP = 0x22F0
 _LONGEST_802_3 = 1500
 _SNAP_PREFIX, _SNAP_BRIDGE_TUNNEL = 0xAAAA0300, 0x00F8
 _PPP_ALL_STATIONS, _CISCO_HDLC = 0xFF03, 0x0F00
@@ -119,6 +121,8 @@ def ether_layer(ether_type: int) -> int:
         return PPP
     if ether_type == _ETHER_BRIDGED:
         return ETHERNET
+    if ether_type == _ETHER_AVTP:
+        return AVTP
     return LLC if 0 < ether_type <= _LONGEST_802_3 else NOT_IP
 
 
