@@ -15,6 +15,7 @@ _TOO_ORDINARY = ("decoded", "tunnelled")
 # Other counters are named in the plural, and read well as they are.
 _WORDING = {
     "not_ip": "neither IP nor ARP",
+    "avtp": "of automotive Ethernet",
     "encrypted_wifi": "on encrypted Wi-Fi",
     "unknown_link_type": "of an unknown link type",
     "headers_cut": "with headers cut off",

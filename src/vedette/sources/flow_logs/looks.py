@@ -31,7 +31,7 @@ def looks_of(flows: pl.DataFrame, first_number: int) -> Array:
     for name in set(PLACE.names or ()) - {"time_us"}:
         looks[name] = flows[name].to_numpy()[owner]
     looks["number"], looks["first_us"] = first_number + owner, first_us
-    looks["duration_us"] = elapsed_us
+    looks["duration_us"], looks["is_waiting"] = elapsed_us, ~is_last
     looks["time_us"] = looks["last_clock_us"] = first_us + elapsed_us
     looks["look_clock_us"] = first_us + np.maximum(elapsed_us, due_us)
 

@@ -12,7 +12,7 @@ _EVE_TIME = r'"timestamp":\s*"\d{4}-\d\d-\d\dT[\d:.]+[+-]\d{4}"'
 _SIGNS = [
     re.compile(sign, re.MULTILINE)
     for sign in (
-        r"^#fields\W.*orig_h\b.*\bconn_state\b",
+        r"^#fields(?=.*orig_h\b).*\bconn_state\b",
         r'^[ \t]*\{(?=.*orig_h":).*"conn_state":',
         rf'^[ \t]*\{{(?=.*{_EVE_TIME}).*"event_type":',
     )
