@@ -9,9 +9,8 @@ from vedette.graph import signals as s
 from vedette.graph.ops.trees import LinkedTree, join_trees
 from vedette.sources.avtp import INPUTS as FRAME_INPUTS
 
-STRICT_C = (
-    ["-O2", "-Wall", "-Wextra", "-Werror", "-pedantic", "-Wshadow", "-Wconversion", "-Wdouble-promotion", "-Wvla"]
-)
+STRICT_C = ["-O2", "-Wall", "-Wextra", "-Werror", "-pedantic"]
+STRICT_C += ["-Wshadow", "-Wconversion", "-Wdouble-promotion", "-Wvla"]
 CATEGORIES = ("tcp", "udp", "icmp")
 ODD_VALUES = np.float32([np.nan, np.inf, -np.inf, -1, 0, -0.0, 1e-40, 1e-8, 1e10, 3e38, -3e38])
 THRESHOLDS = np.float32([-np.inf, -1, 0, 1e-8, 0.1, 0.5, 1, 2, 1e10, np.inf])
@@ -149,7 +148,7 @@ def linear(random, builder, width, classes):
 def conv(random, channels, outputs, columns, in_integers=False):
     shape = (outputs, channels, *random.choice([1, 3, 5], 2))
     spread, relu = np.prod(shape[1:]) ** -0.5, bool(random.random() < 0.8)
-    bias, scale, shift = random.normal(size=(3, outputs))
+    bias, scale, shift = random.normal(0, [[0.2], [1], [0.5]], (3, outputs))
     if not in_integers:
         return ops.Conv(random.normal(0, spread, shape), bias, scale, shift, columns, relu)
     integers, zero_point = random.integers(-128, 128, shape), int(random.choice([0, 77, 255]))
@@ -226,7 +225,7 @@ def tracker():
 
 def frame_detector(in_integers=False):
     """The shape of the automotive paper's networks, with few channels and a short window."""
-    random, frame = np.random.default_rng(1), s.record(58)
+    random, frame = np.random.default_rng(0), s.record(58)
     change = s.fill((frame - s.previous(frame)) % 256, 0)
     nibbles = s.concat(change // 16, change % 16)[np.arange(116).reshape(2, 58).T.ravel()]
     image = s.window(nibbles / 8, 20).then(

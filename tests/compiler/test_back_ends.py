@@ -14,7 +14,6 @@ from vedette.export import c, onnx
 from vedette.export.onnx_ops import MAPPINGS
 from vedette.graph import INPUT, GraphBuilder, evaluate, ops, pipeline
 
-STRICT_C = ["-Wall", "-Wextra", "-Werror", "-pedantic"]
 shapes = given(
     seed=st.integers(0, 2**32), width=st.integers(1, 45), classes=st.sampled_from([3, 2, 17])
 )
@@ -111,7 +110,7 @@ def test_c_agrees(kind, seed, width, classes):
         pytest.skip("no C compiler")
     detector = graphs.detector(kind, seed, width, classes)
     rows = graphs.rows(np.random.default_rng(seed), 300, width)
-    library = c.build_library(c.to_c(detector, "model"), compiler + STRICT_C)
+    library = c.build_library(c.to_c(detector, "model"), compiler + graphs.STRICT_C)
     assert_agrees(detector, rows, c.run_c(library, "model", detector, rows))
 
 

@@ -35,7 +35,7 @@ def look_up_of_every_column():
 LARGE = {
     "wide input": lambda: layers(WIDEST, 40, 3),
     "wide layer": lambda: layers(40, WIDEST, 3),
-    "most values": lambda: layers(2, MAX_VALUES_PER_RECORD - 3, 1),
+    "most values": lambda: layers(1, MAX_VALUES_PER_RECORD - 2, 1),
     "long chain": lambda: pipeline(2, *[ops.Take([1, 0])] * 1001),
     "many loops": lambda: pipeline(2, *[ops.Softmax()] * 200),
     "much scratch": lambda: side_by_side(look_up_of_every_column(), 40),

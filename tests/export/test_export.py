@@ -129,7 +129,7 @@ def test_two_models_serve_one_cpp_program(folder):
         }
     """)
     assert build("cc", "-c", "first.c", "second.c") == (0, "")
-    assert build("c++", *STRICT.split(), "main.cpp", "first.o", "second.o") == (0, "")
+    assert build("c++", *graphs.STRICT_C, "main.cpp", "first.o", "second.o") == (0, "")
     assert subprocess.check_output("./a.out") == b"attack 1 0.750|1 0.125| 1 -1 -1"
 
 
@@ -146,7 +146,7 @@ def test_hostile_names_stay_text_in_c(folder):
                        (double)ids_category(0, ids_class_names[i]));
         }
     """)
-    assert build("cc", "-std=c99", *STRICT.split(), "main.c", "ids.c") == (0, "")
+    assert build("cc", "-std=c99", *graphs.STRICT_C, "main.c", "ids.c") == (0, "")
     codes = (0, 1, 2, 3, 4, 5, -1, -1, -1, "nan", -1)
     expected = "".join(f"{name}|{name}|{code}|" for name, code in zip(HOSTILE, codes, strict=True))
     assert subprocess.check_output("./a.out").decode() == expected

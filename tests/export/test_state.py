@@ -58,8 +58,11 @@ def folder(tmp_path, monkeypatch):
 def test_c_and_onnx_follow_a_stream(name):
     detector = DETECTORS[name]()
     rows = probe_rows(detector, 160)
-    library = c.build_library(c.to_c(detector, "ids"), ["cc", "-O1"])
-    graphs.assert_agrees(detector, rows, c.run_c(library, "ids", detector, rows))
+    results = c.run_c(
+        c.build_library(c.to_c(detector, "ids"), ["cc", "-O1"]), "ids", detector, rows
+    )
+    assert np.ptp(results[1]) > 0.05
+    graphs.assert_agrees(detector, rows, results)
     graphs.assert_agrees(detector, rows, onnx.run_onnx(onnx.to_onnx(detector), rows))
 
 

@@ -1,5 +1,8 @@
 """Graphs written with operators, against hand calculations."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 from numpy import nan
@@ -51,6 +54,12 @@ def test_a_classifier_joins_features_that_have_state():
         assert evaluate(graph, [[1], [5]])[0].tolist() == [[2, 4], [8, 13]]
     with pytest.raises(GraphError, match="do not fit"):
         join(features, pipeline(2, ops.Softmax()))
+
+
+def test_the_manual_s_example_runs(capsys):
+    page = (Path(__file__).parents[2] / "docs" / "compiler.md").read_text()
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[0], {})
+    assert capsys.readouterr().out == "[0 0 1]\n"
 
 
 def test_equal_steps_are_kept_once_and_a_long_formula_stays_small():

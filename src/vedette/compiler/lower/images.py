@@ -4,84 +4,91 @@ One row of a convolution is then a dense layer over a tile, whose records are th
 """
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from vedette.compiler.loops import Buffer, Expr, Scalar, const, index
 from vedette.compiler.lower.contraction import Contraction, Site
 from vedette.compiler.lower.integers import Packing, to_byte
-from vedette.compiler.lower.tile import Tensor, Tile
+from vedette.compiler.lower.tile import Position, Tensor, Tile
 from vedette.compiler.sliding import ConvRows
 from vedette.graph import Array, ops
 
 
-def _padded(
-    tile: Tile,
-    op: ops.Conv,
-    shape: tuple[int, int, int],
-    blank: Expr,
-    pixels: Callable[[Expr, Expr, Expr, int], Expr],
-) -> Buffer:
-    """An image of this shape: `pixels(row, plane, column, lanes)` amid a margin that is `blank`."""
-    code, (rows, planes, pitch) = tile.code, shape
-    above, left = (side // 2 for side in op.weights.shape[2:])
-    image = code.stack("padded", blank.type.scalar, rows * planes * pitch)
-    with code.loop("row", rows) as row, code.loop("plane", planes) as plane:
-        start = code.let("start", (row * planes + plane) * pitch)
-        with code.loop("column", pitch, blank.type.lanes) as column:
-            code.store(image, start + column, blank)
-        with code.when((row >= above) & (row < rows - above)):
+@dataclass(frozen=True)
+class _Operands:
+    """What a convolution multiplies. A plane is a channel, or the channels packed in one word."""
+
+    pixels: Callable[[Expr, Expr, Expr, int], Expr]  # (row, plane, column, lanes)
+    margin: Expr
+    weights: Array  # by row, column, plane and output
+    bias: Array
+    step: Callable[[Expr, Expr, Expr], Expr]
+
+
+def _in_floats(tile: Tile, op: ops.Conv, x: Tensor) -> _Operands:
+    read = tile.side_by_side(x)
+
+    def pixels(row: Expr, channel: Expr, column: Expr, lanes: int) -> Expr:
+        return read((row * op.channels + channel) * op.columns + column, lanes)
+
+    zero, weights = const(0, Scalar.F32, tile.target.lanes), op.weights.transpose(2, 3, 1, 0)
+    return _Operands(pixels, zero, weights, op.bias, lambda total, a, b: a.muladd(b, total))
+
+
+def _in_integers(tile: Tile, op: ops.IntConv, x: Tensor) -> _Operands:
+    floats, packing = _in_floats(tile, op, x), Packing(tile.target.dot)
+
+    def words(row: Expr, plane: Expr, column: Expr, lanes: int) -> Expr:
+        parts = []
+        for part in range(min(packing.per_word, op.channels)):
+            # Past the last channel any byte will do, as its weights are zero.
+            channel = (plane * packing.per_word + part).at_most(op.channels - 1)
+            scaled = floats.pixels(row, channel, column, lanes) * op.input_scale
+            parts.append(to_byte(tile, scaled, op.zero_point))
+        return packing.pack(parts)
+
+    return _Operands(
+        words,
+        packing.pack([const(op.zero_point, Scalar.U32, tile.target.lanes)] * packing.per_word),
+        packing.weights(floats.weights, widened=tile.target.lanes > 1),
+        packing.bias(op.bias, floats.weights.reshape(-1, len(op.bias)), op.zero_point),
+        packing.step,
+    )
+
+
+def _padded(tile: Tile, op: ops.Conv, operands: _Operands, rows: int, pitch: int) -> Buffer:
+    code, margin, (height, width, planes, _) = tile.code, operands.margin, operands.weights.shape
+    image = code.stack("padded", margin.type.scalar, (rows + height - 1) * planes * pitch)
+    above, left = height // 2, width // 2
+    with code.loop("row", rows + above, start=-above) as row, code.loop("plane", planes) as plane:
+        start = code.let("start", ((row + above) * planes + plane) * pitch)
+        with code.loop("column", pitch, margin.type.lanes) as column:
+            code.store(image, start + column, margin)
+        with code.when((row >= 0) & (row < rows)):
             for column, lanes in tile.each_span(op.columns):
-                code.store(image, start + column + left, pixels(row + -above, plane, column, lanes))
+                code.store(image, start + column + left, operands.pixels(row, plane, column, lanes))
     return image
 
 
 def _convolve(tile: Tile, op: ops.Conv, x: Tensor, wanted: Array) -> Tensor:
-    code, lanes, read = tile.code, tile.target.lanes, tile.side_by_side(x)
-    outputs, channels, height, width = op.weights.shape
-    rows = x.width // (channels * op.columns)
+    code, lanes, rows = tile.code, tile.target.lanes, x.width // (op.channels * op.columns)
+    operands = _in_integers(tile, op, x) if isinstance(op, ops.IntConv) else _in_floats(tile, op, x)
+    height, width, planes, outputs = operands.weights.shape
     group = lanes * min(-(-op.columns // lanes), tile.target.registers // 8)
     groups = -(-op.columns // group)
     pitch = groups * group + width - 1 + (1 - width) % lanes
-    across = replace(tile, rows=group, lanes=lanes, alone=False)
-    packing = Packing(tile.target.dot) if isinstance(op, ops.IntConv) else None
-    planes = -(-channels // packing.per_word) if packing else channels
-
-    def floats(row: Expr, channel: Expr, column: Expr, lanes: int) -> Expr:
-        return read((row * channels + channel) * op.columns + column, lanes)
-
-    shape = rows + height - 1, planes, pitch
-    by_tap = op.weights.transpose(2, 3, 1, 0)
-    if packing and isinstance(op, ops.IntConv):
-
-        def words(row: Expr, plane: Expr, column: Expr, lanes: int) -> Expr:
-            # Past the last channel any byte will do, as its weights are zero.
-            parts = [
-                floats(row, (plane * packing.per_word + part).at_most(channels - 1), column, lanes)
-                for part in range(min(packing.per_word, channels))
-            ]
-            return packing.pack(
-                [to_byte(tile, part * op.input_scale, op.zero_point) for part in parts]
-            )
-
-        blank = packing.pack([const(op.zero_point, Scalar.U32, lanes)] * packing.per_word)
-        image = _padded(tile, op, shape, code.let("blank", blank), words)
-        weights = packing.weights(by_tap, widened=lanes > 1)
-        biases = packing.bias(op.bias, by_tap.reshape(-1, outputs), op.zero_point)
-    else:
-        image = _padded(tile, op, shape, across.number(0), floats)
-        weights, biases = by_tap, op.bias
+    image = _padded(tile, op, operands, rows, pitch)
 
     # Along a row last, so that taps which share cache lines come together.
-    weights = weights.swapaxes(1, 2)
-    down, plane, right = np.indices(weights.shape[:3]).reshape(3, -1)
+    down, plane, right = np.indices((height, planes, width)).reshape(3, -1)
     offsets = code.indices("taps", (down * planes + plane) * pitch + right)
-    row_numbers = code.indices("rows", wanted)
-    product = Contraction(across, [weights.reshape(-1, outputs)])
-    bias = product.per_output("bias", biases)
+    across = replace(tile, rows=group, lanes=lanes, alone=False)
+    product = Contraction(across, [operands.weights[down, right, plane]])
+    bias = product.per_output("bias", operands.bias)
     scale, shift = product.per_output("scale", op.scale), product.per_output("shift", op.shift)
-    size = len(wanted) * outputs * op.columns
+    row_numbers, size = code.indices("rows", wanted), len(wanted) * outputs * op.columns
     result = code.stack("convolved", Scalar.F32, size + group)
 
     # Stores run past the end of a channel, into the start of the next. So groups of columns go
@@ -92,35 +99,21 @@ def _convolve(tile: Tile, op: ops.Conv, x: Tensor, wanted: Array) -> Tensor:
         corner = code.let("corner", row * (planes * pitch) + column)
         first = code.let("first", position * (outputs * op.columns) + column)
 
+        def patch(tap: Position, pixel: Position) -> Expr:
+            return image.load(corner + index(offsets.load(tap)) + pixel, lanes)
+
         def finish(site: Site, total: Expr) -> None:
             active = (total.at_least(0) if op.relu else total).cast(Scalar.F32)
             scaled = code.let("scaled", active * scale(site))
             code.store(result, first + site.output * op.columns + site.row, scaled + shift(site))
 
-        # Rows of zeros above and below the image add nothing.
-        taps = (
-            (index(height // 2) - row).at_least(0),
-            (index(rows + height // 2) - row).at_most(height),
-        )
-        start, stop = (
-            (code.let("tap", tap * (width * planes)) for tap in taps)
-            if not packing
-            else (0, offsets.length)
-        )
-        product.emit(
-            Tensor(
-                offsets.length,
-                image.scalar,
-                lambda tap, pixel: image.load(corner + index(offsets.load(tap)) + pixel, lanes),
-                is_free=True,
-            ),
-            start=bias,
-            step=packing.step
-            if packing
-            else lambda total, value, weight: value.muladd(weight, total),
-            finish=finish,
-            only=(start, stop),
-        )
+        inside = None
+        if operands.margin.equals_const(0):  # then the rows above and below add nothing
+            start = (index(height // 2) - row).at_least(0) * (planes * width)
+            stop = (index(rows + height // 2) - row).at_most(height) * (planes * width)
+            inside = code.let("start", start), code.let("stop", stop)
+        patches = Tensor(offsets.length, image.scalar, patch, is_free=True)
+        product.emit(patches, bias, operands.step, finish, only=inside)
     return tile.view(result, size, 1)
 
 

@@ -1,6 +1,8 @@
 """Element-wise operations. Each is one float32 step, so every back end gives the same numbers."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
@@ -42,6 +44,8 @@ class Number(Op):
 class ElementWise(Op):
     """Its inputs have one length, except that a single value stands for as many as are needed."""
 
+    apply: ClassVar[Callable[..., Array]]
+
     def infer(self, *inputs: TensorType) -> TensorType:
         widths = {operand.width() for operand in inputs}
         require(len(widths - {1}) <= 1, "the vectors differ in length")
@@ -49,9 +53,6 @@ class ElementWise(Op):
 
     def evaluate(self, *inputs: Array) -> Array:
         return self.apply(*inputs).astype(np.float32, copy=False)
-
-    def apply(self, *inputs: Array) -> Array:
-        raise NotImplementedError
 
 
 class _Binary(ElementWise):
@@ -83,8 +84,7 @@ class Modulo(_Binary):
 
     name = "modulo"
 
-    def apply(self, *inputs: Array) -> Array:
-        x, y = inputs
+    def apply(self, x: Array, y: Array) -> Array:
         return x - Floor().apply(x / y) * y
 
 
@@ -93,8 +93,7 @@ class Min(_Binary):
 
     name = "min"
 
-    def apply(self, *inputs: Array) -> Array:
-        x, y = inputs
+    def apply(self, x: Array, y: Array) -> Array:
         return np.where((x < y) | np.isnan(x), x, y)
 
 
@@ -103,8 +102,7 @@ class Max(_Binary):
 
     name = "max"
 
-    def apply(self, *inputs: Array) -> Array:
-        x, y = inputs
+    def apply(self, x: Array, y: Array) -> Array:
         return np.where((x > y) | np.isnan(x), x, y)
 
 
@@ -143,8 +141,8 @@ class Sqrt(ElementWise):
 class Floor(ElementWise):
     name = "floor"
 
-    def apply(self, *inputs: Array) -> Array:
-        return np.floor(inputs[0]) + 0  # by way of an integer, which has no negative zero
+    def apply(self, x: Array) -> Array:
+        return np.floor(x) + 0  # by way of an integer, which has no negative zero
 
 
 class Select(ElementWise):
@@ -153,8 +151,8 @@ class Select(ElementWise):
     name = "select"
     arity = range(3, 4)
 
-    def apply(self, *inputs: Array) -> Array:
-        return np.where(inputs[0] > 0, inputs[1], inputs[2])
+    def apply(self, condition: Array, x: Array, y: Array) -> Array:
+        return np.where(condition > 0, x, y)
 
 
 class Sum(Op):
