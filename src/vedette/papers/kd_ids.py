@@ -66,7 +66,7 @@ class _Setup:
     data: Dataset
     is_test: Array
     split: str
-    # The same rows with the protocol's leaks closed, the test rows of each fold, and what was closed.
+    # The same rows with the protocol's leaks closed, each fold's test rows, and what was closed.
     leak_free: tuple[Dataset, Sequence[Array], str] | None = None
     leak_free_name: str = "leak-free"
     is_papers_split: bool = True

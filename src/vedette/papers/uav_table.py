@@ -61,9 +61,11 @@ def _merged(log: Log, onset_us: int) -> Table | None:
     None for another flight: the data set has simulated ones under much the same names.
     """
     topics = log.topics(dict.fromkeys(_TOPICS)) if log.topics else {}
-    if set(topics) != set(_TOPICS) or onset_us not in topics["vehicle_gps_position"]["timestamp"]:
+    if set(topics) != set(_TOPICS):
         return None
     times = np.unique(np.concatenate([topic["timestamp"] for topic in topics.values()]))
+    if onset_us not in times:
+        return None
     columns = {"timestamp": times}
     for topic in map(topics.__getitem__, _TOPICS):
         rows = times.searchsorted(topic["timestamp"])

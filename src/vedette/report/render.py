@@ -7,6 +7,7 @@ import jinja2
 from markupsafe import Markup
 
 from vedette.console import counted, printable
+from vedette.report.figures import percent
 
 
 def _visible(value: object) -> object:
@@ -23,5 +24,5 @@ def template(name: str, filters: Mapping[str, Callable[..., Any]] | None = None)
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(filters or {}, commas="{:,}".format, counted=counted)
+    templates.filters.update(filters or {}, commas="{:,}".format, counted=counted, percent=percent)
     return templates.get_template(name)

@@ -1,7 +1,6 @@
 """From flagged GPS samples to incidents. All timing is by the log's clock, sample by sample, so
 the incidents do not depend on how the samples were batched."""
 
-import itertools
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -22,7 +21,6 @@ CALM_S = 4  # so long with no flagged sample ends an incident
 _FIRST_UPDATE_S, _GROWTH_PER_UPDATE = 10, 3
 _SHARE_TO_NAME_A_CLASS = 0.75
 _QUIET, _NOTABLE = np.array([levels or (np.nan, np.nan) for levels in FEATURES.values()]).T
-_NUMBERS = itertools.count(1)
 
 
 def judge(detector: Detector) -> PerFlight:
@@ -41,7 +39,7 @@ class _Attack:
     last_s: float
     evidence: Array  # the sum of each attack class's probability
     date_offset_s: float
-    number: int = field(default_factory=lambda: next(_NUMBERS))
+    number: int
     count: int = 0
     score: float = 0
     # How far each feature has gone from quiet, where 1 is notable.
@@ -107,7 +105,7 @@ class FlightSensor:
                 attack.flight.vehicle == vehicle and attack.flight != samples.flight
             ):
                 yield self._end(attack, attack.last_s)
-        self._watch.counts["gps_samples"] += len(samples)
+        self._watch.counts["samples"] += len(samples)
         self._note_date(samples)
         (probabilities, _, classes), (features,) = self._judge(samples), self._features(samples)
         is_flagged = detector.is_attack[classes[:, 0]]
@@ -152,6 +150,7 @@ class FlightSensor:
                     attack = self._attacks[flight.vehicle] = _Attack(
                         flight, classes, samples.first_row + at + 1, start_s, start_s,
                         np.zeros(len(classes)), self._date_offsets_s.get(flight, 0),
+                        next(self._watch.numbers),
                     )  # fmt: skip
                 due = at + int(times_s[at:stop].searchsorted(attack.start_s + attack.next_report_s))
                 rows = slice(at, min(due + 1, stop))

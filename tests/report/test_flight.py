@@ -1,0 +1,22 @@
+import re
+
+import vedette
+from tests.flights import gps_frame, link, samples_of, span_s, tlog
+from vedette.report.flight import flight_page
+from vedette.simulate.uav import write
+
+
+def test_the_page_marks_each_incident_and_fetches_nothing(tmp_path):
+    write(path := tmp_path / "<img src=x>.ulg", 150, seed=0)
+    (incident,) = vedette.detect(path)
+    page = flight_page(samples_of(path), [incident], str(path))
+    assert f"<b>{incident.class_name}</b> from {span_s(incident)[0]:.1f} s" in page
+    assert page.count('<polyline class="line band"') == page.count('class="plot"') - 1 >= 4
+    assert page.count('<polyline class="line alarm"') == 1
+    assert not re.search(r"<img|<script|<link|https?:|url\(|\bnan\b", page)
+
+
+def test_a_flight_that_never_had_a_fix_has_no_track(tmp_path):
+    (path := tmp_path / "a.tlog").write_bytes(tlog([gps_frame(link(), 5, fix=1, satellites=0)]))
+    page = flight_page(samples_of(path), [], "a.tlog")
+    assert "No incident in 1 flight" in page and "Track" not in page and "Satellites" in page
