@@ -74,8 +74,8 @@ def detect(
     output = None if str(output) == "-" else output
     if output and report and output.resolve() == report.resolve():
         raise UsageError(f"{report}: cannot be both the output and the report")
-    for path in filter(None, (output, report)):
-        api.check_destination(path, inputs, model and kinds.model_path(model), allow)
+    for written in filter(None, (output, report)):
+        api.check_destination(written, inputs, model and kinds.model_path(model), allow)
     reading, watch = api.start_watch(inputs or None, model, interface, bpf, follow, allow)
     kind, tally = watch.detector.source, Tally()
     eve = EveLines(model.name if model else f"builtin:{kind}")
