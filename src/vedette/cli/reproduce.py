@@ -5,15 +5,25 @@ from typing import Annotated
 
 import typer
 
-from vedette.cli.options import Epochs, Json, Seed
+from vedette.api import check_destination, write_report
+from vedette.cli.options import Epochs, Json, Report, Seed
 from vedette.console import print_table, printable
 
 
 def reproduce(
-    paper: Annotated[str, typer.Argument(metavar="kd-ids|liteshield")],
-    data: Annotated[Path, typer.Option(metavar="DIR", help="Searched for the paper's data sets.")],
+    paper: Annotated[str, typer.Argument(metavar="kd-ids|liteshield|automotive")],
+    data: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Searched for the paper's data sets.")
+    ] = None,
     epochs: Epochs = None,
     seed: Seed = 42,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="automotive: train and test on samples.")
+    ] = False,
+    watts: Annotated[
+        float | None, typer.Option(metavar="W", help="automotive: this machine's power.")
+    ] = None,
+    report: Report = None,
     as_json: Json = False,
 ) -> None:
     """Follow a paper's protocol, and print its figures beside ours.
@@ -21,19 +31,17 @@ def reproduce(
     Example: vedette reproduce kd-ids --data datasets/
     """
     from vedette.papers import reproduce as run
+    from vedette.report.paper import cells, paper_report
 
-    sections = run(paper, data, epochs, seed)
+    if report:
+        check_destination(report, *filter(None, [data]))
+    sections = []
+    for section in run(paper, data, epochs, seed, quick=quick, watts=watts):
+        sections.append(section)
+        if not as_json:
+            print(section.title, *map(printable, section.notes), "", sep="\n")
+            print_table(list(section.rows[0]), cells(section))
     if as_json:
         print(json.dumps([asdict(section) for section in sections]))
-        return
-    for section in sections:
-        print(section.title, *map(printable, section.notes), "", sep="\n")
-        print_table(
-            list(section.rows[0]), ([_cell(v) for v in row.values()] for row in section.rows)
-        )
-
-
-def _cell(value: object) -> str:
-    if isinstance(value, tuple):
-        return " to ".join(map(_cell, value))
-    return "" if value is None else f"{value:,.2f}" if isinstance(value, float) else str(value)
+    if report:
+        write_report(report, paper_report(paper, sections))

@@ -9,12 +9,29 @@ from vedette.papers.protocol import Section, known_tables
 
 __all__ = ["PAPERS", "Section", "reproduce"]
 
-PAPERS = {"kd-ids": "kd_ids", "liteshield": "liteshield"}
+AUTOMOTIVE = "automotive"
+PAPERS = {"kd-ids": "kd_ids", "liteshield": "liteshield", AUTOMOTIVE: AUTOMOTIVE}
 
 
-def reproduce(paper: str, folder: Path, epochs: int | None, seed: int) -> Iterator[Section]:
+def reproduce(
+    paper: str,
+    folder: Path | None,
+    epochs: int | None,
+    seed: int,
+    *,
+    quick: bool = False,
+    watts: float | None = None,
+) -> Iterator[Section]:
     if paper not in PAPERS:
         raise UsageError(f"no paper {paper!r}; there are {', '.join(PAPERS)}")
+    if watts is not None and not 0 < watts < float("inf"):
+        raise UsageError("--watts must be a number above 0")
     with needs_extra("train"):
         recipe = import_module(f"{__name__}.{PAPERS[paper]}")
-    return recipe.reproduce(known_tables(folder), epochs, seed)
+    if paper == AUTOMOTIVE:
+        return recipe.reproduce(folder, epochs, seed, quick=quick, watts=watts)
+    if quick or watts:
+        raise UsageError(f"--quick and --watts go only with {AUTOMOTIVE}")
+    if folder is None:
+        raise UsageError(f"{paper} needs --data, a folder with the paper's data sets")
+    return recipe.reproduce(known_tables(folder) if paper == "liteshield" else folder, epochs, seed)

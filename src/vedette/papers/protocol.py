@@ -34,6 +34,13 @@ class Section:
     rows: list[dict[str, object]]
 
 
+@dataclass(frozen=True)
+class CurvesSection(Section):
+    """With each model's ROC curve: its false-positive rates, and its detection rates."""
+
+    curves: dict[str, tuple[list[float], list[float]]]
+
+
 def known_tables(folder: Path) -> list[Table]:
     """The labelled tables under `folder`. Other files there are no concern of a recipe."""
     tables = []

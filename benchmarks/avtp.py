@@ -1,0 +1,133 @@
+"""The built-in automotive detector beside sequence-number rules, and what `detect` costs a frame.
+
+    python benchmarks/avtp.py [--real FOLDER] [--frames 2000000]
+
+FOLDER holds captures of the Automotive Ethernet Intrusion Dataset, with single-MPEG-frame.pcap.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from processes import VEDETTE, run
+
+import vedette
+from vedette import kinds
+from vedette.console import print_table
+from vedette.graph import Array
+from vedette.learn.avtp.streams import scores_of
+from vedette.simulate import avtp, pcap
+from vedette.simulate.avtp import attacks, faults, talkers
+from vedette.simulate.avtp.scenes import scene
+from vedette.sources.avtp import layout
+from vedette.sources.avtp.recordings import Recorded, by_stream, labelled_inputs, read_whole
+from vedette.sources.reading import Reading
+
+STREAMS, FRAMES, SEED = 60, 8000, 2027
+MODEL = kinds.built_in(kinds.AVTP)
+_MOST_LOST, _FRAMES_TO_RESYNC = 3, 64
+
+Maker = Callable[[np.random.Generator], talkers.Traffic]
+
+
+def follows_previous(stream: Recorded) -> Array:
+    return np.append(False, np.diff(stream.headers[:, layout.SEQUENCE]) != 1)
+
+
+def follows_accepted(stream: Recorded) -> Array:
+    """The stronger rule: rejected frames are ignored, a few may be lost, and it finds its place again."""
+    numbers = stream.headers[:, layout.SEQUENCE].tolist()
+    flags, last, rejected = [], numbers[0] - 1, 0
+    for number in numbers:
+        flags.append((number - last - 1) % 256 > _MOST_LOST and rejected < _FRAMES_TO_RESYNC)
+        last, rejected = (last, rejected + 1) if flags[-1] else (number, 0)
+    return np.array(flags)
+
+
+def figures(streams: list[Recorded]) -> Iterator[str]:
+    """Per-frame F1, or with no attack, the share of frames flagged."""
+    truth = np.concatenate([stream.injected for stream in streams])
+    rules = (np.concatenate([*map(rule, streams)]) for rule in (follows_previous, follows_accepted))
+    for flags in (scores_of(MODEL.graph, streams) > MODEL.threshold, *rules):
+        f1 = 2 * (flags & truth).sum() / max(1, flags.sum() + truth.sum())
+        yield f"{f1:.4f}" if truth.any() else f"{flags.mean():.3%} flagged"
+
+
+def has_incident(path: Path) -> bool:
+    return any(True for _ in vedette.detect(path))
+
+
+def attacked(
+    attack: str, loss: float, pick: Callable, random: np.random.Generator
+) -> talkers.Traffic:
+    talker = pick(random)
+    while talker.stamping is talkers.Stamping.NONE:
+        talker = pick(random)
+    during = range(int(random.integers(100, FRAMES // 2)), FRAMES)
+    traffic = attacks.ATTACKS[attack](talker, talkers.send(talker, FRAMES, random), during, random)
+    return faults.with_loss(traffic, loss, random)
+
+
+def generated(path: Path) -> Iterator[list[str]]:
+    makers: dict[str, Maker] = {
+        "replay, cameras": partial(attacked, attacks.REPLAY, 0, talkers.camera),
+        "replay, cameras, 1% loss": partial(attacked, attacks.REPLAY, 0.01, talkers.camera),
+        **{name: partial(attacked, name, 0, talkers.any_talker) for name in attacks.ATTACKS},
+        "benign, 1% loss": partial(scene, frames=FRAMES, attack=None, restarts=0, loss=0.01),
+        "benign, a restart": partial(scene, frames=FRAMES, attack=None, restarts=1, loss=0),
+        "benign, every fault": partial(scene, frames=FRAMES, attack=None, restarts=1),
+    }
+    for name, make in makers.items():
+        random, streams, incidents = np.random.default_rng(SEED), [], 0
+        for _ in range(STREAMS):
+            traffic = make(random)
+            streams.append(Recorded.of(traffic.frames, traffic.labels))
+            with path.open("wb") as file:
+                pcap.write_header(file)
+                pcap.write_frames(file, 0 * traffic.time_us, streams[-1].headers)
+            incidents += has_incident(path)
+        yield [name, *figures(streams), f"{incidents} of {STREAMS}"]
+
+
+def real(folder: Path) -> Iterator[list[str]]:
+    replayed = next(folder.rglob("*single-MPEG-frame.pcap*"))
+    reading = Reading.of(sorted(folder.rglob("*.pcap*")), labels=replayed)
+    for stream, labels in labelled_inputs(reading):
+        streams, found = by_stream(read_whole(stream, labels)), has_incident(Path(stream.name))
+        yield [Path(stream.name).name, *figures(streams), "yes" if found else "no"]
+
+
+def cost(folder: Path, frames: int) -> None:
+    capture = folder / "big.pcap"
+    avtp.write(capture, frames, SEED)
+    command = [*VEDETTE, "detect", capture, "-o", folder / "eve.json"]
+    best = min((run(command) for _ in range(4)), key=lambda each: each.wall_s)
+    print(
+        f"detect on {frames:,} frames: {best.wall_s:.2f} s, {best.cpu_s:.2f} s of CPU, "
+        f"{best.wall_s / frames * 1e9:.0f} ns a frame. "
+        f"The model is {kinds.model_path('builtin:avtp').stat().st_size:,} bytes."
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--real", type=Path)
+    parser.add_argument("--frames", type=int, default=2_000_000, help="0 skips the timing")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        rows = [
+            *generated(Path(folder, "stream.pcap")),
+            *(real(arguments.real) if arguments.real else ()),
+        ]
+        print_table(
+            ["Traffic", "Built-in", "Previous + 1", "Accepted + 1 to 4", "With an incident"], rows
+        )
+        if arguments.frames:
+            cost(Path(folder), arguments.frames)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,201 @@
+"""From flagged frames to incidents.
+
+A talker that restarts looks just like the start of a replay, and its first frames may be flagged.
+But a restart breaks the stream once, and an injection at least twice: going in and coming out.
+So flagged frames are held back until the second break.
+"""
+
+import itertools
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from vedette.compiler import Streams
+from vedette.detect.avtp.judge import MOST_STREAMS, Judge
+from vedette.detect.explain import Reason
+from vedette.detect.incident import Incident, moment
+from vedette.detect.watch import Watch
+from vedette.graph import Array
+from vedette.sources.avtp import AvtpFrames, find_avtp, layout
+from vedette.sources.avtp.counters import TICK_S, steps_graph
+from vedette.sources.avtp.frames import stream_ids
+from vedette.sources.packets import Frames
+from vedette.sources.places import PLACE
+
+_BREAKS_TO_CONFIRM = 2
+_FRAMES_TO_CONFIRM = 1024  # however few the breaks
+# So many of its stream's frames with none flagged end a suspicion, and an incident.
+_CALM_FRAMES, _CALM_FRAMES_AFTER_INCIDENT = 256, 20_000
+_CALM_US = 30_000_000
+_GROWTH_PER_UPDATE = 10
+_MOST_RANGES = 100
+_NUMBERS = itertools.count(1)
+
+_SEEN = np.dtype(
+    [(name, "i8") for name in ("number", "time_us", "row", "verdict")]
+    + [("score", "f4"), ("steps", "f4", 2), ("is_flagged", "?"), ("is_break", "?")]
+)
+
+
+@dataclass
+class _Suspicion:
+    """The flagged frames of one stream. It is an incident once it has a `number`."""
+
+    header: bytes
+    class_name: str
+    first: np.void
+    last: np.void
+    score: float = 0
+    count: int = 0
+    breaks: int = 0
+    calm_frames: int = 0
+    reasons: tuple[Reason, ...] = ()
+    ranges: list[list[int]] = field(default_factory=list)  # of packet numbers, from 1
+    number: int = 0
+    reports: int = 0
+    reported_count: int = 0
+
+    @property
+    def patience(self) -> int:
+        return _CALM_FRAMES_AFTER_INCIDENT if self.number else _CALM_FRAMES
+
+    def add(self, seen: Array) -> None:
+        """Flagged frames, and those that come right after one."""
+        breaks, flagged = np.flatnonzero(seen["is_break"]), seen[seen["is_flagged"]]
+        self.breaks += len(breaks)
+        if len(breaks) and not self.reasons:
+            self.reasons = tuple(_reasons(*seen["steps"][breaks[0]]))
+        if not len(flagged):
+            return
+        self.count, self.last = self.count + len(flagged), flagged[-1].copy()
+        self.score = max(self.score, float(flagged["score"].max()))
+        for number in flagged["number"].tolist() if len(self.ranges) <= _MOST_RANGES else ():
+            if self.ranges and self.ranges[-1][1] == number - 1:
+                self.ranges[-1][1] = number
+            elif len(self.ranges) <= _MOST_RANGES:
+                self.ranges.append([number, number])
+
+    def details(self) -> dict[str, list[str]]:
+        ranges = self.ranges[:_MOST_RANGES]
+        details = {
+            "stream_id": [self.header[layout.STREAM_ID].hex()],
+            "src_mac": [self.header[layout.SOURCE].hex(":")],
+            "dest_mac": [self.header[layout.DESTINATION].hex(":")],
+            "frames": [f"{low}-{high}" if high > low else str(low) for low, high in ranges],
+        }
+        if rest := self.count - sum(high - low + 1 for low, high in ranges):
+            details["frames_not_listed"] = [str(rest)]
+        return details
+
+
+def _reasons(sequence_step: float, clock_step: float) -> Iterator[Reason]:
+    if sequence_step != 1:
+        yield Reason("sequence_step", f"{sequence_step:+.0f}", "+1")
+    if abs(clock_step) > 0:
+        yield Reason("timestamp_step", f"{clock_step * TICK_S * 1000:+.0f} ms", "0 to one picture")
+
+
+class AvtpSensor:
+    """Takes one input's batches, of any traffic, and gives the reports that each makes due."""
+
+    def __init__(self, watch: Watch, origin: str) -> None:
+        self.watch, self.origin, self.now_us = watch, origin, 0
+        self._judge: Judge | None = None
+        self._steps = Streams(steps_graph(), MOST_STREAMS)
+        self._suspicions: dict[int, _Suspicion] = {}
+
+    def feed(self, frames: Frames) -> list[Incident]:
+        if len(frames.index):
+            self.now_us = int(frames.index["time_us"][-1])
+        self.now_us = frames.now_us or self.now_us
+        found = find_avtp(frames, self.watch.counts)
+        reports = list(self._follow(found)) if found.is_stream.any() else []
+        for stream, suspicion in list(self._suspicions.items()):
+            is_evicted = self._judge and stream not in self._judge.slots.of_id
+            if is_evicted or self.now_us - int(suspicion.last["time_us"]) > _CALM_US:
+                reports += self._end(stream)
+        return reports
+
+    def finish(self) -> list[Incident]:
+        return [report for stream in list(self._suspicions) for report in self._end(stream)]
+
+    def _follow(self, found: AvtpFrames) -> Iterator[Incident]:
+        detector = self.watch.detector
+        if self._judge is None or self._judge.detector is not detector:
+            self._judge = Judge(detector, self.watch.counts)
+        rows = np.flatnonzero(found.is_stream)
+        headers = found.headers if len(rows) == len(found) else found.headers[rows]
+        self.watch.counts["avtp_frames"] += len(rows)
+        scores, classes, slots = self._judge(headers)
+        steps, breaks = self._steps(headers, slots)
+        is_flagged = detector.is_attack[classes]
+        if not (self._suspicions or is_flagged.any()):
+            return
+        if allow := self.watch.allow:
+            places = np.zeros(len(rows), PLACE)
+            places["time_us"] = found.time_us[rows]
+            is_flagged &= ~allow.covers(places, classes, detector.classes)
+        columns = found.numbers[rows] + 1, found.time_us[rows], rows, classes
+        seen = np.rec.fromarrays([*columns, scores, steps, is_flagged, breaks[:, 0]], _SEEN)
+        ids = stream_ids(headers)
+        for stream in sorted({*self._suspicions, *np.unique(ids[is_flagged]).tolist()}):
+            if len(own := np.flatnonzero(ids == stream)):
+                yield from self._follow_stream(stream, np.asarray(seen), own, found)
+
+    def _follow_stream(
+        self, stream: int, seen: Array, own: Array, found: AvtpFrames
+    ) -> Iterator[Incident]:
+        suspicion, is_flagged = self._suspicions.get(stream), seen["is_flagged"][own]
+        last = -1 - suspicion.calm_frames if suspicion else -_CALM_FRAMES_AFTER_INCIDENT
+        near = np.flatnonzero(is_flagged | np.append(last == -1, is_flagged[:-1]))
+        is_apart = (np.diff(near) > _CALM_FRAMES) | (np.diff(seen["time_us"][own[near]]) > _CALM_US)
+        for group in np.split(near, np.flatnonzero(is_apart & is_flagged[near[1:]]) + 1):
+            if not len(group):
+                continue
+            part = seen[own[group]]
+            if suspicion and is_flagged[group[0]]:
+                calm_us = int(part["time_us"][0]) - int(suspicion.last["time_us"])
+                if group[0] - last > suspicion.patience or calm_us > _CALM_US:
+                    yield from self._end(stream)
+            if stream not in self._suspicions:
+                first = part[0].copy()
+                name = self.watch.detector.classes[first["verdict"]]
+                self._suspicions[stream] = _Suspicion(
+                    bytes(found.headers[first["row"]]), name, first, first
+                )
+            suspicion = self._suspicions[stream]
+            suspicion.add(part)
+            last = int(group[is_flagged[group]].max(initial=last))
+            yield from self._if_due(suspicion, int(part["time_us"][-1]))
+        if suspicion:
+            suspicion.calm_frames = len(own) - 1 - last
+            if suspicion.calm_frames > suspicion.patience:
+                yield from self._end(stream)
+
+    def _if_due(self, suspicion: _Suspicion, time_us: int) -> Iterator[Incident]:
+        is_sure = suspicion.breaks >= _BREAKS_TO_CONFIRM or suspicion.count >= _FRAMES_TO_CONFIRM
+        if is_sure and suspicion.count >= _GROWTH_PER_UPDATE * suspicion.reported_count:
+            suspicion.number = suspicion.number or next(_NUMBERS)
+            yield self._report(suspicion, time_us, ended=False)
+
+    def _end(self, stream: int) -> Iterator[Incident]:
+        suspicion = self._suspicions.pop(stream)
+        if suspicion.number:
+            time_us = min(self.now_us, int(suspicion.last["time_us"]) + _CALM_US)
+            yield self._report(suspicion, time_us, ended=True)
+        else:
+            self.watch.counts["avtp_restarts"] += suspicion.breaks
+
+    def _report(self, suspicion: _Suspicion, time_us: int, *, ended: bool) -> Incident:
+        first_us, last_us = int(suspicion.first["time_us"]), int(suspicion.last["time_us"])
+        suspicion.reports, suspicion.reported_count = suspicion.reports + 1, suspicion.count
+        # Some captures have no times, and give every frame the time zero.
+        first, last, due = (moment(us) if last_us else None for us in (first_us, last_us, time_us))
+        return Incident(
+            suspicion.class_name, suspicion.score, suspicion.count, self.origin,
+            int(suspicion.first["number"]), suspicion.reasons, first, last,
+            src_ip=None, src_port=None, dst_ip=None, dst_port=None, protocol="avtp",
+            sources=0, destinations=0, number=suspicion.number, update=suspicion.reports - 1,
+            ended=ended, alerted_at=due, details=suspicion.details(),
+        )  # fmt: skip

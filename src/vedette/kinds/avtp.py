@@ -1,0 +1,95 @@
+"""Automotive Ethernet: AVTP streams, in captures or live."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vedette.detect import Incident
+from vedette.detect.avtp import AvtpSensor, Judge
+from vedette.detect.verdicts import Verdicts
+from vedette.detect.watch import Watch
+from vedette.graph import Detector
+from vedette.sources.avtp import INPUTS, AvtpFrames
+from vedette.sources.avtp.frames import stream_ids
+from vedette.sources.avtp.recordings import labelled_inputs, read_batches
+from vedette.sources.inputs import Stream
+from vedette.sources.labelling import Labels
+from vedette.sources.packets import Interface, read_frames
+from vedette.sources.reading import Reading
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from vedette.learn.results import Training
+    from vedette.learn.task import Task
+
+
+def _batches(
+    stream: Stream, labels: Labels | None
+) -> "Iterator[tuple[AvtpFrames, pl.Series | None]]":
+    import polars as pl
+
+    for batch in read_batches(stream, labels):
+        yield batch.frames, labels and pl.Series("label", labels.names).gather(batch.labels)
+
+
+def _inputs(reading: Reading) -> list[tuple[Stream, Labels | None]]:
+    if reading.labelled:
+        return [*labelled_inputs(reading)]
+    return [(stream, None) for stream in reading.streams]
+
+
+def _context(found: AvtpFrames) -> "pl.DataFrame":
+    import polars as pl
+
+    ids, places = np.unique(stream_ids(found.headers), return_inverse=True)
+    names = pl.Series([f"0x{stream:016x}" for stream in ids.tolist()]).gather(places)
+    return pl.DataFrame({"frame": found.numbers + 1, "stream_id": names})
+
+
+def features(reading: Reading) -> Iterator["pl.DataFrame"]:
+    """The bytes that a model reads. All that it works out from them is in its graph."""
+    import polars as pl
+
+    for each in _inputs(reading):
+        for found, labels in _batches(*each):
+            frame = _context(found).with_columns(time_us=found.time_us)
+            frame = frame.hstack(
+                pl.from_numpy(found.headers, [e.name for e in INPUTS], orient="row")
+            )
+            yield frame if labels is None else frame.with_columns(labels)
+
+
+def verdicts(reading: Reading, detector: Detector) -> Iterator[Verdicts]:
+    """A control frame belongs to no stream, and is benign with a score of 0."""
+    judge, benign = Judge(detector, Counter()), int(detector.is_attack.argmin())
+    for stream, own_labels in _inputs(reading):
+        judge.restart()
+        for found, labels in _batches(stream, own_labels):
+            scores, classes = (
+                np.zeros(len(found), np.float32),
+                np.full(len(found), benign, np.int32),
+            )
+            rows = found.is_stream
+            scores[rows], classes[rows], _ = judge(found.headers[rows])
+            context = None if own_labels else _context(found)
+            yield Verdicts(
+                stream.name, found.headers.astype(np.float32), scores, classes, labels, context
+            )
+
+
+def incidents(reading: Reading, watch: Watch) -> Iterator[Incident]:
+    live = [Interface(reading.interface, reading.bpf)] if reading.interface else []
+    for source in live or reading.streams:
+        sensor = AvtpSensor(watch, source.name)
+        for frames in read_frames(source, watch.stop, watch.counts):
+            yield from sensor.feed(frames)
+        yield from sensor.finish()
+
+
+def train(reading: Reading, task: "Task") -> "Training":
+    from vedette.learn.avtp.run import train
+
+    return train(reading, task)

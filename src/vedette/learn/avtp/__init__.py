@@ -1,0 +1,1 @@
+"""Training on AVTP streams: causal models of single frames, and the paper's windowed networks."""

@@ -1,0 +1,35 @@
+"""Where IEEE 1722's fields lie in an Ethernet frame with one VLAN tag."""
+
+ETHER_TYPE = 0x22F0
+VLAN_TYPE = 0x8100
+HEADER_BYTES = 58  # what a model reads: as far as the first MPEG-TS packet's continuity counter
+
+DESTINATION = slice(0, 6)
+SOURCE = slice(6, 12)
+TAG_AND_TYPE = slice(12, 18)
+SUBTYPE = 18
+FLAGS = 19
+SEQUENCE = 20
+STREAM_ID = slice(22, 30)
+TIMESTAMP = slice(30, 34)
+DATA_LENGTH = slice(38, 40)
+# The rest is IEC 61883's: its 1394 and CIP headers, then source packets of a time and MPEG-TS.
+PACKET_TAG = 40
+CIP_FLAGS = 44
+BLOCK_COUNT = 45
+SOURCE_TIMESTAMP = slice(50, 54)
+UNIT_START = 55
+PID_LOW = 56
+CONTINUITY = 57
+
+# Values of SUBTYPE. From FIRST_CONTROL on, a frame has no sequence number where streams have it.
+IEC_61883, AAF, CVF, CRF = 0x00, 0x02, 0x03, 0x04
+FIRST_CONTROL = 0x80
+
+# Bits of FLAGS, and one of CIP_FLAGS.
+STREAM_ID_VALID, MEDIA_RESTART, TIMESTAMP_VALID = 0x80, 0x08, 0x01
+HAS_SOURCE_PACKETS = 0x04
+
+CIP_BYTES = 8
+SOURCE_PACKET_BYTES = 192
+INJECTED = "injected"  # the attack class

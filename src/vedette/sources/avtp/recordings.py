@@ -1,0 +1,123 @@
+"""Whole inputs as batches of AVTP frames, with their labels if asked."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from threading import Event
+
+import numpy as np
+
+from vedette.errors import VedetteError
+from vedette.graph import Array
+from vedette.sources.avtp import layout
+from vedette.sources.avtp.frames import AvtpFrames, find_avtp, stream_ids
+from vedette.sources.inputs import Stream, open_streams
+from vedette.sources.labelling import Labels, labels_of
+from vedette.sources.labels import BENIGN
+from vedette.sources.packets import Frames, is_capture, read_frames
+from vedette.sources.reading import Reading
+
+_MAGIC_BYTES = 16
+_KEY = np.dtype((np.void, layout.HEADER_BYTES - layout.SUBTYPE))
+
+
+@dataclass(frozen=True)
+class Batch:
+    frames: AvtpFrames
+    labels: Array | None  # indices into the names of the input's `Labels`
+
+
+@dataclass(frozen=True)
+class Recorded:
+    """Frames held in memory."""
+
+    headers: Array
+    injected: Array
+
+    @classmethod
+    def of(cls, frames: Array, labels: Array) -> "Recorded":
+        """From whole frames with one VLAN tag, and labels of which 0 is benign."""
+        return cls(frames[:, : layout.HEADER_BYTES].copy(), labels > 0)
+
+    def __len__(self) -> int:
+        return len(self.headers)
+
+    def __getitem__(self, rows: slice | Array) -> "Recorded":
+        return Recorded(self.headers[rows], self.injected[rows])
+
+
+class Replayed(Labels):
+    """The public data set's rule: a frame is injected if it equals one in a capture of those that
+    were replayed. Addresses, tags and checksums are left out, as captures differ in them."""
+
+    def __init__(self, capture: Stream) -> None:
+        super().__init__([BENIGN, layout.INJECTED], (), capture.name)
+        self.bodies: dict[bytes, set[bytes]] = {}
+        for frames in read_frames(capture, Event(), Counter()):
+            found = find_avtp(frames, Counter())
+            for key, start, end in zip(_keys(found), found.starts, found.ends, strict=True):
+                self.bodies.setdefault(bytes(key), set()).add(frames.data[start:end].tobytes())
+        if not self.bodies:
+            raise VedetteError(f"{capture.name}: has no AVTP frames to label by")
+        self.keys = np.array(list(self.bodies), _KEY)
+
+    def marks(self, frames: Frames, found: AvtpFrames) -> Array:
+        keys, marks = _keys(found), np.zeros(len(found), np.int64)
+        for row in np.flatnonzero(np.isin(keys, self.keys)):
+            body = frames.data[found.starts[row] : found.ends[row]].tobytes()
+            # The shorter lacks the checksum, or was cut by a snap length.
+            others = self.bodies[bytes(keys[row])]
+            marks[row] = any(body.startswith(other) or other.startswith(body) for other in others)
+        return marks
+
+
+def _keys(found: AvtpFrames) -> Array:
+    return found.headers[:, layout.SUBTYPE :].view(_KEY)[:, 0]
+
+
+def labelled_inputs(reading: Reading, *, required: bool = True) -> list[tuple[Stream, Labels]]:
+    """A capture of replayed frames is no input, even if it lies in the folder of inputs."""
+    if reading.labels and reading.labels.is_file():
+        capture = next(open_streams([reading.labels]))
+        if is_capture(capture.head(_MAGIC_BYTES)):
+            inputs = [
+                s for s in reading.streams if not (s.file and s.file.samefile(reading.labels))
+            ]
+            replayed = Replayed(capture)
+            return [(stream, replayed) for stream in inputs or reading.streams]
+    return list(zip(reading.streams, labels_of(reading, required=required), strict=True))
+
+
+def read_batches(stream: Stream, labels: Labels | None = None) -> Iterator[Batch]:
+    counts, total = Counter[str](), 0
+    for frames in read_frames(stream, Event(), counts):
+        if not (found := find_avtp(frames, counts)):
+            continue
+        total += len(found)
+        if isinstance(labels, Replayed):
+            yield Batch(found, labels.marks(frames, found))
+        else:
+            places = np.rec.fromarrays([found.time_us], names="time_us")
+            yield Batch(found, labels and labels.of(places, found.numbers))
+    if not total:
+        raise VedetteError(f"{stream.name}: has no AVTP frames among {counts['packets']:,} packets")
+    if labels:
+        labels.finish(counts["packets"])
+
+
+def read_whole(stream: Stream, labels: Labels) -> Recorded:
+    """The frames of all its streams together, in the order of the capture."""
+    headers, injected = [], []
+    for batch in read_batches(stream, labels):
+        assert batch.labels is not None
+        kept = batch.frames.is_stream
+        headers.append(batch.frames.headers[kept])
+        injected.append(batch.labels[kept] >= len(labels.benign))
+    return Recorded(np.concatenate(headers), np.concatenate(injected))
+
+
+def by_stream(frames: Recorded) -> list[Recorded]:
+    ids = stream_ids(frames.headers)
+    order = np.argsort(ids, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(ids[order])) + 1)
+    return [frames[rows] for rows in parts if len(rows)]
