@@ -59,7 +59,8 @@ def _advance_clock(state: Record, time_us: int) -> None:
     time_us = min(max(time_us, -_LATEST_US), _LATEST_US)
     earliest = state.clock_us - _REORDERING_US
     own, other = time_us + state.offset_us, time_us + state.other_offset_us
-    if other >= earliest and (own < earliest or other < own):
+    is_jump = abs(own - state.clock_us) > _REORDERING_US
+    if is_jump and other >= earliest and (own < earliest or other < own):
         state.offset_us, state.other_offset_us = state.other_offset_us, state.offset_us
     elif own < earliest:
         state.offset_us, state.other_offset_us = state.clock_us - time_us, state.offset_us
@@ -122,8 +123,9 @@ def meter_packets(
         for at in range(len(packets)):
             keys[at] = flow_key(index, packets[at])
     while True:
-        at, is_full = state.next_packet, not recent.has_room(index, 1)
+        at = state.next_packet
         is_done = at == len(packets)
+        is_full = not is_done and not recent.has_room(index, 1)
         if not is_done or now_us != NEVER:
             _advance_clock(state, now_us if is_done else packets[at].time_us)
         # Only flows of the young generation may be waiting.

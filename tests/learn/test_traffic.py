@@ -1,0 +1,117 @@
+import json
+import lzma
+import struct
+import subprocess
+import sys
+
+import pytest
+
+import vedette
+from tests.sources.flows import capture, connection, scan
+from vedette.cli import run
+
+CAMERA, SENSOR, STRANGER, HUB = "10.0.0.5", "10.0.0.6", "10.0.0.77", "10.0.0.2"
+
+
+def polls(src, every_s, count, *, at=0, dst=HUB, port=502):
+    return [
+        frame
+        for n in range(count)
+        for frame in connection(at + n * every_s, src=src, dst=dst, ports=(33_000 + n, port))
+    ]
+
+
+@pytest.fixture(scope="module")
+def ordinary(tmp_path_factory):
+    frames = sorted(polls(CAMERA, 0.5, 1200) + polls(SENSOR, 15, 40))
+    return capture(tmp_path_factory.mktemp("ordinary") / "a.pcap", frames)
+
+
+@pytest.fixture(scope="module")
+def baselines(ordinary):
+    vedette.train(ordinary, benign_only=True).save(path := ordinary.with_suffix(".vdt"))
+    return vedette.load(path)
+
+
+@pytest.mark.parametrize(
+    ("frames", "reason"),
+    [
+        (polls(CAMERA, 0.4, 300), None),
+        (polls(SENSOR, 0.5, 300), f"for {SENSOR} to local tcp/502"),  # the camera's usual rate
+        (polls(STRANGER, 0.5, 300), None),  # within the shared baseline
+        (polls(STRANGER, 0.02, 900), "for any to local tcp/502"),
+        (polls(STRANGER, 15, 10, dst="93.184.216.34", port=443), None),
+        (polls(SENSOR, 15, 10, port=23), f"new for {SENSOR} to local"),
+        (polls(SENSOR, 15, 10, dst="93.184.216.34", port=6667), f"new for {SENSOR} to remote"),
+        (polls(HUB, 15, 10, dst=SENSOR), f"new for {HUB} to local"),  # it only ever served
+        (polls(SENSOR, 15, 1, port=23), None),  # a stray
+    ],
+    ids=range(9),
+)
+def test_each_device_is_held_to_its_own_habits(baselines, tmp_path, frames, reason):
+    found = list(vedette.detect(capture(tmp_path / "b.pcap", frames), model=baselines))
+    assert [reason in str(incident.reasons[0]) for incident in found] == [True] * bool(reason)
+
+
+def test_baselines_are_learnt_and_used_without_polars_or_the_training_libraries(ordinary):
+    program = (
+        "import sys, vedette; sys.modules.update(dict.fromkeys(sys.argv[2:]));"
+        "model = vedette.train(sys.argv[1], benign_only=True);"
+        "sys.exit(len(list(vedette.detect(sys.argv[1], model=model))))"
+    )
+    absent = "polars", "torch", "lightgbm", "sklearn"
+    assert subprocess.run([sys.executable, "-c", program, ordinary, *absent]).returncode == 0
+
+
+def test_many_devices_fit_a_small_budget_with_the_busiest_kept(tmp_path):
+    frames = [f for n in range(60) for f in polls(f"10.0.1.{n}", 1, 21 + n, port=1000 + n % 3)]
+    path = capture(tmp_path / "a.pcap", sorted(frames))
+    model = vedette.train(path, benign_only=True, max_size="6KB")
+    devices = {habit.split()[0] for habit in model.inputs[-1].vocabulary}
+    assert model.size_bytes <= 6 * 1024 and "10.0.1.59" in devices and "10.0.1.0" not in devices
+    assert not list(vedette.detect(path, model=model))
+
+
+def test_training_from_folders_holds_out_whole_captures_and_finds_the_class(tmp_path, capsys):
+    for n in range(5):
+        capture(tmp_path / f"data/normal/{n}.pcap", polls(CAMERA, 1 + n, 60))
+        capture(tmp_path / f"data/knock/{n}.pcap", scan(0, range(1, 61), 0.1 * (1 + n)))
+    trained = vedette.train(tmp_path / "data", family="tree", report=tmp_path / "report.html")
+    assert sorted(trained.training.validation.labels) == [0] * 60 + [1] * 60
+    trained.save(model := tmp_path / "m.vdt")
+    new = capture(tmp_path / "new.pcap", sorted(polls(SENSOR, 2, 20) + scan(3, range(100, 130))))
+    assert [(i.class_name, i.count) for i in vedette.detect(new, model=model)] == [("knock", 30)]
+    (rules := tmp_path / "rules.csv").write_text("src_port,label\n55555,knock")
+    assert run(["evaluate", str(new), "-m", str(model), "--labels", str(rules), "--json"]) == 0
+    figures = json.loads(capsys.readouterr().out)
+    assert (figures["rows"], figures["accuracy"]) == (50, 1)
+
+
+@pytest.mark.parametrize(
+    "name", ["blink-cam-01", "blink-cam-02", "lockly-hub-01", "ultraloq-hub-01"]
+)
+def test_three_days_of_a_real_device_keep_its_other_days_quiet(shared, tmp_path, name):
+    data = lzma.decompress((shared / f"captures/benign/fit-iot-2021/{name}.pcap.xz").read_bytes())
+    at, (start,) = 24, struct.unpack_from("<I", data, 24)
+    while (header := struct.unpack_from("<III", data, at))[0] < start + 3 * 86_400:
+        at += 16 + header[2]
+    (early := tmp_path / "early.pcap").write_bytes(data[:at])
+    (late := tmp_path / "late.pcap").write_bytes(data[:24] + data[at:])
+    assert len(list(vedette.detect(late, model=vedette.train(early, benign_only=True)))) <= 1
+
+
+def test_mqtt_baselines_find_guessing_and_slowite_and_leave_new_sensors_alone(shared):
+    folder = shared / "captures/labelled/mqttset"
+    model = vedette.train(folder / "benign-5mb-train.pcap.xz", benign_only=True)
+    for name, count in {"bruteforce": 1, "slowite": 1, "benign-5mb-test": 0}.items():
+        assert len(list(vedette.detect(next(folder.glob(f"{name}.*")), model=model))) == count
+
+
+def test_modbus_baselines_find_the_compromised_unit_and_nothing_else(shared):
+    folder = shared / "captures/labelled/modbus-cset2016"
+    known, labels = sorted(folder.glob("send_a_fake_command*"))
+    model = vedette.train(known, labels=labels, benign_only=True)
+    for name in ("characterization", "moving_two_files"):
+        found = vedette.detect(next(folder.glob(f"{name}*.xz")), model=model)
+        assert [incident.src_ip for incident in found] == ["192.168.1.101"]
+    assert not list(vedette.detect(known, model=model))
