@@ -20,13 +20,31 @@ from vedette.sources.thinning import cap_per_group, lowest_ranked
 
 # A flood gives thousands of near-equal looks. Past this many flows they are sampled, by the rate
 # alone and whatever their label, so the odds of attack at each rate stay as they were.
-_FLOWS_KEPT_WHOLE = 100
+_FLOWS_KEPT_WHOLE = 50
 _RATES = [COLUMNS[f"{scope}_flows_10s"] for scope in ("pair", "src_service", "dst_service")]
+
+BUILT_IN = "builtin"  # for --features: the few that the built-in detector reads, all of them logged
+_OF_BUILT_IN = """
+    is_tcp is_udp is_icmp is_arp to_group opens_with_syn opens_as_reply progressed refused closed
+    to_terminal_port to_web_port to_dns_port to_traceroute_port
+    from_well_known_port from_amplifier_port
+    duration_s out_packets in_packets out_payload_bytes in_payload_bytes out_mean_bytes
+    arp_announces arp_rival_age_s arp_changes_100s arp_unasked_10s arp_unasked_100s
+    arp_mac_addresses_100s
+    pair_ports_1s pair_ports_10s pair_ports_100s pair_stalled_share_100s pair_refused_share_100s
+    src_service_hosts_10s src_service_hosts_100s src_service_flows_100s
+    src_service_stalled_share_100s
+    dst_flows_10s dst_stalled_share_10s
+    dst_service_flows_1s dst_service_flows_10s dst_service_sources_10s dst_service_packets_1s
+    dst_service_stalled_share_10s dst_service_reply_share_10s
+    channel_flows_100s channel_open_100s channel_packets_1s
+""".split()  # noqa: SIM905
 
 
 def choose_inputs(reading: Reading, options: TableOptions) -> list[Input]:
     logged = [name for name in FEATURES if name not in PACKETS_ONLY]
-    asked = [n for name in options.features for n in (logged if name == LOGGED else [name])]
+    sets = {LOGGED: logged, BUILT_IN: _OF_BUILT_IN}
+    asked = [each for name in options.features for each in sets.get(name, [name])]
     if unknown := [name for name in (*asked, *options.drop) if name not in FEATURES]:
         raise VedetteError(f"there is no feature {unknown[0]!r}; `vedette features` shows them")
     names = dict.fromkeys(asked or (FEATURES if are_captures(reading) else logged))

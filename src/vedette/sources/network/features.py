@@ -33,7 +33,7 @@ _OF_FLOW = """
     is_tcp is_udp is_icmp is_arp to_group same_network
     opens_with_syn opens_as_reply odd_flags progressed refused closed first_look
     to_well_known_port to_ephemeral_port to_login_port to_web_port to_dns_port
-    from_well_known_port from_amplifier_port
+    to_terminal_port to_traceroute_port from_well_known_port from_amplifier_port
     duration_s out_packets in_packets out_bytes in_bytes out_payload_bytes in_payload_bytes
     out_mean_bytes in_mean_bytes new_out_packets new_in_packets new_out_bytes new_in_bytes
     arp_announces arp_rival_age_s arp_changes_100s arp_unasked_10s arp_unasked_100s
@@ -118,6 +118,8 @@ def _describe_kind(look: Record, row: Record) -> None:
     row.to_well_known_port = 0 < dst < ports.FIRST_REGISTERED_PORT
     row.to_ephemeral_port = dst >= ports.FIRST_EPHEMERAL_PORT
     row.to_login_port = protocol == TCP and ports.is_kind(dst, ports.LOGIN)
+    row.to_terminal_port = protocol == TCP and ports.is_kind(dst, ports.TERMINAL)
+    row.to_traceroute_port = protocol == UDP and ports.is_kind(dst, ports.TRACEROUTE)
     row.to_web_port = ports.is_kind(dst, ports.WEB)
     row.to_dns_port = dst == ports.DNS_PORT
     row.from_well_known_port = 0 < src < ports.FIRST_REGISTERED_PORT
