@@ -72,6 +72,15 @@ def test_a_truncated_log_is_read_again_even_if_it_has_outgrown_its_old_size(path
     assert log.ports() == [3, 4, 5]
 
 
+def test_a_clock_that_is_set_back_does_not_make_every_later_look_late(path):
+    path.touch()
+    log, clocks_s = Follower(path), []
+    for time_s in (9000, 8700, 1000, 1010):
+        append(path, objects(conn(ts=time_s)))
+        clocks_s += list(next(log.batches)[1]["look_clock_us"] // 10**6)
+    assert clocks_s == [9000, 8700, 9000 + 86_400, 9010 + 86_400]
+
+
 def test_a_folder_s_other_logs_are_passed_over_and_stopping_takes_the_last_lines(path, caplog):
     caplog.set_level("INFO", "vedette")
     path.write_text(header())

@@ -20,7 +20,8 @@ class Sorter:
         self._slots = np.arange(capacity)  # those in use come first
         self._clocks = np.empty(capacity, np.int64)  # in the order of the slots
         self._held = 0
-        self.typical_clock_us = 0  # of what was held at the latest release
+        # At the latest release: the middle of what was held, and the last of what was let go.
+        self.typical_clock_us = self.last_clock_us = 0
 
     def add(self, looks: Array) -> Iterator[Array]:
         """Yields the earliest looks, when there is no more room."""
@@ -41,7 +42,7 @@ class Sorter:
         held, self._held = self._held, self._held - count
         order = np.argsort(self._clocks[:held], kind="stable")
         slots, clocks = self._slots[order], self._clocks[order]
-        self.typical_clock_us = int(clocks[held // 2])
+        self.typical_clock_us, self.last_clock_us = int(clocks[held // 2]), int(clocks[count - 1])
         self._slots[:held], self._clocks[:held] = np.roll(slots, -count), np.roll(clocks, -count)
         for start in range(0, count, BATCH_LOOKS):
             yield self._pool.take(slots[start : min(count, start + BATCH_LOOKS)])

@@ -26,6 +26,7 @@ _POLL_S = 0.2
 _FLOWS_AT_ONCE = 4096  # their looks then fit in the cache
 _MOST_BLOCKS_AFTER_STOP = 2
 _UNRELATED_GAP_US = 86_400 * SECOND_US
+_LONGEST_EXPIRY_US = 1200 * SECOND_US  # twice the longest timeout in Suricata's stock settings
 _USUAL_NAME = re.compile(r"(conn|eve)\b")
 _NOT_A_RECORD = "is not a whole record of Zeek's or Suricata's"
 
@@ -61,7 +62,7 @@ class Reader:
         self._stop, self._counts, self._sorter = stop, counts, Sorter()
         self._flows, self._complaint = 0, ""
         self._offset_us = 0  # from a log's time to the clock
-        self._clock_us: int | None = None
+        self._clock_us = 0
         self._is_new_input = False
 
     def read(self, streams: Sequence[Stream], follow: bool) -> Batches:
@@ -143,12 +144,19 @@ class Reader:
         yield from ((source.name, looks) for looks in batches)
 
     def _on_clock(self, looks: Array) -> Array:
-        """A log that mostly lies before the end of the last is unrelated, and is put well after."""
-        typical_us = self._sorter.typical_clock_us + self._offset_us
-        if self._is_new_input and self._clock_us and typical_us < self._clock_us - SECOND_US:
+        """Late looks count for little, so time that runs back is taken for a later day's.
+
+        A new log does that if it lies mostly before the end of the last one. Within a log, it takes
+        more than expiry can explain: a clock that was set back, or one line dated far ahead.
+        """
+        if self._is_new_input:
+            time_us, slack_us = self._sorter.typical_clock_us, SECOND_US
+        else:
+            time_us, slack_us = self._sorter.last_clock_us, _LONGEST_EXPIRY_US
+        if time_us + self._offset_us < self._clock_us - slack_us:
             self._offset_us = self._clock_us + _UNRELATED_GAP_US - int(looks["look_clock_us"][0])
         self._is_new_input = False
         looks["look_clock_us"] += self._offset_us
         looks["last_clock_us"] += self._offset_us
-        self._clock_us = int(looks["look_clock_us"][-1])
+        self._clock_us = max(self._clock_us, int(looks["look_clock_us"][-1]))
         return looks
