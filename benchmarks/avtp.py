@@ -38,7 +38,7 @@ def follows_previous(stream: Recorded) -> Array:
 
 
 def follows_accepted(stream: Recorded) -> Array:
-    """The stronger rule: rejected frames are ignored, a few may be lost, and it finds its place again."""
+    """The stronger rule. It ignores rejected frames, allows for loss, and finds its place again."""
     numbers = stream.headers[:, layout.SEQUENCE].tolist()
     flags, last, rejected = [], numbers[0] - 1, 0
     for number in numbers:
@@ -57,7 +57,7 @@ def figures(streams: list[Recorded]) -> Iterator[str]:
 
 
 def has_incident(path: Path) -> bool:
-    return any(True for _ in vedette.detect(path))
+    return any(True for _ in vedette.detect(path, model=vedette.Model(MODEL)))
 
 
 def attacked(

@@ -115,7 +115,9 @@ def reproduce(
         notes.append(
             f"Quick setting: {schedule.epochs} epochs of {schedule.epoch_windows:,} windows."
         )
-    log.info("%s", "\n".join(notes) + "\nThis takes days on a CPU; see --quick." * (not is_quick))
+    else:
+        log.info("The paper's full protocol takes days on a CPU; --quick takes minutes.")
+    log.info("%s", " ".join(notes))
     is_cut = is_quick and not data.is_generated
     test = _Test(
         automotive_data.stretches(data.test) if is_cut else data.test, balanced=data.is_generated
@@ -172,7 +174,8 @@ def reproduce(
         rows = _beside(
             "Model", MODELS, [_figures(real(graph)) for graph in graphs], PUBLISHED_MODELS
         )
-        note = f"NOT COMPARABLE: {len(real.rows):,} windows, {real.truth[real.rows].mean():.0%} of them attacks."
+        share = real.truth[real.rows].mean()
+        note = f"NOT COMPARABLE: {len(real.rows):,} windows, {share:.0%} of them attacks."
         yield Section("The same models on the real captures in the folder", [note], rows)
     counts = [network.parameter_count for network in (teacher, pruned, pruned, *students)]
     yield from _costs(graphs, counts, data.test[0], watts)

@@ -1,9 +1,4 @@
-"""From flagged frames to incidents.
-
-A talker that restarts looks just like the start of a replay, and its first frames may be flagged.
-But a restart breaks the stream once, and an injection at least twice: going in and coming out.
-So flagged frames are held back until the second break.
-"""
+"""From flagged frames to incidents. They are held back until the `evidence` rules out a restart."""
 
 import itertools
 from collections.abc import Iterator
@@ -12,19 +7,19 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vedette.compiler import Streams
+from vedette.detect.avtp.evidence import ENOUGH, evidence_graph
 from vedette.detect.avtp.judge import MOST_STREAMS, Judge
 from vedette.detect.explain import Reason
 from vedette.detect.incident import Incident, moment
 from vedette.detect.watch import Watch
 from vedette.graph import Array
 from vedette.sources.avtp import AvtpFrames, find_avtp, layout
-from vedette.sources.avtp.counters import TICK_S, steps_graph
+from vedette.sources.avtp.counters import TICK_S
 from vedette.sources.avtp.frames import stream_ids
 from vedette.sources.packets import Frames
 from vedette.sources.places import PLACE
 
-_BREAKS_TO_CONFIRM = 2
-_FRAMES_TO_CONFIRM = 1024  # however few the breaks
+_FRAMES_TO_CONFIRM = 1024  # however little the evidence
 # So many of its stream's frames with none flagged end a suspicion, and an incident.
 _CALM_FRAMES, _CALM_FRAMES_AFTER_INCIDENT = 256, 20_000
 _CALM_US = 30_000_000
@@ -34,7 +29,7 @@ _NUMBERS = itertools.count(1)
 
 _SEEN = np.dtype(
     [(name, "i8") for name in ("number", "time_us", "row", "verdict")]
-    + [("score", "f4"), ("steps", "f4", 2), ("is_flagged", "?"), ("is_break", "?")]
+    + [("score", "f4"), ("steps", "f4", 2), ("is_flagged", "?"), ("evidence", "u1")]
 )
 
 
@@ -48,7 +43,7 @@ class _Suspicion:
     last: np.void
     score: float = 0
     count: int = 0
-    breaks: int = 0
+    evidence: int = 0
     calm_frames: int = 0
     reasons: tuple[Reason, ...] = ()
     ranges: list[list[int]] = field(default_factory=list)  # of packet numbers, from 1
@@ -62,8 +57,8 @@ class _Suspicion:
 
     def add(self, seen: Array) -> None:
         """Flagged frames, and those that come right after one."""
-        breaks, flagged = np.flatnonzero(seen["is_break"]), seen[seen["is_flagged"]]
-        self.breaks += len(breaks)
+        breaks, flagged = np.flatnonzero(seen["evidence"]), seen[seen["is_flagged"]]
+        self.evidence += int(seen["evidence"].sum())
         if len(breaks) and not self.reasons:
             self.reasons = tuple(_reasons(*seen["steps"][breaks[0]]))
         if not len(flagged):
@@ -79,7 +74,7 @@ class _Suspicion:
     def details(self) -> dict[str, list[str]]:
         ranges = self.ranges[:_MOST_RANGES]
         details = {
-            "stream_id": [self.header[layout.STREAM_ID].hex()],
+            "stream_id": ["0x" + self.header[layout.STREAM_ID].hex()],
             "src_mac": [self.header[layout.SOURCE].hex(":")],
             "dest_mac": [self.header[layout.DESTINATION].hex(":")],
             "frames": [f"{low}-{high}" if high > low else str(low) for low, high in ranges],
@@ -102,7 +97,7 @@ class AvtpSensor:
     def __init__(self, watch: Watch, origin: str) -> None:
         self.watch, self.origin, self.now_us = watch, origin, 0
         self._judge: Judge | None = None
-        self._steps = Streams(steps_graph(), MOST_STREAMS)
+        self._evidence = Streams(evidence_graph(), MOST_STREAMS)
         self._suspicions: dict[int, _Suspicion] = {}
 
     def feed(self, frames: Frames) -> list[Incident]:
@@ -128,8 +123,8 @@ class AvtpSensor:
         headers = found.headers if len(rows) == len(found) else found.headers[rows]
         self.watch.counts["avtp_frames"] += len(rows)
         scores, classes, slots = self._judge(headers)
-        steps, breaks = self._steps(headers, slots)
         is_flagged = detector.is_attack[classes]
+        steps, evidence = self._evidence(np.column_stack([headers, is_flagged]), slots)
         if not (self._suspicions or is_flagged.any()):
             return
         if allow := self.watch.allow:
@@ -137,7 +132,7 @@ class AvtpSensor:
             places["time_us"] = found.time_us[rows]
             is_flagged &= ~allow.covers(places, classes, detector.classes)
         columns = found.numbers[rows] + 1, found.time_us[rows], rows, classes
-        seen = np.rec.fromarrays([*columns, scores, steps, is_flagged, breaks[:, 0]], _SEEN)
+        seen = np.rec.fromarrays([*columns, scores, steps, is_flagged, evidence[:, 0]], _SEEN)
         ids = stream_ids(headers)
         for stream in sorted({*self._suspicions, *np.unique(ids[is_flagged]).tolist()}):
             if len(own := np.flatnonzero(ids == stream)):
@@ -174,7 +169,7 @@ class AvtpSensor:
                 yield from self._end(stream)
 
     def _if_due(self, suspicion: _Suspicion, time_us: int) -> Iterator[Incident]:
-        is_sure = suspicion.breaks >= _BREAKS_TO_CONFIRM or suspicion.count >= _FRAMES_TO_CONFIRM
+        is_sure = suspicion.evidence >= ENOUGH or suspicion.count >= _FRAMES_TO_CONFIRM
         if is_sure and suspicion.count >= _GROWTH_PER_UPDATE * suspicion.reported_count:
             suspicion.number = suspicion.number or next(_NUMBERS)
             yield self._report(suspicion, time_us, ended=False)
@@ -184,8 +179,8 @@ class AvtpSensor:
         if suspicion.number:
             time_us = min(self.now_us, int(suspicion.last["time_us"]) + _CALM_US)
             yield self._report(suspicion, time_us, ended=True)
-        else:
-            self.watch.counts["avtp_restarts"] += suspicion.breaks
+        elif suspicion.evidence:
+            self.watch.counts["avtp_restarts"] += 1
 
     def _report(self, suspicion: _Suspicion, time_us: int, *, ended: bool) -> Incident:
         first_us, last_us = int(suspicion.first["time_us"]), int(suspicion.last["time_us"])

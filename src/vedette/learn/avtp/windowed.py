@@ -34,7 +34,7 @@ def trained(
 def fit(
     train: list[Recorded], validation: list[Recorded], options: TrainOptions
 ) -> tuple[Graph, str]:
-    """The graph and its name. A student learns from the teacher, unless another or none is named."""
+    """The graph and its name. A student learns from cnn-teacher unless told otherwise."""
     learning, seed = windows_of(train), options.seed
     judging = windows_of(validation).sample(CHECKED_WINDOWS * options.effort, seed)
     schedule = replace(QUICK, epochs=options.epochs or QUICK.epochs * options.effort)

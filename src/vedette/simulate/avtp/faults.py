@@ -10,7 +10,7 @@ from vedette.sources.avtp import layout
 
 
 def with_restarts(talker: Talker, count: int, restarts: int, random: Generator) -> Traffic:
-    """After a silence the clock is anywhere, or where it last began. Counters mostly start again, but need not."""
+    """After a silence the clock is anywhere, or where it last began. Counters mostly reset."""
     edges = np.unique([0, *random.integers(count, size=restarts), count])
     if random.random() < 0.2:
         talker = replace(talker, first_ns=int(random.integers(2**32)))

@@ -36,7 +36,7 @@ def scene(
     if attack:
         calm = random.choice(
             [random.uniform(0, 0.8 * frames), log_uniform(random, 1, 50), -lead_in / 2],
-            p=[0.8, 0.15, 0.05],
+            p=[0.7, 0.15, 0.15],
         )
         start = min(lead_in + int(calm), len(traffic) - 1)
         stop = min(start + int(log_uniform(random, 1, 20) * frames / 10) + 1, len(traffic))

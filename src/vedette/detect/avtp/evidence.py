@@ -1,0 +1,49 @@
+"""How strongly a stream's counters say that its flagged frames were injected.
+
+A talker that restarts looks just like the start of a replay, and its first frames may be flagged.
+But a restart breaks the stream and carries on from there. After an injection the stream comes back
+to where it was, or breaks again and again.
+"""
+
+from functools import cache
+
+import numpy as np
+
+from vedette.graph import Graph
+from vedette.graph.signals import Memory, Signal, fill, maximum, record, trace, where
+from vedette.sources.avtp.counters import PERIODS, TICK_S, counters, shortest_way
+from vedette.sources.avtp.layout import HEADER_BYTES
+
+ENOUGH = 4
+_FOR_A_BREAK, _FOR_A_LOOP, _FOR_A_RETURN = 1, 3, ENOUGH
+# The steps of the two counters that a few lost or swapped frames can explain.
+_LEAST, _MOST = (-3, -0.1 / TICK_S), (32, 0.5 / TICK_S)
+_MOST_LOST_ON_RETURN = 3
+
+
+def _breaks(steps: Signal) -> Signal:
+    return (steps < _LEAST) | (steps > _MOST)
+
+
+@cache
+def evidence_graph() -> Graph:
+    """From a frame's bytes and whether it is flagged: its counters' steps, and its evidence."""
+    frame = record(HEADER_BYTES + 1)
+    now, is_flagged = counters(frame), frame[HEADER_BYTES]
+    last, trusted = Memory([np.nan] * 2), Memory([np.nan] * 2)
+    landing, flagged_run = Memory(np.nan), Memory(0)
+    steps, from_trusted = (shortest_way(now - mark, PERIODS) for mark in (last, trusted))
+    is_break = _breaks(steps).sum() > 0
+
+    # An attacker in the path renumbers the genuine frames, which leaves only the clock to return.
+    is_renumbered = (from_trusted[0] - flagged_run) % PERIODS[0] == 1
+    is_next = (from_trusted[0] > 0) & (from_trusted[0] <= 1 + _MOST_LOST_ON_RETURN)
+    returns = (flagged_run > 0) & (is_next | is_renumbered) & ~_breaks(from_trusted)[1]
+    weight = maximum(returns * _FOR_A_RETURN, where(now[1] == landing, _FOR_A_LOOP, _FOR_A_BREAK))
+
+    # Where few frames have a clock, the old one would show the same break a second time.
+    latest = last.becomes(where(is_break, now, fill(now, last)))
+    trusted.becomes(where(is_flagged, trusted, latest))
+    landing.becomes(where(is_break, now[1], landing))
+    flagged_run.becomes((flagged_run % PERIODS[0] + 1) * is_flagged)
+    return trace(steps, is_break * weight)
