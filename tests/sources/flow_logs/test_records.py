@@ -202,9 +202,10 @@ def test_each_header_of_joined_logs_holds_for_its_own_lines(caplog):
 def test_bad_lines_are_counted_by_cause_and_the_first_is_named(start, write, caplog):
     good, counts = write(CONN), Counter()
     bad = [conn("10.0.0.256"), conn(ts="soon"), conn(ports=(1, 70_000)), conn(orig_pkts=-1)]
+    bad.append(conn(proto="tcp?"))
     text = start + good + "\n" + write(*bad) + good[:60] + "\n" + good[:60] + good + "\0" * 9 + good
     assert len(read(text.encode() + b"\xff\xfe\n", counts=counts)) == 2
-    causes = {"address": 1, "time": 1, "port": 1, "count": 1, "form": 3}
+    causes = {"address": 1, "time": 1, "port": 1, "count": 1, "protocol": 1, "form": 3}
     assert +counts == {"flows": 2} | {f"malformed_log_{cause}": n for cause, n in causes.items()}
     assert caplog.messages == [
         f"log1, line {start.count(chr(10)) + 3}: has an unreadable address; bad lines are skipped"

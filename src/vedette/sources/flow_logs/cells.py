@@ -1,5 +1,6 @@
 """The values in a log, from text. What cannot be read is null."""
 
+import re
 from contextlib import suppress
 
 import polars as pl
@@ -12,6 +13,7 @@ from vedette.sources.tables.times import dates_of, from_dates
 _LATEST_S = 10**10  # the year 2286. Larger numbers are milliseconds, which Zeek can write.
 _MOST = 1 << 53
 _UNNAMED_PROTOCOL = 255
+_PROTOCOL_NAME = re.compile(r"[\w+/-]+(\.\d+)?", re.ASCII)  # as IANA's are: PIM, A/N, AX.25
 _IPV4_HEADER, _IPV6_HEADER, _TCP_HEADER, _UDP_OR_ICMP_HEADER = 20, 40, 20, 8
 
 
@@ -61,10 +63,10 @@ def addresses(texts: pl.Series, end: str) -> list[pl.Series]:
 
 
 def protocols(texts: pl.Series) -> pl.Series:
-    def number(text: str) -> int:
+    def number(text: str) -> int | None:
         with suppress(ValueError):
-            return min(protocol_number(text), _UNNAMED_PROTOCOL)
-        return _UNNAMED_PROTOCOL
+            return min(protocol_number(text.strip()), _UNNAMED_PROTOCOL)
+        return _UNNAMED_PROTOCOL if _PROTOCOL_NAME.fullmatch(text) else None
 
     return map_distinct(texts, number, pl.Int32)
 
