@@ -22,7 +22,9 @@ import numpy as np
 from processes import VEDETTE, Cost, run
 
 from vedette.atomic import atomic_write
+from vedette.compiler.native import prepare
 from vedette.simulate.pcap import write_frames, write_header
+from vedette.sources.packets.ring import index_block
 
 ROWS = ("25", "100", "flood", "live", "small")
 HOUSEHOLDS = "data/captures/benign/iot-sentinel"
@@ -123,19 +125,17 @@ def compare(row: str, options: argparse.Namespace) -> None:
                 costs[name].append(run_quietly(command, GIVE_UP_S * (name in meters)))
     fastest = {name: min(each, key=lambda cost: cost.wall_s) for name, each in costs.items()}
     print(f"\n## {path.name}, {path.stat().st_size / 1e6:,.0f} MB\n")
-    print("| Program | Wall, s | CPU, s | Peak resident, MB | Vedette's lead |")
-    print("|---|" + "--:|" * 4)
+    print("| Program | Wall, s | CPU, s | Vedette's lead |")
+    print("|---|" + "--:|" * 3)
     for name, cost in fastest.items():
         lead = cost.wall_s / fastest["Vedette"].wall_s
         over = "over " if name in meters and cost.wall_s >= GIVE_UP_S else ""
-        print(
-            f"| {name} | {over}{cost.wall_s:.2f} | {cost.cpu_s:.2f} "
-            f"| {cost.peak_bytes / 1e6:,.0f} | {over}{lead:.1f}x |"
-        )
+        print(f"| {name} | {over}{cost.wall_s:.2f} | {cost.cpu_s:.2f} | {over}{lead:.1f}x |")
     print(f"\nVedette's peak of private memory: {private_bytes / 1e6:,.0f} MB", flush=True)
 
 
 def live(options: argparse.Namespace) -> None:
+    prepare(index_block)  # the first run has its own row
     Path("/proc/sys/net/ipv6/conf/default/disable_ipv6").write_text("1")  # or the pair adds packets
     for step in ("add name near type veth peer name far", "set near up", "set far up"):
         run(["ip", "link", *step.split()])
@@ -148,7 +148,7 @@ def live(options: argparse.Namespace) -> None:
                     if sensor.poll() is not None:
                         sys.exit(sensor.communicate()[1])
                     time.sleep(0.1)
-                time.sleep(3)  # on a first run, the code for live capture is still compiling
+                time.sleep(1)
                 sent = subprocess.run(replay, capture_output=True, text=True, check=True).stdout
             finally:
                 sensor.send_signal(signal.SIGTERM)
@@ -164,9 +164,10 @@ def live(options: argparse.Namespace) -> None:
 def small(options: argparse.Namespace) -> None:
     command = detect(options.shared / SMALL)
     with tempfile.TemporaryDirectory() as empty:
-        first_s = run(["env", f"VEDETTE_CACHE={empty}", *command]).wall_s
+        first = run(["env", f"VEDETTE_CACHE={empty}", *command])
     warm_s = min(run(command).wall_s for _ in range(options.runs))
-    print(f"\n## A small capture\n\nWarm cache: {warm_s:.2f} s. First run: {first_s:.1f} s.")
+    print(f"\n## A small capture\n\nWarm cache: {warm_s:.2f} s.")
+    print(f"First run: {first.wall_s:.1f} s, and {first.cpu_s:.1f} s of CPU.")
 
 
 def main() -> None:
