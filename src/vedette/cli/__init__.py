@@ -16,6 +16,7 @@ from vedette.cli import (
     evaluate,
     export,
     features,
+    federate,
     inspect,
     predict,
     reproduce,
@@ -39,6 +40,7 @@ app = typer.Typer(
 _COMMANDS = demo, detect, train, predict, evaluate, features, inspect, export, bench, simulate
 for _module in (*_COMMANDS, reproduce):
     app.command()(getattr(_module, _module.__name__.rpartition(".")[2]))
+app.add_typer(federate.federate, name="federate")
 
 
 def _show_version(asked: bool) -> None:

@@ -1,0 +1,186 @@
+"""One encoding and one class list from the sites' summaries, by votes and medians.
+
+No site counts for more than another, whatever it claims.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import asdict, replace
+from functools import cached_property
+from typing import Annotated, TypeVar
+
+import numpy as np
+from pydantic import Field
+
+from vedette.console import listing
+from vedette.errors import VedetteError
+from vedette.federate.network import Network
+from vedette.federate.settings import NETWORKS, Settings
+from vedette.federate.summary import QUANTILES, Checked, ColumnSummary, Name, Summary
+from vedette.graph import Array, Detector, Input, ops
+from vedette.graph.detector import MAX_CLASSES, MAX_INPUTS
+from vedette.learn.ceiling import EVEN_ODDS
+from vedette.learn.encoding import Encoding, log_encoding
+from vedette.sources import Dataset
+from vedette.sources.labels import ATTACK, class_key, guess_benign
+from vedette.sources.tables.table import column_key
+
+T = TypeVar("T", bound=Hashable)
+_MAX_CATEGORIES = 256
+_MAX_DEVIATIONS = 8
+_LARGEST_OCTAVE = 90
+_LARGEST = 1e30
+
+
+class SharedColumn(Checked):
+    name: Name
+    vocabulary: Annotated[tuple[Name, ...], Field(max_length=_MAX_CATEGORIES)] | None = None
+    # How a number is encoded: fill, low, high, origin, gain, mean and deviation.
+    scale: tuple[float, float, float, float, float, float, float] | None = None
+
+
+class Plan(Checked):
+    """Every instruction carries it, so a site keeps no state and can join at any round."""
+
+    settings: Settings
+    source: Name
+    profile: Name | None
+    label: Name | None
+    families: bool | None
+    columns: Annotated[tuple[SharedColumn, ...], Field(min_length=1, max_length=MAX_INPUTS)]
+    # The first class is the benign one.
+    classes: Annotated[tuple[Name, ...], Field(min_length=2, max_length=MAX_CLASSES)]
+    shares: tuple[Annotated[float, Field(gt=0)], ...]
+
+    @property
+    def inputs(self) -> tuple[Input, ...]:
+        return tuple(Input(column.name, column.vocabulary) for column in self.columns)
+
+    @cached_property
+    def encoding(self) -> Encoding:
+        layout = log_encoding(_table(self.inputs, np.zeros((1, len(self.columns)))))
+        scales = np.array([column.scale for column in self.columns if column.scale], np.float32)
+        fill, low, high, origin, gain, mean, deviation = scales.T
+        take, _, _, log = layout.steps
+        steps = take, ops.Clamp(fill, low, high), ops.Affine(origin, gain), log
+        return replace(layout, steps=steps, mean=mean, deviation=deviation)
+
+    @cached_property
+    def network(self) -> Network:
+        return Network(self.encoding, *NETWORKS[self.settings.network], len(self.classes))
+
+    def detector(self, weights: Array) -> Detector:
+        settings = asdict(self.settings)
+        card = {"model": f"federated {settings.pop('network')}", **settings}
+        card |= {"label": self.label, "families": self.families}
+        return Detector(
+            self.network.graph(weights),
+            self.inputs,
+            self.classes,
+            self.classes[:1],
+            EVEN_ODDS,
+            source=self.source,
+            profile=self.profile,
+            card={key: value for key, value in card.items() if value is not None},
+        )
+
+
+def agree(summaries: Sequence[Summary], settings: Settings) -> Plan:
+    source = _commonest(summary.source for summary in summaries)
+    summaries = [summary for summary in summaries if summary.source == source]
+    shares = _class_shares(summaries, settings.binary)
+    return Plan(
+        settings=settings,
+        source=source,
+        profile=_commonest(summary.profile for summary in summaries),
+        label=_commonest(summary.label for summary in summaries),
+        families=_commonest(summary.families for summary in summaries),
+        columns=_columns(summaries),
+        classes=tuple(shares),
+        shares=tuple(shares.values()),
+    )
+
+
+def _commonest(votes: Iterable[T]) -> T:
+    return Counter(votes).most_common(1)[0][0]
+
+
+def _class_shares(summaries: Sequence[Summary], is_binary: bool) -> dict[str, float]:
+    """A class is benign if most who have it say so. Its name settles a tie."""
+    spellings, votes = defaultdict(list), Counter[str]()
+    shares: dict[str, float] = defaultdict(float)
+    for summary in summaries:
+        own = {class_key(entry.name): entry for entry in summary.classes}
+        total = sum(entry.share for entry in own.values())
+        for key, entry in own.items():
+            spellings[key].append(entry.name)
+            votes[key] += 1 if entry.is_benign else -1
+            shares[key] += entry.share / total / len(summaries)
+    keys = sorted(spellings, key=lambda key: (-len(spellings[key]), -shares[key], key))
+    benign = [key for key in keys if votes[key] > 0 or (not votes[key] and guess_benign([key]))]
+    attacks = sorted([key for key in keys if key not in benign][: MAX_CLASSES - 1])
+    names = {key: _commonest(spellings[key]) for key in keys}
+    if not benign:
+        raise VedetteError(f"which of {listing(names.values())} is benign? Say so with --benign")
+    if not attacks:
+        raise VedetteError("every row at every site is benign; some site needs attack rows")
+    agreed = {names[key]: shares[key] for key in attacks}
+    if is_binary and len(attacks) > 1:
+        agreed = {ATTACK: sum(agreed.values())}
+    return {names[benign[0]]: sum(shares[key] for key in benign)} | agreed
+
+
+def _columns(summaries: Sequence[Summary]) -> tuple[SharedColumn, ...]:
+    """Those that most sites have, under one name and as one type."""
+    found = defaultdict(list)
+    for summary in summaries:
+        spelt = Counter(column_key(column.name) for column in summary.columns)
+        own = {
+            c.name if spelt[column_key(c.name)] > 1 else column_key(c.name): c
+            for c in summary.columns
+        }
+        for key, column in own.items():
+            found[key, column.categories is None].append(column)
+    columns = tuple(
+        (_number if is_number else _category)(votes)
+        for (_, is_number), votes in sorted(found.items())
+        if 2 * len(votes) > len(summaries)
+    )
+    if not any(column.scale for column in columns):
+        raise VedetteError(
+            "most sites must have a numeric column in common; for known data sets, try "
+            "--features shared"
+        )
+    return columns[:MAX_INPUTS]
+
+
+def _category(votes: Sequence[ColumnSummary]) -> SharedColumn:
+    sites = Counter(text for vote in votes for text in sorted(set(vote.categories or ())))
+    kept = sorted(text for text, _ in sites.most_common(_MAX_CATEGORIES))
+    return SharedColumn(name=_commonest(vote.name for vote in votes), vocabulary=tuple(kept))
+
+
+def _number(votes: Sequence[ColumnSummary]) -> SharedColumn:
+    """The median of each quantile makes a typical column, which is encoded as any other."""
+    sent = [np.sort(vote.quantiles) for vote in votes if vote.quantiles] or [np.zeros(QUANTILES)]
+    # Sites where it is constant know nothing of its scale, but a median needs three to be safe.
+    varied = [quantiles for quantiles in sent if quantiles[0] < quantiles[-1]]
+    typical = np.median(varied if len(varied) > 2 else sent, axis=0)
+    if 2 * sum(vote.has_gaps for vote in votes) > len(votes):
+        typical = np.append(typical, np.nan)
+    name = _commonest(vote.name for vote in votes)
+    encoding = log_encoding(_table((Input(name),), typical[:, np.newaxis]))
+    _, clamp, affine, _ = encoding.steps
+    assert isinstance(clamp, ops.Clamp) and isinstance(affine, ops.Affine)
+    parts = clamp.fill, affine.centre, affine.scale, encoding.mean, encoding.deviation
+    fill, origin, gain, mean, deviation = (part.item() for part in parts)
+    # Nobody tells the true range, and the rare attacks lie beyond the typical one.
+    octaves = mean + _MAX_DEVIATIONS * deviation * np.array([-1, 1])
+    reach = np.sign(octaves) * (2 ** np.minimum(np.abs(octaves), _LARGEST_OCTAVE) - 1) / gain
+    low, high = np.clip(origin + reach, -_LARGEST, _LARGEST)
+    return SharedColumn(name=name, scale=(fill, low, high, origin, gain, mean, deviation))
+
+
+def _table(inputs: tuple[Input, ...], features: Array) -> Dataset:
+    labels = np.zeros(len(features), int)
+    return Dataset(features.astype(np.float32), labels, labels, labels + 1.0, inputs, (), ())

@@ -1,0 +1,64 @@
+"""A site's side of the rounds, as a Flower ClientApp."""
+
+from collections.abc import Callable
+
+import numpy as np
+from flwr.app import Context, Error, Message, RecordDict
+from flwr.clientapp import ClientApp
+
+from vedette.console import log
+from vedette.errors import VedetteError
+from vedette.federate.learner import Learner
+from vedette.federate.messages import Instruction, Question, Standing, facts_in, pack, vector_in
+from vedette.federate.summary import summarise
+
+
+def client_app(learner_of: Callable[[Context], Learner]) -> ClientApp:
+    app = ClientApp(mods=[_guarded])
+
+    @app.query()
+    def describe(message: Message, context: Context) -> Message:
+        question = facts_in(message.content, Question)
+        return Message(pack(summarise(learner_of(context).site, question.binary)), reply_to=message)
+
+    @app.train()
+    def train(message: Message, context: Context) -> Message:
+        return Message(
+            _follow(learner_of(context), message.content, is_last=False), reply_to=message
+        )
+
+    @app.evaluate()
+    def finish(message: Message, context: Context) -> Message:
+        return Message(
+            _follow(learner_of(context), message.content, is_last=True), reply_to=message
+        )
+
+    return app
+
+
+def _follow(learner: Learner, content: RecordDict, *, is_last: bool) -> RecordDict:
+    try:
+        asked = facts_in(content, Instruction)
+        weights = vector_in(content, asked.plan.network.size)
+    except VedetteError as error:
+        raise VedetteError(f"the server {error}; does it run this version of Vedette?") from None
+    if is_last:
+        learner.shared = asked.plan.detector(weights)
+    with np.errstate(all="ignore"):  # the server names a site whose update overflowed
+        rows, accuracy = learner.standing(asked.plan, weights)
+        change = (
+            None if is_last else learner.update(asked.plan, weights, asked.round, asked.proximal_mu)
+        )
+    return pack(Standing(rows=rows, accuracy=accuracy), change)
+
+
+def _guarded(
+    message: Message, context: Context, handle: Callable[[Message, Context], Message]
+) -> Message:
+    """Flower would send the server an exception's text, which could quote a row."""
+    try:
+        return handle(message, context)
+    except Exception as error:
+        log.warning("left out of a round: %s", error)
+        reason = str(error) if isinstance(error, VedetteError) else "failed; see its own log"
+        return Message(Error(0, reason), reply_to=message)

@@ -1,0 +1,164 @@
+"""The server and a site as real processes: a SuperLink behind nginx, and a SuperNode."""
+
+import fcntl
+import os
+import socket
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+import httpx
+
+from vedette.console import listing, log
+from vedette.errors import VedetteError
+from vedette.federate import internals
+from vedette.federate.children import LOOPBACK, Child, child, private_folder, python
+from vedette.federate.client import client_app
+from vedette.federate.fleet import Fleet
+from vedette.federate.history import History
+from vedette.federate.keys import Address, Keys, write_private
+from vedette.federate.learner import Learner
+from vedette.federate.proxy import find_nginx, listening_address, proxy_command
+from vedette.federate.server import server_app
+from vedette.federate.settings import Settings
+from vedette.federate.site_data import SiteData
+from vedette.graph import Detector
+
+_PAUSE_S = 0.25
+_RETRY_PAUSE_S = 10
+_LAST_REPLY_S = 10
+
+
+def _free_port() -> int:
+    with socket.create_server((LOOPBACK, 0)) as listener:
+        return listener.getsockname()[1]
+
+
+@contextmanager
+def _flower(program: str, folder: Path, *options: object) -> Iterator[tuple[Child, Address, bytes]]:
+    """On loopback, with no SuperExec. Gives the secret with which its tasks can be claimed."""
+    internals.quieten()
+    # A web proxy named in the environment is for other hosts.
+    os.environ["no_proxy"] = (
+        f"{LOOPBACK},{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}"
+    )
+    address, secret = Address(LOOPBACK, _free_port()), os.urandom(32)
+    write_private(secret_file := folder / "secret", secret)
+    command = python(internals.__name__, program, "--host", LOOPBACK, "--port", address.port)
+    command += ["--isolation", "process", "--superexec-auth-secret-file", secret_file, *options]
+    with child(f"Flower's {program}", command, folder) as running:
+        yield running, address, secret
+
+
+def _wait_until(running: Child, ready: Callable[[], bool]) -> None:
+    while not ready():
+        if running.has_ended:
+            raise running.failure()
+        time.sleep(_PAUSE_S)
+
+
+def _is_listening(address: Address) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((address.host, address.port)) == 0
+
+
+def _check_resumable(checkpoint: Path, settings: Settings) -> None:
+    began = asdict(History.load(checkpoint).record.plan.settings) if checkpoint.exists() else {}
+    if changed := [
+        f"{name} {old}" for name, old in began.items() if old != getattr(settings, name)
+    ]:
+        raise VedetteError(
+            f"{checkpoint}: is of a run with {listing(changed)}; resume with the same options, "
+            "or begin again with --restart"
+        )
+
+
+def run_server(
+    keys: Keys, settings: Settings, timeout_s: float, listen: Address | None, *, restart: bool
+) -> History:
+    find_nginx()
+    site_keys, listen = keys.site_keys(), listen or listening_address(keys.address)
+    tls = "--ssl-certfile", keys.certificate, "--ssl-keyfile", keys.private_key
+    options = (*tls, "--ssl-ca-certfile", keys.authority, "--enable-supernode-auth")
+    with keys.address_file.open() as lock, private_folder() as folder:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise VedetteError(f"{keys.folder}: another server is using it") from None
+        if restart:
+            keys.checkpoint.unlink(missing_ok=True)
+        _check_resumable(keys.checkpoint, settings)
+        started = _flower(
+            "superlink", folder, *options, "--disable-runtime-dependency-installation"
+        )
+        with started as (superlink, address, secret):
+            _wait_until(superlink, lambda: _is_listening(address))
+            try:
+                with (
+                    internals.server_run(str(address), keys.authority, secret, site_keys) as run,
+                    child(
+                        "nginx", proxy_command(keys, listen, address.port, folder), folder
+                    ) as nginx,
+                ):
+                    _wait_until(nginx, (folder / "nginx.pid").exists)
+                    log.info("Listening on %s", listen)
+                    grid, context, names = run
+                    fleet = Fleet(grid, names, timeout_s)
+                    server_app(lambda _: fleet, settings, keys.checkpoint)(grid, context)
+            except httpx.HTTPError:
+                raise superlink.failure() from None
+        return History.load(keys.checkpoint)
+
+
+def run_site(keys: Keys, site: SiteData, wait_s: float = internals.RECONNECT_S) -> Detector:
+    """Takes part until the shared model is finished, through any restarts of the server."""
+    learner, refused_at = Learner(site), None
+    log.info("Connecting to %s", keys.address)
+    while True:
+        output = _take_part(keys, learner)
+        if learner.shared:
+            return learner.shared
+        if internals.CONNECTED in output:
+            refused_at = None
+            log.info("The server has gone or was restarted; connecting again")
+            continue
+        if "CERTIFICATE_VERIFY_FAILED" in output:
+            raise VedetteError(
+                f"{keys.address}: its certificate is not from {keys.authority}, or has expired"
+            )
+        refusal = (
+            f"{keys.address}: refused the key in {keys.folder}. It is unknown there, or in use, or "
+            "this machine's clock is wrong"
+        )
+        refused_at = refused_at or time.monotonic()
+        if time.monotonic() - refused_at >= wait_s:
+            raise VedetteError(refusal)
+        log.warning("%s; trying again", refusal)
+        time.sleep(_RETRY_PAUSE_S)
+
+
+def _take_part(keys: Keys, learner: Learner) -> str:
+    """For the life of one SuperNode. Gives its output."""
+    options = "--superlink", keys.address, "--root-certificates", keys.authority
+    with (
+        private_folder() as folder,
+        _flower(
+            "supernode", folder, *options, "--auth-supernode-private-key", keys.private_key
+        ) as started,
+    ):
+        supernode, address, secret = started
+        for _ in internals.serve_tasks(client_app(lambda _: learner), str(address), secret):
+            if learner.shared or supernode.has_ended:
+                break
+            time.sleep(_PAUSE_S)
+        deadline = time.monotonic() + _LAST_REPLY_S
+        while (
+            not (supernode.has_ended or internals.has_replied(supernode.output))
+            and time.monotonic() < deadline
+        ):
+            time.sleep(_PAUSE_S)
+        if not any(sign in supernode.output for sign in (internals.CONNECTED, internals.REFUSED)):
+            raise supernode.failure()
+        return supernode.output

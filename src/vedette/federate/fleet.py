@@ -1,0 +1,79 @@
+"""The sites as the server sees them: by name, and any of them may fail."""
+
+import time
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from flwr.app import Message, RecordDict
+from flwr.serverapp import Grid
+
+from vedette.console import listing, log
+from vedette.errors import VedetteError
+
+T = TypeVar("T")
+_FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.02, 0.5
+_MAX_REASON_LENGTH = 200
+
+
+@dataclass(frozen=True)
+class Answers(Generic[T]):
+    given: dict[str, T]  # in the order of the names, so that results do not depend on timing
+    left_out: dict[str, str]
+    questions: dict[str, Message]
+
+
+@dataclass(frozen=True)
+class Fleet:
+    grid: Grid
+    names: Mapping[int, str]  # by node
+    timeout_s: float
+
+    def online(self) -> dict[int, str]:
+        nodes = set(self.grid.get_node_ids())
+        return {node: name for node, name in self.names.items() if node in nodes}
+
+    def gather(self, least: int, patience_s: float) -> None:
+        """Waits that long for every site, and for `least` of them however long it takes."""
+        deadline, told = time.monotonic() + patience_s, None
+        while absent := sorted(set(self.names.values()) - set(self.online().values())):
+            if len(self.names) - len(absent) >= least and time.monotonic() >= deadline:
+                return
+            if absent != told:
+                log.info("Waiting for %s", listing(told := absent))
+            time.sleep(_LONGEST_PAUSE_S)
+
+    def ask(self, kind: str, content: RecordDict, read: Callable[[RecordDict], T]) -> Answers[T]:
+        """`read` raises a VedetteError to leave a site out."""
+        online = self.online()
+        left_out = {
+            name: "is not connected" for node, name in self.names.items() if node not in online
+        }
+        questions = {
+            name: Message(content, node, kind, ttl=self.timeout_s) for node, name in online.items()
+        }
+        self.grid.push_messages(list(questions.values()))
+        # Flower's own errors for a dead site do not carry its node, but they do say what they answer.
+        pending = {question.metadata.message_id: name for name, question in questions.items()}
+        given, deadline, pause_s = {}, time.monotonic() + self.timeout_s, _FIRST_PAUSE_S
+        while pending and time.monotonic() < deadline:
+            time.sleep(pause_s := min(1.2 * pause_s, _LONGEST_PAUSE_S))
+            for reply in self.grid.pull_messages(list(pending)):
+                if (name := pending.pop(reply.metadata.reply_to_message_id, None)) is None:
+                    continue
+                try:
+                    if reply.has_error():
+                        raise VedetteError(self._reason(reply))
+                    given[name] = read(reply.content)
+                except VedetteError as error:
+                    left_out[name] = str(error)
+        left_out |= dict.fromkeys(pending.values(), self._silence)
+        return Answers(dict(sorted(given.items())), dict(sorted(left_out.items())), questions)
+
+    @property
+    def _silence(self) -> str:
+        return f"gave no whole answer within {self.timeout_s:g} s"
+
+    def _reason(self, reply: Message) -> str:
+        is_from_site = reply.metadata.src_node_id in self.names
+        return str(reply.error.reason)[:_MAX_REASON_LENGTH] if is_from_site else self._silence

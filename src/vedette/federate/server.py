@@ -1,0 +1,166 @@
+"""The server's side of the rounds, as a Flower ServerApp."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from flwr.app import Context, Message, MessageType, RecordDict
+from flwr.serverapp import Grid, ServerApp
+
+from vedette.console import counted, listing, log
+from vedette.errors import VedetteError
+from vedette.federate.agreement import agree
+from vedette.federate.fleet import Answers, Fleet
+from vedette.federate.history import History, Record, Round
+from vedette.federate.messages import (
+    Instruction,
+    Question,
+    Standing,
+    Update,
+    facts_in,
+    pack,
+    size_bytes,
+    vector_in,
+)
+from vedette.federate.settings import Settings
+from vedette.federate.strategies import STRATEGIES
+from vedette.federate.summary import Summary
+from vedette.graph import Array
+
+_MOMENTUM = 0.7
+_ROUNDS_SHOWN = 10
+
+
+def server_app(
+    fleet_of: Callable[[Grid], Fleet], settings: Settings, checkpoint: Path
+) -> ServerApp:
+    """It goes on from the checkpoint if there is one, and leaves its result there."""
+    app = ServerApp()
+
+    @app.main()
+    def main(grid: Grid, context: Context) -> None:
+        fleet = fleet_of(grid)
+        history = History.load(checkpoint) if checkpoint.exists() else None
+        done = len(history.record.rounds) if history else 0
+        if done:
+            log.info("Resuming after round %d of %d", done, settings.rounds)
+        fleet.gather(0 if history else _quorum(len(fleet.names)), fleet.timeout_s)
+        history = history or _begin(fleet, settings)
+        for _ in range(done, settings.rounds):
+            history = _train(fleet, history)
+            history.save(checkpoint)
+        if not any(round_.is_applied for round_ in history.record.rounds):
+            checkpoint.unlink()
+            raise VedetteError("no round had enough valid updates, so no model was written")
+        _deliver(fleet, history).save(checkpoint)
+
+    return app
+
+
+def _quorum(sites: int) -> int:
+    """With fewer, the bad sites would only have to wait for the good ones to be away."""
+    return math.ceil(sites / 2)
+
+
+def _name_left_out(step: str, left_out: Mapping[str, str], before: Mapping[str, str] = {}) -> None:
+    for name, reason in left_out.items():
+        if before.get(name) != reason:
+            log.warning("%s: left out %s: %s", step, name, reason)
+    if returned := [name for name in before if name not in left_out]:
+        log.info("%s: back again: %s", step, listing(returned))
+
+
+def _begin(fleet: Fleet, settings: Settings) -> History:
+    question = pack(Question(binary=settings.binary))
+    answers = fleet.ask(MessageType.QUERY, question, partial(facts_in, kind=Summary))
+    _name_left_out("agreeing on an encoding", answers.left_out)
+    if not answers.given:
+        raise VedetteError("no site has rows to train on, so no model was written")
+    plan = agree(list(answers.given.values()), settings)
+    log.info(
+        "%s agreed on %s, and the classes %s",
+        *(counted(len(answers.given), "site"), counted(len(plan.columns), "column")),
+        listing(plan.classes, 20),
+    )
+    weights = plan.network.initial(settings.seed)
+    return History(Record(plan=plan, sites=tuple(answers.given)), weights, np.zeros_like(weights))
+
+
+def _train(fleet: Fleet, history: History) -> History:
+    record, plan = history.record, history.record.plan
+    done, quorum = len(record.rounds), _quorum(len(record.sites))
+    step, strategy_for = f"round {done + 1}", STRATEGIES[plan.settings.aggregator]
+    fleet.gather(min(quorum, len(fleet.names)), 0)
+    proximal_mu = getattr(strategy_for(quorum), "proximal_mu", 0)
+    content = pack(Instruction(plan=plan, round=done, proximal_mu=proximal_mu), history.weights)
+    reply_bytes = [0]
+
+    def read(reply: RecordDict) -> Update:
+        update = Update(facts_in(reply, Standing), vector_in(reply, len(history.weights)))
+        reply_bytes.append(size_bytes(reply))
+        return update
+
+    answers = fleet.ask(MessageType.TRAIN, content, read)
+    _name_left_out(step, answers.left_out, record.rounds[-1].left_out if done else {})
+    is_applied = False
+    if len(answers.given) < quorum:
+        log.warning(
+            "%s: has %d of the %d updates it needs; the previous model stays",
+            step,
+            len(answers.given),
+            quorum,
+        )
+    else:
+        with np.errstate(all="ignore"):
+            velocity = _MOMENTUM * history.velocity + _aggregate(answers, plan.settings, done)
+            weights = history.weights + velocity
+        if is_applied := bool(np.isfinite(weights).all()):
+            history = replace(history, weights=weights, velocity=velocity)
+        else:
+            log.warning("%s: the combined update is not finite; the previous model stays", step)
+    accuracies = _accuracies({name: update.standing for name, update in answers.given.items()})
+    if done and not done % math.ceil(plan.settings.rounds / _ROUNDS_SHOWN):
+        _show(done, plan.settings.rounds, accuracies)
+    this = Round(
+        accuracies=accuracies,
+        left_out=answers.left_out,
+        is_applied=is_applied,
+        site_bytes=size_bytes(content) + max(reply_bytes),
+    )
+    return replace(history, record=record.model_copy(update={"rounds": (*record.rounds, this)}))
+
+
+def _aggregate(answers: Answers[Update], settings: Settings, done: int) -> Array:
+    """The strategy gets replies that were made here, from checked values alone."""
+    replies = [
+        Message(update.for_strategy(), reply_to=answers.questions[name])
+        for name, update in answers.given.items()
+    ]
+    combined, _ = STRATEGIES[settings.aggregator](len(replies)).aggregate_train(done + 1, replies)
+    assert combined is not None
+    return combined.to_numpy_ndarrays()[0].astype(np.float32)
+
+
+def _deliver(fleet: Fleet, history: History) -> History:
+    record = history.record
+    content = pack(Instruction(plan=record.plan, round=len(record.rounds)), history.weights)
+    answers = fleet.ask(MessageType.EVALUATE, content, partial(facts_in, kind=Standing))
+    _name_left_out("the final scores", answers.left_out, record.rounds[-1].left_out)
+    accuracies = record.accuracies | _accuracies(answers.given)
+    _show(len(record.rounds), len(record.rounds), accuracies)
+    return replace(history, record=record.model_copy(update={"accuracies": accuracies}))
+
+
+def _accuracies(standings: Mapping[str, Standing]) -> dict[str, float]:
+    return {name: each.accuracy for name, each in standings.items() if each.accuracy is not None}
+
+
+def _show(done: int, rounds: int, accuracies: Mapping[str, float]) -> None:
+    if values := list(accuracies.values()):
+        log.info(
+            "Round %d of %d: %.2f%% right at the median site, %.2f%% at the worst",
+            *(done, rounds, 100 * np.median(values), 100 * min(values)),
+        )

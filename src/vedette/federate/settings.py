@@ -1,0 +1,31 @@
+"""The choices that hold for a whole federation."""
+
+from dataclasses import dataclass
+
+from vedette.errors import UsageError
+
+AGGREGATORS = ("geometric-median", "fedavg", "fedprox", "median", "trimmed-mean", "krum")
+# Filters of the convolutions, then neurons of the dense layers.
+NETWORKS = {"mlp": ((), (64, 64, 32)), "cnn": ((32, 64), (444,))}
+MAX_STEPS = 10_000
+
+
+def require_one_of(names: tuple[str, ...], value: str, option: str) -> None:
+    if value not in names:
+        raise UsageError(f"{option} is one of {', '.join(names)}, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Settings:
+    aggregator: str = AGGREGATORS[0]
+    network: str = "mlp"
+    binary: bool = False
+    rounds: int = 60
+    steps: int = 60  # at each site in each round, however many rows it has
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        require_one_of(AGGREGATORS, self.aggregator, "--aggregator")
+        require_one_of(tuple(NETWORKS), self.network, "--network")
+        if self.rounds < 1 or not 1 <= self.steps <= MAX_STEPS:
+            raise UsageError(f"--rounds must be at least 1, and --steps from 1 to {MAX_STEPS:,}")

@@ -1,0 +1,61 @@
+"""The aggregators, as Flower strategies. They combine updates: changes to the shared weights."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+from flwr.app import ArrayRecord, Message, MetricRecord
+from flwr.serverapp.strategy import FedAvg, FedMedian, FedProx, FedTrimmedAvg, Krum
+
+from vedette.graph import Array
+
+_PROXIMAL_MU = 0.1
+_MOST_ITERATIONS = 100
+_TOLERANCE = 1e-4
+_NEAREST = 1e-12
+
+
+def geometric_median(points: Array) -> Array:
+    """The point with the least sum of distances to the rows, by Weiszfeld's algorithm.
+
+    It starts from the median of each coordinate, which far points cannot drag away.
+    """
+    centre = np.median(points, axis=0)
+    for _ in range(_MOST_ITERATIONS):
+        distances = np.linalg.norm(points - centre, axis=1)
+        pulls = 1 / np.maximum(distances, _NEAREST)
+        centre, before = pulls @ points / pulls.sum(), centre
+        if np.linalg.norm(centre - before) <= _TOLERANCE * np.median(distances):
+            break
+    return centre
+
+
+class GeometricMedian(FedAvg):
+    """FedTransKD-IDS, equation 1. Every site counts once, whatever number of rows it claims."""
+
+    def aggregate_train(
+        self, server_round: int, replies: Iterable[Message]
+    ) -> tuple[ArrayRecord | None, MetricRecord | None]:
+        records = [
+            r.content.array_records[self.arrayrecord_key] for r in replies if not r.has_error()
+        ]
+        if not records:
+            return None, None
+        updates = [record.to_numpy_ndarrays() for record in records]
+        centre = geometric_median(
+            np.stack([np.concatenate(u, axis=None, dtype=float) for u in updates])
+        )
+        parts = np.split(centre, np.cumsum([array.size for array in updates[0]])[:-1])
+        return ArrayRecord(
+            [p.reshape(a.shape) for p, a in zip(parts, updates[0], strict=True)]
+        ), None
+
+
+# From the number of sites that replied. Krum's proof needs more than 2f + 2 sites for f bad ones.
+STRATEGIES: dict[str, Callable[[int], FedAvg]] = {
+    "geometric-median": lambda sites: GeometricMedian(),
+    "fedavg": lambda sites: FedAvg(),
+    "fedprox": lambda sites: FedProx(proximal_mu=_PROXIMAL_MU),
+    "median": lambda sites: FedMedian(),
+    "trimmed-mean": lambda sites: FedTrimmedAvg(),
+    "krum": lambda sites: Krum(num_malicious_nodes=max(0, (sites - 3) // 2)),
+}

@@ -1,0 +1,28 @@
+"""A small model under a budget, taught by a site's own."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from vedette.errors import VedetteError
+from vedette.federate.transfer import Transfer
+from vedette.graph import Detector, join, ops, pipeline
+from vedette.learn.options import TrainOptions
+from vedette.learn.results import Budget
+from vedette.learn.supervised import train_supervised
+
+
+def distil(name: str, result: Transfer, budget: Budget, seed: int) -> Detector:
+    """It learns on the site's rows, so it knows only the classes that are among them."""
+    data, teacher = result.rows, result.detector
+    present = np.unique(data.labels)
+    classes = tuple(data.classes[at] for at in present)
+    if len(present) < 2 or present[0]:
+        raise VedetteError(f"{name}: a student needs benign rows and attack rows")
+    data = replace(data, labels=np.searchsorted(present, data.labels), classes=classes)
+    graph = join(teacher.graph, pipeline(len(teacher.classes), ops.Take(present)))
+    options = TrainOptions(
+        budget=budget, seed=seed, teacher=replace(teacher, graph=graph, classes=classes)
+    )
+    options.load_families()
+    return replace(train_supervised(data, options).detector, source=teacher.source)

@@ -1,0 +1,157 @@
+"""The report of a federation: its rounds, and what each site gained over training alone."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import mean, median
+from typing import TYPE_CHECKING
+
+from vedette.report.figures import MISSING, percent
+from vedette.report.plot import Axis, Line, Mark, Plot, accuracy_axis
+from vedette.report.render import template
+from vedette.units import format_size
+
+if TYPE_CHECKING:
+    from vedette.evaluate import Metrics
+    from vedette.federate.gains import Gain, Scores
+    from vedette.federate.history import Record
+
+Table = tuple[str, list[str], list[list[str]]]
+_MOST_TICKS = 6
+_SCORES = ["Alone", "Shared", "Site's model", "Gain, points"]
+
+
+def gain_tables(gains: Sequence["Gain"]) -> Iterator[Table]:
+    """A title, headings and rows, for the terminal and the page alike."""
+    if own := [(gain, gain.on_own_rows) for gain in gains if gain.on_own_rows]:
+        yield (
+            "Accuracy on each site's own held-out rows",
+            ["Site", "Training rows", *_SCORES, "False alarms"],
+            [
+                [
+                    gain.name,
+                    f"{gain.training_rows:,}",
+                    *_cells(scores),
+                    percent(scores.site.false_positive_rate, 2),
+                ]
+                for gain, scores in own
+            ],
+        )
+    if everyones := [(gain, gain.on_all_rows) for gain in gains if gain.on_all_rows]:
+        yield (
+            "Accuracy on the held-out rows of all sites",
+            ["Site", *_SCORES, "False alarms"],
+            [[g.name, *_cells(s), percent(s.site.false_positive_rate, 2)] for g, s in everyones],
+        )
+    if unseen := [
+        [f"{gain.name}: {entry.name}", f"{entry.rows:,}"]
+        + [percent(flagged_share(m, at)) for m in (scores.alone, scores.shared, scores.site)]
+        + [percent(entry.recall)]
+        for gain, scores in everyones
+        for at, entry in enumerate(scores.site.classes)
+        if at and entry.rows and entry.name in gain.unseen
+    ]:
+        yield (
+            "Attacks that a site has no row of: the share flagged",
+            ["Site and class", "Rows", *_SCORES[:3], "Named rightly"],
+            unseen,
+        )
+
+
+def flagged_share(metrics: "Metrics", class_index: int) -> float:
+    """The benign class is first."""
+    verdicts = metrics.confusion[class_index]
+    return 1 - verdicts[0] / sum(verdicts)
+
+
+def _cells(scores: "Scores") -> list[str]:
+    accuracies = [percent(m.accuracy, 2) for m in (scores.alone, scores.shared, scores.site)]
+    return [*accuracies, f"{100 * (scores.site.accuracy - scores.alone.accuracy):+.2f}"]
+
+
+def federation_page(
+    title: str, record: "Record | None", gains: Sequence["Gain"], poisons: Mapping[str, str]
+) -> str:
+    judged = [(g.name, scores) for g in gains if (scores := g.on_all_rows or g.on_own_rows)]
+    changes = [scores.site.accuracy - scores.alone.accuracy for _, scores in judged]
+    plots = [_rounds_plot(record) if record else None, _gains_plot(judged) if judged else None]
+    return template("federation.html.jinja", {"percent": percent, "size": format_size}).render(
+        title=title,
+        record=record,
+        gains=gains,
+        poisons=poisons,
+        accuracy=median(record.accuracies.values()) if record and record.accuracies else None,
+        mean_gain=f"{100 * mean(changes):+.2f}" if changes else MISSING,
+        worse=sum(change < 0 for change in changes),
+        judged=len(judged),
+        rows_judged="all sites'" if any(gain.on_all_rows for gain in gains) else "its own",
+        plots=[plot for plot in plots if plot],
+        tables=list(gain_tables(gains)),
+        absences=_absences(record) if record else {},
+    )
+
+
+def _absences(record: "Record") -> dict[tuple[str, str], list[int]]:
+    rounds = defaultdict(list)
+    for number, round_ in enumerate(record.rounds, start=1):
+        for absence in round_.left_out.items():
+            rounds[absence].append(number)
+    return rounds
+
+
+def _count_axis(title: str, first: float, last: float) -> Axis:
+    steps = (digit * 10**power for power in range(9) for digit in (1, 2, 5))
+    step = next(step for step in steps if last <= step * _MOST_TICKS)
+    ticks = (n for n in range(0, int(last) + 1, step) if n >= first)
+    return Axis(title, first, last, tuple((n, str(n)) for n in ticks))
+
+
+def _rounds_plot(record: "Record") -> Plot | None:
+    """Sites score a round's model when the next round begins."""
+    reported = [*(round_.accuracies for round_ in record.rounds[1:]), record.accuracies]
+    scored = [(n, list(each.values())) for n, each in enumerate(reported, start=1) if each]
+    if not scored:
+        return None
+    lines = [
+        Line(style, legend, [(number, pick(values)) for number, values in scored])
+        for style, legend, pick in (
+            ("both", "worst site", min),
+            ("delay", "best site", max),
+            ("curve", "median site", median),
+        )
+    ]
+    marks = [
+        Mark("teacher", "a site left out", n, y, f"Round {n}: without {', '.join(left_out)}")
+        for n, y in lines[-1].points
+        if (left_out := record.rounds[int(n) - 1].left_out)
+    ]
+    y_axis = accuracy_axis("Accuracy", [y for line in lines for _, y in line.points])
+    return Plot(
+        "The shared model, round by round",
+        _count_axis("Round", 0, len(reported)),
+        y_axis,
+        lines,
+        marks,
+    )
+
+
+def _gains_plot(judged: Sequence[tuple[str, "Scores"]]) -> Plot:
+    marks = [
+        Mark(
+            style,
+            legend,
+            number,
+            metrics.accuracy,
+            f"{name}, {legend}: {percent(metrics.accuracy, 2)}",
+        )
+        for number, (name, scores) in enumerate(judged, start=1)
+        for style, legend, metrics in (
+            ("chosen", "site's model", scores.site),
+            ("over", "alone", scores.alone),
+        )
+    ]
+    shared = judged[0][1].shared.accuracy
+    x = _count_axis("Site, in the order of the tables", 0.5, len(judged) + 0.5)
+    lines = [Line("chance", "shared model", [(x.low, shared), (x.high, shared)])]
+    y = accuracy_axis("Accuracy", [shared, *(mark.y for mark in marks)])
+    is_one_figure = all(scores.shared.accuracy == shared for _, scores in judged)
+    return Plot("Each site, alone and federated", x, y, lines * is_one_figure, marks)
