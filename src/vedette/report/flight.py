@@ -4,9 +4,11 @@ import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import PurePath
 
 import numpy as np
 
+from vedette.console import listing
 from vedette.detect import Incident
 from vedette.graph import Array
 from vedette.report.plot import Axis, Line, Mark, Plot
@@ -104,8 +106,10 @@ def flight_page(samples: Iterable[Samples], incidents: Sequence[Incident], title
     incidents = sorted(incidents, key=lambda incident: incident.number)
     sections = [_section(parts, incidents) for parts in by_flight.values()]
     shown = sorted(sections, key=lambda section: not section.incidents)[:_MOST_FLIGHTS]
+    origins = dict.fromkeys(flight.origin for flight in by_flight)
     return template("flight.html.jinja").render(
-        title=title,
+        title=listing((PurePath(origin).name for origin in origins), 3) or title,
+        has_several_logs=len(origins) > 1,
         incidents=[(incident, *_span_s(incident)) for incident in incidents],
         sections=shown,
         flights=len(sections),

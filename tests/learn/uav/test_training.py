@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import vedette
-from tests.flights import northward, samples_of, span_s, ulog
+from tests.flights import gps_frame, link, northward, samples_of, span_s, tlog, ulog
 from vedette.errors import VedetteError
 from vedette.learn.uav.dataset import load_flights
 from vedette.simulate.uav import write
@@ -14,14 +14,14 @@ from vedette.sources.uav.samples import SIGNALS
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("flights")
-    write(folder / "train.ulg", 30_000, seed=1)
+    write(folder / "train.ulg", 20_000, seed=1)
     write(folder / "new.ulg", 8_000, seed=2)
     return folder
 
 
 @pytest.fixture(scope="module")
 def trained(logs):
-    return vedette.train(logs / "train.ulg", family="boosted", epochs=15, max_size="28KB")
+    return vedette.train(logs / "train.ulg", family="boosted", epochs=10, max_size="28KB")
 
 
 def test_validation_takes_whole_flights_with_every_class(logs):
@@ -59,6 +59,14 @@ def test_one_flight_is_validated_on_its_own_end_with_a_warning(tmp_path, caplog)
     assert data.labels.tolist() == [0] * 50 + [1] * 50
     assert np.flatnonzero(data.held_out).tolist() == [*range(40, 50), *range(90, 100)]
     assert "Too few flights" in caplog.text
+
+
+@pytest.mark.parametrize("span", ["120,", "120,200", "2023-11-14T22:13:20.020Z,"])
+def test_labels_are_ranges_of_the_logs_clock_or_of_dates(tmp_path, span):
+    (tmp_path / "a.tlog").write_bytes(tlog(gps_frame(link(), 100 + n) for n in range(30)))
+    (tmp_path / "a.tlog.labels.csv").write_text(f"start,end,label\n{span},jamming\n")
+    data = load_flights(Reading.of(tmp_path / "a.tlog"), TableOptions(), seed=0).data
+    assert data.labels.tolist() == [0] * 20 + [1] * 10
 
 
 def test_a_model_of_one_benign_flight_finds_both_real_attacks(shared):

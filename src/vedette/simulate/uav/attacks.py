@@ -24,14 +24,17 @@ def jam(curves: Curves, motion: Motion, sky: Reception, start_s: float, length_s
 def spoof_suddenly(
     curves: Curves, motion: Motion, sky: Reception, start_s: float, length_s: float
 ) -> None:
-    offset_m, outage_s = curves.scale(60, 3000), 0.0
+    least_m = 40 + 3 * np.abs(motion.velocity).max()
+    offset_m, outage_s = curves.scale(least_m, 3000), 0.0
     if curves.chance(0.4):
         # It loses the true signals first, and finds the false ones somewhere far away.
         offset_m, outage_s = curves.scale(3e3, 2e6), curves.between(1, 8)
         sky.tracked *= 1 - curves.pulse(start_s, outage_s, curves.between(0.2, 1), 1)
     held = curves.pulse(start_s + outage_s, length_s - outage_s)
-    sky.position_error += offset_m * curves.direction() * held
-    sky.height_error_m += curves.between(-1, 1) * curves.scale(1, 300) * held
+    is_vertical = not outage_s and curves.chance(0.1)
+    sky.position_error += offset_m * curves.direction() * held * (not is_vertical)
+    height_m = curves.scale(200, 3000) if is_vertical else curves.scale(1, 300)
+    sky.height_error_m += curves.random.choice([-1, 1]) * height_m * held
     if not outage_s and curves.chance(0.15):
         sky.position_error += (
             curves.scale(300, 3000) * (curves.levels(0.5) + 1j * curves.levels(0.5)) * held
@@ -48,7 +51,7 @@ def spoof_slowly(
 ) -> None:
     """The position is pulled away smoothly, and the Doppler shift follows only in part."""
     held = curves.pulse(start_s, length_s)
-    slip_m_s = curves.scale(1.8, 6) + 0.06 * np.abs(motion.velocity[held > 0]).max()
+    slip_m_s = max(curves.scale(0.8, 6), 60 / length_s) + 0.06 * np.abs(motion.velocity).max()
     pull = curves.direction() * curves.pulse(start_s, length_s, curves.between(1, 6))
     coherent_m_s = curves.between(0, 3) * curves.chance(0.6)
     sky.position_error += integral((slip_m_s + coherent_m_s) * pull) * held

@@ -40,6 +40,7 @@ FEATURES: dict[str, tuple[float, float] | None] = {
     "recent_jumps": (0, 1),
     "position_slip_m_s": (0, 1.5),
     "position_drift_m_s": (0, 0.7),
+    "position_creep_m_s": (0, 0.5),
     "altitude_gap_m": (0, 10),
     "unexplained_acceleration_m_s2": (0, 2),
     "estimator_velocity_gap_m_s": (0, 2),
@@ -95,6 +96,7 @@ def features_of(raw: Signal) -> Signal:
         jumps,
         _slip(sample, step, 2),
         _slip(sample, step, 10),
+        _slip(sample, step, 40),
         _altitude_gap(sample, step, rate),
         sample.peak(fill(maximum(step.acceleration - _GRAVITY_M_S2 * tilt, 0), 0), 2),
         _estimator_gap(sample, step),
@@ -166,7 +168,11 @@ class _Step:
         self.accuracy_m = sample.peak(accuracy_m * ~no_fix, 2)
         # Clocks may be a second out, and a vehicle that is not heard may turn.
         by_motion_m = fill(self.speed, 50) * (1 + elapsed_s / 2) + 2 * elapsed_s * elapsed_s
-        self.is_jump = _length(self.surplus) > 12 + 5 * self.accuracy_m + by_motion_m
+        # There is no vertical velocity to go by, so only a climb that no vehicle could make counts.
+        climb_m = sample["altitude_m"] - _last_known(sample["altitude_m"])
+        is_leap = abs(climb_m) > 60 + 8 * self.accuracy_m + 40 * elapsed_s
+        self.move = concat(self.surplus, where(is_leap, climb_m, 0))
+        self.is_jump = _length(self.move) > 12 + 5 * self.accuracy_m + by_motion_m
 
 
 def _position_offset(sample: _Sample, step: _Step, jumps: Signal) -> Signal:
@@ -175,14 +181,15 @@ def _position_offset(sample: _Sample, step: _Step, jumps: Signal) -> Signal:
     A spoofed position looks sound once it has jumped, so the offset stays until it jumps back.
     The way back is seldom exact, since the velocity may have been false too.
     """
-    shift, is_displaced = Memory([0, 0]), Memory(0)
-    shifted = shift + where(step.is_jump | step.is_trusted, fill(step.surplus, 0), 0)
-    before_m, jump_m, after_m = _length(shift), _length(step.surplus), _length(shifted)
-    goes_on = (shift * step.surplus).sum() > 0.9 * before_m * jump_m
+    shift, is_displaced = Memory([0, 0, 0]), Memory(0)
+    shifted = shift + where(step.is_jump | step.is_trusted, fill(step.move, 0), 0)
+    before_m, jump_m, after_m = _length(shift), _length(step.move), _length(shifted)
+    goes_on = (shift * step.move).sum() > 0.9 * before_m * jump_m
     undoes_jump = ~goes_on & (jump_m > 0.2 * before_m)
     undoes_drift = (before_m > _LEAST_OFFSET_M) & (before_m > 0.1 * jump_m) & (after_m < jump_m)
     # Among many jumps, only their sum can tell which is the last.
     undoes = step.is_jump & where(is_displaced, undoes_jump, undoes_drift) & (jumps < 1.2)
+    undoes |= is_displaced & ~step.is_trusted & (_length(shift + step.move) < 0.5 * before_m)
     is_away = after_m > maximum(_LEAST_OFFSET_M, where(step.is_jump, 0.1 * jump_m, 0))
     displaced = (is_displaced | step.is_jump) & ~undoes & is_away
     shift.becomes(shifted * (where(displaced, sample.kept(1000), sample.kept(120)) * ~undoes))
@@ -194,7 +201,8 @@ def _position_offset(sample: _Sample, step: _Step, jumps: Signal) -> Signal:
 def _slip(sample: _Sample, step: _Step, over_s: float) -> Signal:
     """The mean speed at which the position leaves its own velocity, less what noise explains."""
     mean = Memory([0, 0])
-    limit_m = step.elapsed_s * (6 + step.speed)
+    # One step of multipath is no slip; but over a long time, the step back from a slip must count.
+    limit_m = step.elapsed_s * (6 + step.speed) if over_s < _NORMAL_S else _LARGEST
     surplus = where(step.is_trusted, fill(clip(step.surplus, -limit_m, limit_m), 0), 0)
     slip = mean.becomes((mean + surplus / over_s) * (sample.kept(over_s) * ~step.is_jump))
     # Position and velocity are not measured, or stamped, at quite the same time.

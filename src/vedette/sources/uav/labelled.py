@@ -9,7 +9,7 @@ from vedette.graph import Array
 from vedette.sources.labelling import Labels, labels_of
 from vedette.sources.reading import Reading
 from vedette.sources.uav.flights import find_logs, read_logs
-from vedette.sources.uav.samples import Samples
+from vedette.sources.uav.samples import EARLIEST_DATE_S, Samples
 
 
 def read_labelled(
@@ -23,12 +23,19 @@ def read_labelled(
     )
     counts = dict.fromkeys(logs, 0)
     for entry, samples in read_logs(logs):
-        own, numbers = labels[entry], samples.first_row + np.arange(len(samples))
-        by_date = replace(
-            samples, time_s=np.where(np.isnan(samples.utc_s), samples.time_s, samples.utc_s)
-        )
-        indices = np.maximum(own.of(samples.places, numbers), own.of(by_date.places, numbers))
         counts[entry] += len(samples)
-        yield samples, own, indices
+        yield samples, labels[entry], _indices(labels[entry], samples)
     for entry, count in counts.items():
         labels[entry].finish(count)
+
+
+def _indices(labels: Labels, samples: Samples) -> Array:
+    """A rule with one end open reaches into the other clock's times. That shows at the border."""
+    numbers = samples.first_row + np.arange(len(samples))
+    border_s = np.full(len(samples), EARLIEST_DATE_S)
+    dates_s = np.fmax(samples.utc_s, border_s)
+    by_clock, at_border, by_date = (
+        labels.of(replace(samples, time_s=time_s).places, numbers)
+        for time_s in (samples.time_s, border_s, dates_s)
+    )
+    return np.where(by_date == at_border, by_clock, by_date)

@@ -37,6 +37,8 @@ def is_link(interface: str) -> bool:
 
 def topic_file(name: str, head: bytes) -> tuple[str, str, int] | None:
     """The log's name, the topic and its instance, for a table that `ulog2csv` wrote."""
+    if head.startswith(ULOG_MAGIC):  # whose definitions name the same fields
+        return None
     text = head.replace(b"\0", b"").lower()
     header = next((line for line in text.splitlines() if b"timestamp" in line), b"")
     if named := _TOPIC_FILE.fullmatch(name):

@@ -34,6 +34,7 @@ SIGNALS = (
 INPUTS = tuple(map(Input, SIGNALS))
 INTERFERENCE = "GPS interference"  # the class of an attack that may be jamming or spoofing
 FIX_3D = 3
+EARLIEST_DATE_S = 1e8  # as in MAVLink, a date and a time since boot are told apart by size
 EARTH_RADIUS_M = 6_371_000
 # After a longer silence, or when the clock goes back, another flight begins.
 LONGEST_SILENCE_S = 60

@@ -9,7 +9,14 @@ import numpy as np
 
 from vedette.sources.uav.mavlink import Message
 from vedette.sources.uav.px4 import tilt_of
-from vedette.sources.uav.samples import FIX_3D, STALE_S, Sampler, Samples, pressure_altitude_m
+from vedette.sources.uav.samples import (
+    EARLIEST_DATE_S,
+    FIX_3D,
+    STALE_S,
+    Sampler,
+    Samples,
+    pressure_altitude_m,
+)
 
 _GPS = "GPS_RAW_INT"
 # For each message, its fields, the columns they become, and the factor to those columns' units.
@@ -37,7 +44,6 @@ _OTHER_FIELDS: dict[str, dict[str, tuple[str, float]]] = {
 MESSAGES = frozenset([_GPS, *_OTHER_FIELDS])
 _OTHER_COLUMNS = {column for fields in _OTHER_FIELDS.values() for column, _ in fields.values()}
 UNKNOWN_8, UNKNOWN_16 = 0xFF, 0xFFFF
-_EARLIEST_UTC_S = 1e8  # MAVLink says to tell a date from a time since boot by its size
 # A clock that goes back by less than this shows a late or repeated frame; by more, a reboot.
 _LATEST_FRAME_S = 5
 _HIGHEST_HPA = 2000
@@ -83,7 +89,7 @@ class _Vehicle:
                 self._report(fields, time_s, heard_s)
             return
         boot_s = fields.get("time_boot_ms", 0) / 1e3 or fields.get("time_usec", 0) / 1e6
-        if 0 < boot_s < _EARLIEST_UTC_S:
+        if 0 < boot_s < EARLIEST_DATE_S:
             self._boot_s = boot_s
         for field, (column, factor) in _OTHER_FIELDS[message.name].items():
             self._readings[column] = fields[field] * factor, math.nan
@@ -98,7 +104,7 @@ class _Vehicle:
                 return None
             known = (s for s in (self._boot_s, stated_s or heard_s) if not math.isnan(s))
             time_s = next(known, 0)
-        elif stated_s > _EARLIEST_UTC_S and not math.isnan(self._boot_s):
+        elif stated_s > EARLIEST_DATE_S and not math.isnan(self._boot_s):
             # A date keeps its fine steps, until a spoofer or a first fix moves it.
             if not abs(stated_s + self._clock_offset_s - self._boot_s) < _LATEST_FRAME_S:
                 self._clock_offset_s = self._boot_s - stated_s
