@@ -26,7 +26,7 @@ def labelled(tmp_path):
         "dst_ip,label\n10.9.0.0/16,scan\n",  # either way round
         f"start,end,label\n{START + 10},{START + 11},scan",
         "Start;End;Label\r\n2023-11-14T22:13:30Z;2023-11-14 23:13:31+01:00;scan\r\n;;\r\n",
-        f"\ufeff# known\nFile, Src IP, Dst Port, Proto, Class\nday.pcap, {INTRUDER}, 1-22, TCP, scan",
+        f"\ufeff#\nFile, Src IP, Dst Port, Proto, Class\nday.pcap, {INTRUDER}, 1-22, TCP, scan",
         f"file,src_ip,dst_ip,label,comment\nother.pcap,,,flood,\nd*,{INTRUDER},any,scan,nmap",
         f"src_ip\tlabel\n{INTRUDER}\tscan\n".encode("utf-16"),
         gzip.compress(f"src_ip,label\n{INTRUDER},scan".encode()),

@@ -186,7 +186,8 @@ def test_a_long_input_gives_each_flow_once(tmp_path, monkeypatch):
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_the_features_command_writes_a_row_for_each_flow(tmp_path, suffix):
     path = capture(tmp_path / "=a.pcap", [*connection(0), *scan(1, [22])])
-    assert run(["features", str(path), "-o", str(output := tmp_path / f"f.{suffix}")]) == 0
+    output = tmp_path / f"f.{suffix}"
+    assert run(["features", str(path), "-o", str(output)]) == 0
     written = getattr(pl, f"read_{suffix}")(output)
     assert written.select("dst_port", "in_packets").rows() == [(80, 4), (22, 0)]
 
@@ -207,16 +208,21 @@ def test_counts_agree_with_zeek(shared, name):
                     (
                         str(ip_address(row[f"{end}_h"])),
                         int(row[f"{end}_p"]) * (row["proto"] != "icmp"),
+                        int(row[f"{end}_pkts"]),
+                        int(row[f"{end}_ip_bytes"]),
                     )
-                    + (int(row[f"{end}_pkts"]), int(row[f"{end}_ip_bytes"]))
                     for end in ("orig", "resp")
                 )
             )
     flows = flows_of(*folder.glob(f"{name}.pcap*")).filter(pl.col("protocol") != "arp")
     ours = [
         sorted(
-            (row[f"{end}_ip"], row[f"{end}_port"] * (1 - row["is_icmp"]))
-            + (row[f"{way}_packets"], row[f"{way}_bytes"])
+            (
+                row[f"{end}_ip"],
+                row[f"{end}_port"] * (1 - row["is_icmp"]),
+                row[f"{way}_packets"],
+                row[f"{way}_bytes"],
+            )
             for end, way in (("src", "out"), ("dst", "in"))
         )
         for row in flows.rows(named=True)

@@ -36,7 +36,7 @@ def _print_call(entry: Entry, callee: str) -> str:
             arguments.append(number)
         else:
             data, size = f"ptr %data.{i}", f"i64 {dtype.itemsize}"
-            pointers.append(f"ptr %data.{i}")
+            pointers.append(f"ptr noalias %data.{i}")
             arguments += ["ptr null", "ptr null", number, size, data, number, size]
     declared = ", ".join(argument.split()[0] for argument in arguments)
     return f"""
@@ -69,7 +69,8 @@ def build(entry: Entry) -> bytes:
                 symbol.add_function_attribute("alwaysinline")
     module.verify()
     tuning = llvm.create_pipeline_tuning_options(speed_level=2)
-    tuning.slp_vectorization = True
+    # Loops over records would become gathers and scatters, which cost more than they save.
+    tuning.loop_vectorization, tuning.slp_vectorization = False, True
     passes = llvm.create_pass_builder(machine, tuning)
     passes.getModulePassManager().run(module, passes)
     return machine.emit_object(module)

@@ -12,6 +12,7 @@ from vedette.compiler.native import memory
 from vedette.compiler.native.loading import checks_bounds
 
 _WORD, _DOUBLE_WORD, _INT = ir.IntType(64), ir.IntType(128), ir.IntType(32)
+_LINE_BYTES = 64
 _FOR_READING, _KEEP_IN_ALL_CACHES, _DATA_CACHE = _INT(0), _INT(3), _INT(1)
 
 
@@ -58,5 +59,9 @@ def register() -> None:
         address = builder.bitcast(builder.gep(array.data, [index]), cgutils.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
         hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(hint, [address, _FOR_READING, _KEEP_IN_ALL_CACHES, _DATA_CACHE])
+        size_bytes = context.get_abi_sizeof(array.data.type.pointee)
+        # An element larger than a word may straddle one line more than its size needs.
+        for offset in (*range(0, size_bytes, _LINE_BYTES), *[size_bytes - 1] * (size_bytes > 8)):
+            line = builder.gep(address, [_WORD(offset)])
+            builder.call(hint, [line, _FOR_READING, _KEEP_IN_ALL_CACHES, _DATA_CACHE])
         return context.get_dummy_value()

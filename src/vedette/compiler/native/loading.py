@@ -37,7 +37,10 @@ def _toolchain_digest() -> bytes:
 
 
 class Entry:
-    """Takes integers and contiguous one-dimensional arrays, and returns an integer."""
+    """Takes integers and contiguous one-dimensional arrays, and returns an integer.
+
+    An array that it writes to must not overlap another.
+    """
 
     def __init__(self, function: Callable[..., int], kinds: tuple[Any, ...]) -> None:
         self.function = kernel(function)

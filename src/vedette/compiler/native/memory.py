@@ -37,4 +37,4 @@ def mix(a: int, b: int) -> int:
 
 
 def prefetch(array: Array, index: int) -> None:
-    """Start to fetch an element that will soon be needed. Any index is harmless."""
+    """Start to fetch all of an element that will soon be needed. Any index is harmless."""

@@ -37,6 +37,7 @@ INCIDENT = np.dtype(
         *((name, "i8") for name in ("first_us", "last_us", "last_clock_us", "due_us")),
         *((name, "i8") for name in ("alert_clock_us", "next_report_us", "stream")),
         ("score", "f8"),
+        ("last_peers", "i8", 3),  # the keys of its latest source, destination and port
     ],
     align=True,
 )
@@ -44,7 +45,8 @@ ANCHOR = np.dtype([(name, "i8") for name in ("serial", "slot", "alerts", "clock_
 SEEN = np.dtype([("is_seen", "i8")], align=True)
 STATE = np.dtype([(name, "i8") for name in ("next_look", "serials", "next_slot")], align=True)
 NONE = -1
-_VICTIM, _ATTACKER, _NETWORK, _ANYWHERE, _SOURCE, _DESTINATION, _PORT, _FLOW = range(8)
+_VICTIM, _ATTACKER, _NETWORK, _ANYWHERE, _SOURCE, _DESTINATION, _PORT = range(7)
+_FLOWS_APART, _PREFETCH_AHEAD = 1_000_000_000_039, 12
 _KEYS_PER_LOOK = 6
 
 
@@ -116,22 +118,37 @@ def _tie(
 
 
 @kernel
-def _count(look: Record, incident: Record, index: Array, seen: Array) -> None:
-    for kind in range(_SOURCE, _FLOW + 1):
-        high, low = look.src_high, look.src_low
-        if kind == _DESTINATION:
-            high, low = look.dst_high, look.dst_low
-        elif kind == _PORT:
-            high, low = look.protocol, look.dst_port if has_ports(look.protocol) else 0
-        elif kind == _FLOW:
-            high, low = 0, look.number
-        key = recent.key_of(index, recent.key_of(index, high, low), incident.serial << 8 | kind)
-        mark = seen[recent.recall(index, seen, key)]
-        is_new, mark.is_seen = not mark.is_seen, True
-        incident.sources += is_new and kind == _SOURCE
-        incident.destinations += is_new and kind == _DESTINATION
-        incident.ports += is_new and kind == _PORT
-        incident.flows += is_new and kind == _FLOW
+def _peer_key(index: Array, look: Record, kind: int, serial: int) -> int:
+    high, low = look.src_high, look.src_low
+    if kind == _DESTINATION:
+        high, low = look.dst_high, look.dst_low
+    elif kind == _PORT:
+        high, low = look.protocol, look.dst_port if has_ports(look.protocol) else 0
+    return recent.key_of(index, recent.key_of(index, high, low), serial << 8 | kind)
+
+
+@kernel
+def _count_peers(look: Record, coming: Record, incident: Record, index: Array, seen: Array) -> None:
+    """`coming` is a later look, which in a flood will be of the same incident."""
+    for kind in range(_SOURCE, _PORT + 1):
+        key = _peer_key(index, look, kind, incident.serial)
+        if key != incident.last_peers[kind - _SOURCE]:
+            incident.last_peers[kind - _SOURCE] = key
+            recent.expect(index, seen, _peer_key(index, coming, kind, incident.serial), key)
+            mark = seen[recent.recall(index, seen, key)]
+            is_new, mark.is_seen = not mark.is_seen, True
+            incident.sources += is_new and kind == _SOURCE
+            incident.destinations += is_new and kind == _DESTINATION
+            incident.ports += is_new and kind == _PORT
+
+
+@kernel
+def _count(look: Record, incident: Record, counted_flows: Array) -> None:
+    # Flows are numbered in turn, so those near in time never share a place.
+    mark = look.number + incident.serial * _FLOWS_APART
+    at = mark & (len(counted_flows) - 1)
+    incident.flows += counted_flows[at] != mark
+    counted_flows[at] = mark
     incident.looks += 1
     incident.packets += look.new_packets[OUT] + look.new_packets[IN]
     incident.last_us = max(incident.last_us, look.time_us)
@@ -162,7 +179,7 @@ def _is_in_shadow(look: Record, slot: int, incidents: Array, index: Array, ancho
 
 @entry(
     *(STATE, FLOW, np.float32, np.int32, np.float32, np.int64, int),
-    *(INCIDENT, FLOW, np.float32, np.int64, ANCHOR, np.int64, SEEN),
+    *(INCIDENT, FLOW, np.float32, np.int64, ANCHOR, np.int64, SEEN, np.int64),
 )
 def group_looks(
     states: Array,
@@ -179,6 +196,7 @@ def group_looks(
     anchors: Array,
     seen_index: Array,
     seen: Array,
+    counted_flows: Array,
 ) -> int:
     """Stops at each incident that is due a report, and gives its slot; NONE at the end."""
     state, width = states[0], len(strongest_rows) // len(incidents)
@@ -191,7 +209,9 @@ def group_looks(
         look = looks[at]
         slot = _incident_for(look, verdicts[at], state, incidents, anchor_index, anchors)
         incident, clock_us = incidents[slot], look.look_clock_us
-        _count(look, incident, seen_index, seen)
+        coming = looks[flagged[min(state.next_look + _PREFETCH_AHEAD, len(flagged) - 1)]]
+        _count_peers(look, coming, incident, seen_index, seen)
+        _count(look, incident, counted_flows)
         # Of looks that score alike, a later one says more: its counts have grown.
         has_doubled = incident.looks & (incident.looks - 1) == 0
         if scores[at] > incident.score - (_NEAR_SCORE if has_doubled else 0):

@@ -30,7 +30,13 @@ class OpenIncidents:
         self._incidents, self._looks = np.zeros(_SLOTS, INCIDENT), np.zeros(_SLOTS, FLOW)
         self._rows = np.zeros((_SLOTS, ROW_WIDTH), np.float32)
         tables = *recent.new_table(ANCHOR, _ANCHORS), *recent.new_table(SEEN, _PEERS)
-        self._arrays = self._incidents, self._looks, self._rows.ravel(), *tables
+        self._arrays = (
+            self._incidents,
+            self._looks,
+            self._rows.ravel(),
+            *tables,
+            np.zeros(2 * _PEERS, np.int64),
+        )
         self._open: dict[int, int] = {}  # the number of each slot's incident, the oldest first
         self._next_end_us = NEVER
 

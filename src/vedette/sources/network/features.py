@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from vedette.compiler.native import entry, kernel
+from vedette.compiler.native.memory import prefetch
 from vedette.graph import Array, Input
 from vedette.sources.network import context, layout, ports, recent
 from vedette.sources.network.bindings import KEYS_PER_CLAIM, NO_RIVAL_S, add_claim
@@ -208,6 +209,7 @@ def describe_looks(
     gains: Array,
 ) -> int:
     for at in range(len(looks)):
+        prefetch(looks, at + _PREFETCH_AHEAD)
         context.write_keys(index, looks[at], keys, at * SCOPES)
     for at in range(len(looks)):
         look, row, first = looks[at], rows[at], at * SCOPES
@@ -227,7 +229,8 @@ def describe_looks(
             context.SRC_SERVICE,
             context.DST_SERVICE,
         ):
-            recent.expect(index, keys[first + scope + _PREFETCH_AHEAD])
+            coming = first + scope + _PREFETCH_AHEAD
+            recent.expect(index, tallies, keys[coming + _PREFETCH_AHEAD], keys[coming])
             tally = tallies[recent.recall(index, tallies, keys[first + scope])]
             if scope == CHANNEL:
                 channel_ticks = tick - tally.tick
@@ -252,7 +255,7 @@ class Describer:
     """Keeps the host context, so it must see every look, in order."""
 
     def __init__(self, capacity: int = TALLY_CAPACITY) -> None:
-        keys = np.zeros(BATCH_FRAMES * SCOPES + _PREFETCH_AHEAD, np.int64)
+        keys = np.zeros(BATCH_FRAMES * SCOPES + 2 * _PREFETCH_AHEAD, np.int64)
         gains = np.zeros(context.COUNTERS, np.float32)
         self._arrays = keys, *recent.new_table(TALLY, capacity), context.fading_table(), gains
         self._rows = np.empty(BATCH_FRAMES, ROW)

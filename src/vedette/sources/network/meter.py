@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from vedette.compiler.native import entry, kernel
+from vedette.compiler.native.memory import prefetch
 from vedette.graph import Array
 from vedette.sources.network import recent
 from vedette.sources.network.flow_state import (
@@ -87,6 +88,8 @@ def _look_at_due(state: Record, flows: Array, waiting: Array, looks: Array, unti
         slot = waiting[state.first_waiting & (len(waiting) - 1)]
         if state.first_waiting == state.last_waiting or flows[slot].look_clock_us > until_us:
             return True
+        prefetch(flows, waiting[(state.first_waiting + _PREFETCH_AHEAD) & (len(waiting) - 1)])
+        prefetch(looks, state.looks + _PREFETCH_AHEAD)
         _look(state, flows, slot, looks)
         flows[slot].is_waiting = False
         state.first_waiting += 1
@@ -137,7 +140,7 @@ def meter_packets(
         if is_done:
             return 0
 
-        recent.expect(index, keys[min(at + _PREFETCH_AHEAD, len(packets) - 1)])
+        recent.expect(index, flows, keys[at + 2 * _PREFETCH_AHEAD], keys[at + _PREFETCH_AHEAD])
         slot = recent.recall(index, flows, keys[at])
         flow, packet = flows[slot], packets[at]
         way = direction_of(flow, packet)
@@ -167,7 +170,8 @@ class Meter:
 
     def __init__(self, capacity: int = FLOW_CAPACITY) -> None:
         self._states = np.zeros(1, _STATE)
-        self._state, self._keys = self._states[0], np.empty(BATCH_FRAMES, np.int64)
+        self._state = self._states[0]
+        self._keys = np.zeros(BATCH_FRAMES + 2 * _PREFETCH_AHEAD, np.int64)
         self._table = (*recent.new_table(FLOW, capacity), np.zeros(capacity, np.int32))
         self._looks = np.empty(BATCH_LOOKS, FLOW)
         self._is_started = False

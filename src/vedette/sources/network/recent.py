@@ -19,7 +19,8 @@ from vedette.graph import Array
 _USED, _YOUNG, _CAPACITY, _SECRET = range(4)
 _SECRETS = 4
 _HEADER = _SECRET + _SECRETS
-_BUCKETS_PER_ENTRY = 2
+_BUCKETS_PER_ENTRY = 4
+_NEW_SLOTS_AHEAD = 16
 _SLOT_MASK = (1 << 22) - 1
 
 
@@ -55,10 +56,17 @@ def _bucket(index: Array, generation: int, key: int) -> int:
 
 
 @kernel
-def expect(index: Array, key: int) -> None:
-    """Call this some steps before `recall`, which then does not wait for memory."""
-    prefetch(index, _home(index, 0, key))
-    prefetch(index, _home(index, 1, key))
+def expect(index: Array, entries: Array, later_key: int, sooner_key: int) -> None:
+    """So that `recall` does not wait for memory: fetches the buckets of one key that is to come,
+    and the likely entry of another, whose buckets an earlier call fetched."""
+    young = index[_YOUNG]
+    prefetch(index, _home(index, young, later_key))
+    prefetch(index, _home(index, 1 - young, later_key))
+    slot = young * index[_CAPACITY] + index[_USED] + _NEW_SLOTS_AHEAD
+    for generation in (1 - young, young):
+        bucket = index[_home(index, generation, sooner_key)]
+        slot = slot if (bucket ^ sooner_key) & ~_SLOT_MASK else bucket & _SLOT_MASK
+    prefetch(entries, slot)
 
 
 @kernel

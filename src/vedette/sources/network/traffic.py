@@ -61,6 +61,10 @@ def native_code(reading: Reading) -> list[Entry]:
     if not are_captures(reading):
         return [describe_looks]
     framing = {framing_entry(stream.head(_MAGIC_BYTES)): None for stream in reading.streams}
+    if reading.interface:
+        from vedette.sources.packets.ring import index_block
+
+        framing[index_block] = None
     return [decode_frames, describe_looks, meter_packets, *framing]
 
 
