@@ -22,6 +22,32 @@ _OPERATORS = {
     Kind.EQ: "==",
 }
 _LOGICAL = {Kind.AND: "&&", Kind.OR: "||"}
+_PREAMBLE = """\
+#include <stdint.h>
+
+#if defined(__FAST_MATH__) || (defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__)
+#error "Compile this file without -ffast-math: it relies on NaN and on the order of sums."
+#endif
+
+/* Left to itself, GCC fuses steps that must be rounded one by one. */
+#if defined(__GNUC__) && !defined(__clang__)
+#pragma GCC optimize("fp-contract=off")
+#endif
+#if defined(__GNUC__) && defined(__FP_FAST_FMAF)
+#define MULADD(a, b, c) __builtin_fmaf(a, b, c)
+#else
+#define MULADD(a, b, c) ((a) * (b) + (c))
+#endif
+
+/* A bare toolchain has no math.h. */
+#if !defined(__GNUC__)
+#include <math.h>
+#elif !defined(NAN)
+#define NAN __builtin_nanf("")
+#define INFINITY __builtin_inff()
+#endif
+
+typedef int_fast32_t index_t;"""
 _HELPERS = {
     "float_to_bits": """\
 static uint32_t float_to_bits(float value)
@@ -73,6 +99,7 @@ def print_c(*functions: Function) -> str:
     buffers = [buffer for function in functions for buffer in function.buffers]
     return "\n\n".join(
         [
+            _PREAMBLE,
             *(_constant(buffer) for buffer in buffers if buffer.data is not None),
             *(helper for name, helper in _HELPERS.items() if f"{name}(" in text),
             text,
@@ -100,7 +127,7 @@ def literal(value: float, scalar: Scalar = Scalar.F32) -> str:
 
 
 def _spell(scalar: Scalar) -> str:
-    special = {Scalar.F32: "float", Scalar.BOOL: "int", Scalar.INDEX: "int32_t"}
+    special = {Scalar.F32: "float", Scalar.BOOL: "int", Scalar.INDEX: "index_t"}
     return special.get(scalar) or f"{scalar.value}_t"
 
 
@@ -128,12 +155,15 @@ def _block(statements: list[loops.Statement], indent: str) -> Iterator[str]:
                 yield f"{indent}{declaration}{variable.value} = {_bare(value)};"
             case loops.Store(buffer, at, value):
                 yield f"{indent}{buffer.name}[{_bare(at)}] = {_bare(value)};"
+            case loops.Either(alias, condition, first, second):
+                choice = f"{_operand(condition)} ? {first.name} : {second.name}"
+                yield f"{indent}const {_spell(alias.scalar)} *{alias.name} = {choice};"
             case loops.Comment(text):
                 yield f"{indent}/* {text} */"
             case loops.For(counter, start, stop, step, _):
                 name = counter.value
                 header = (
-                    f"int32_t {name} = {_bare(start)}; {_bare(counter < stop)}; {name} += {step}"
+                    f"index_t {name} = {_bare(start)}; {_bare(counter < stop)}; {name} += {step}"
                 )
                 yield f"{indent}for ({header}) {{"
             case loops.While(condition, _):
@@ -142,11 +172,14 @@ def _block(statements: list[loops.Statement], indent: str) -> Iterator[str]:
                 yield f"{indent}if ({_bare(condition)}) {{"
         if isinstance(statement, loops.For | loops.While | loops.If):
             yield from _block(statement.body, indent + _INDENT)
+            if isinstance(statement, loops.If) and statement.otherwise:
+                yield f"{indent}}} else {{"
+                yield from _block(statement.otherwise, indent + _INDENT)
             yield f"{indent}}}"
 
 
 def _operand(expr: Expr) -> str:
-    compound = expr.kind in _OPERATORS or expr.kind in (Kind.SELECT, Kind.MULADD, Kind.NOT)
+    compound = expr.kind in _OPERATORS or expr.kind in (Kind.SELECT, Kind.NOT)
     return f"({_bare(expr)})" if compound else _bare(expr)
 
 
@@ -168,7 +201,7 @@ def _bare(expr: Expr) -> str:
         case Kind.SELECT:
             return "{} ? {} : {}".format(*map(_operand, args))
         case Kind.MULADD:
-            return "{} * {} + {}".format(*map(_operand, args))
+            return "MULADD({}, {}, {})".format(*map(_bare, args))
         case Kind.SQRT:
             return f"square_root({_bare(args[0])})"
         case Kind.CAST:

@@ -1,5 +1,7 @@
 """From a graph to an object file: lower, print, optimise, emit."""
 
+from collections.abc import Mapping
+
 import llvmlite.binding as llvm
 
 from vedette.compiler.entry import print_entry
@@ -9,10 +11,18 @@ from vedette.compiler.target import Layout, Target, machine_for
 from vedette.graph import Graph
 
 
-def emit_object(ir: str, target: Target, *, optimise: bool = True) -> bytes:
+def emit_object(
+    ir: str, target: Target, *, optimise: bool = True, private: Mapping[str, str] | None = None
+) -> bytes:
+    """`private` holds the modules of functions that only `ir` may call, by their names."""
     machine = machine_for(target, optimise=optimise)
-    module = llvm.parse_assembly(ir, llvm.create_context())
+    module = llvm.parse_assembly(ir, context := llvm.create_context())
     module.data_layout = str(machine.target_data)
+    for name, text in (private or {}).items():
+        part = llvm.parse_assembly(text, context)
+        part.data_layout = module.data_layout
+        module.link_in(part)
+        module.get_function(name).linkage = "internal"
     module.verify()
     if optimise:
         # The schedule is already chosen. Unrolling it further costs compile time and gains nothing.

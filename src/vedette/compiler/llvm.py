@@ -1,6 +1,7 @@
 """Prints the loop form as LLVM IR. Variables are stack slots, which LLVM turns into registers."""
 
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
@@ -46,31 +47,13 @@ class Module:
 
 
 def print_llvm(function: Function, target: Target) -> Module:
-    printer = _Printer(target, function.is_sprawling)
+    printer = _Printer(target, function.is_sprawling and not target.is_device)
     ir, size = printer.module(function), printer.workspace_bytes
     return Module(ir, size and size + _CACHE_LINE_BYTES)
 
 
 def _whole_lines(size_bytes: int) -> int:
     return size_bytes + -size_bytes % _CACHE_LINE_BYTES
-
-
-def _element(scalar: Scalar) -> str:
-    special = {Scalar.F32: "float", Scalar.BOOL: "i1"}
-    return special.get(scalar) or f"i{8 * scalar.size_bytes}"
-
-
-def _spell(type_: Type) -> str:
-    element = _element(type_.scalar)
-    return element if type_.lanes == 1 else f"<{type_.lanes} x {element}>"
-
-
-def _literal(value: float, type_: Type) -> str:
-    if type_.scalar is Scalar.F32:
-        text = "0x" + struct.pack(">d", np.float32(value)).hex()
-    else:
-        text = str(int(value))
-    return text if type_.lanes == 1 else f"splat ({_element(type_.scalar)} {text})"
 
 
 class _Printer:
@@ -88,21 +71,29 @@ class _Printer:
             if isinstance(parameter, Buffer):
                 parameters.append(f"ptr noalias %{parameter.name}")
             else:
-                parameters.append(argument := f"{_spell(parameter.type)} %{parameter.value}.passed")
+                parameters.append(
+                    argument := f"{self.spell(parameter.type)} %{parameter.value}.passed"
+                )
                 self.assign(parameter, argument, declares=True)
-        stack_bytes = 0
+        stack_bytes, is_device = 0, self.target.is_device
+        align = f"align {min(4 * self.target.lanes, 16) if is_device else _CACHE_LINE_BYTES}"
+        # With sections of its own, a function that a program does not call takes no flash.
+        text, data = (
+            f'section ".{kind}.{function.name}"' * is_device for kind in ("text", "rodata")
+        )
         for buffer in sorted(function.buffers, key=lambda buffer: buffer.size_bytes):
-            array, align = f"[{buffer.size_bytes} x i8]", f"align {_CACHE_LINE_BYTES}"
+            array = f"[{buffer.size_bytes} x i8]"
             if buffer.data is None:
                 stack_bytes += _whole_lines(buffer.size_bytes)
-                if stack_bytes > MAX_STACK_BYTES or self.unoptimised:
+                if (stack_bytes > MAX_STACK_BYTES and not is_device) or self.unoptimised:
                     self.in_workspace(buffer.name, buffer.size_bytes)
                 else:
                     self.slots.append(f"%{buffer.name} = alloca {array}, {align}")
             else:
                 escaped = buffer.data.tobytes().hex("\\")
+                place = f"{data}, {align}" if data else align
                 constants.append(
-                    f'@{buffer.name} = private constant {array} c"\\{escaped}", {align}'
+                    f'@{buffer.name} = private constant {array} c"\\{escaped}", {place}'
                 )
         self.block(function.body)
         if self.workspace_bytes:
@@ -113,21 +104,22 @@ class _Printer:
                 f"%workspace.aligned = {self.call('ptr', 'llvm.ptrmask', arguments)}",
             ]
         width = 32 * max(self.target.lanes, 4)
+        probes = '"probe-stack"="inline-asm"' * (self.target.has_linux or not is_device)
         return "\n".join(
             [
                 f'target triple = "{self.target.triple}"',
                 *constants,
-                f"define void @{function.name}({', '.join(parameters)}) #0 {{",
+                f"define void @{function.name}({', '.join(parameters)}) #0 {text} {{",
                 *self.slots,
                 *self.lines,
                 "ret void }",
                 *self.declarations.values(),
-                f'attributes #0 = {{ noinline nounwind "no-builtins" "probe-stack"="inline-asm" '
+                f'attributes #0 = {{ noinline nounwind "no-builtins" {probes} '
                 f'"min-legal-vector-width"="{width}" "prefer-vector-width"="{width}" }}',
             ]
         )
 
-    def block(self, statements: list[loops.Statement]) -> None:
+    def block(self, statements: Sequence[loops.Statement]) -> None:
         for statement in statements:
             match statement:
                 case loops.Assign(variable, value, declares):
@@ -141,8 +133,11 @@ class _Printer:
                     self.branch(counter < stop, [*body, advance], repeats=True)
                 case loops.While(condition, body):
                     self.branch(condition, body, repeats=True)
-                case loops.If(condition, body):
-                    self.branch(condition, body, repeats=False)
+                case loops.If(condition, body, otherwise):
+                    self.branch(condition, body, repeats=False, otherwise=otherwise)
+                case loops.Either(alias, condition, first, second):
+                    choice = f"{self.typed(condition)}, ptr %{first.name}, ptr %{second.name}"
+                    self.lines.append(f"%{alias.name} = select {choice}")
                 case loops.Prefetch(buffer, at):
                     read, into_level_1, data = "i32 0", "i32 3", "i32 1"
                     arguments = [self.address(buffer, at), read, into_level_1, data]
@@ -157,16 +152,24 @@ class _Printer:
         if declares and self.unoptimised:  # it stays in memory, and there are thousands
             self.in_workspace(variable.value, variable.type.lanes * variable.type.scalar.size_bytes)
         elif declares:
-            self.slots.append(f"%{variable.value} = alloca {_spell(variable.type)}")
+            self.slots.append(f"%{variable.value} = alloca {self.spell(variable.type)}")
         self.lines.append(f"store {typed_value}, ptr %{variable.value}")
 
-    def branch(self, condition: Expr, body: list[loops.Statement], repeats: bool) -> None:
-        test, inside, after = (f"block.{next(self.numbers)}" for _ in range(3))
+    def branch(
+        self,
+        condition: Expr,
+        body: list[loops.Statement],
+        repeats: bool,
+        otherwise: Sequence[loops.Statement] = (),
+    ) -> None:
+        test, inside, outside, after = (f"block.{next(self.numbers)}" for _ in range(4))
         self.lines += [f"br label %{test}", f"{test}:"]
         holds = self.typed(condition)
-        self.lines += [f"br {holds}, label %{inside}, label %{after}", f"{inside}:"]
+        self.lines += [f"br {holds}, label %{inside}, label %{outside}", f"{inside}:"]
         self.block(body)
-        self.lines += [f"br label %{test if repeats else after}", f"{after}:"]
+        self.lines += [f"br label %{test if repeats else after}", f"{outside}:"]
+        self.block(otherwise)
+        self.lines += [f"br label %{after}", f"{after}:"]
 
     def define(self, instruction: str) -> str:
         self.lines.append(f"{(name := f'%t.{next(self.numbers)}')} = {instruction}")
@@ -183,25 +186,27 @@ class _Printer:
         for part in (variable, at.like(offset)):
             if not part.equals_const(0):
                 step = self.typed(part)
-                base = self.define(f"getelementptr {_element(buffer.scalar)}, ptr {base}, {step}")
+                base = self.define(
+                    f"getelementptr {self.element(buffer.scalar)}, ptr {base}, {step}"
+                )
         return f"ptr {base}"
 
     def typed(self, expr: Expr) -> str:
-        return f"{_spell(expr.type)} {self.value(expr)}"
+        return f"{self.spell(expr.type)} {self.value(expr)}"
 
     def named(self, expr: Expr) -> str:
         """Like `typed`, but never a literal, so that the type is all before the last space."""
         if expr.kind is not Kind.CONST:
             return self.typed(expr)
-        return f"{_spell(expr.type)} {self.define(f'freeze {self.typed(expr)}')}"
+        return f"{self.spell(expr.type)} {self.define(f'freeze {self.typed(expr)}')}"
 
     def value(self, expr: Expr) -> str:
         if expr.kind is Kind.CONST:
-            return _literal(expr.value, expr.type)
+            return self.literal(expr.value, expr.type)
         return self.define(self.instruction(expr))
 
     def instruction(self, expr: Expr) -> str:
-        result, args, lanes = _spell(expr.type), expr.args, expr.type.lanes
+        result, args, lanes = self.spell(expr.type), expr.args, expr.type.lanes
         operand = args[0].type.scalar if args else expr.type.scalar
         match expr.kind:
             case Kind.VAR:
@@ -216,14 +221,14 @@ class _Printer:
                 name = _COMPARISONS[kind][0 if operand is Scalar.F32 else 2 - operand.is_unsigned]
                 return f"{name} {self.typed(args[0])}, {self.value(args[1])}"
             case Kind.NOT:
-                return f"xor {self.typed(args[0])}, {_literal(1, expr.type)}"
+                return f"xor {self.typed(args[0])}, {self.literal(1, expr.type)}"
             case Kind.SELECT:
                 return "select " + ", ".join(map(self.typed, args))
             case Kind.MULADD | Kind.SQRT:
                 name = f"llvm.{_INTRINSICS[expr.kind]}.{f'v{lanes}' if lanes > 1 else ''}f32"
                 return self.call(result, name, [self.named(arg) for arg in args])
             case Kind.CAST:
-                return f"{_conversion(operand, expr.type.scalar)} {self.typed(args[0])} to {result}"
+                return f"{self.conversion(operand, expr.type.scalar)} {self.typed(args[0])} to {result}"
             case Kind.BITCAST:
                 return f"bitcast {self.typed(args[0])} to {result}"
             case Kind.SPLAT:
@@ -245,7 +250,7 @@ class _Printer:
         raise AssertionError(expr.kind)
 
     def permute(self, table: Expr, picks: Expr) -> str:
-        result, lanes = _spell(table.type), table.type.lanes
+        result, lanes = self.spell(table.type), table.type.lanes
         if lanes in _PERMUTES:
             return self.call(result, _PERMUTES[lanes], [self.named(table), self.named(picks)])
         source, wanted, built = self.typed(table), self.typed(picks & lanes - 1), "poison"
@@ -256,7 +261,7 @@ class _Printer:
         return f"freeze {result} {built}"
 
     def dot(self, inputs: Expr, weights: Expr, total: Expr) -> str:
-        result, lanes, kind = _spell(total.type), total.type.lanes, self.target.dot
+        result, lanes, kind = self.spell(total.type), total.type.lanes, self.target.dot
         parts = f"<{2 * lanes} x i16>" if kind is Dot.HALVES else f"<{4 * lanes} x i8>"
         factors = [
             f"{parts} {self.define(f'bitcast {self.typed(words)} to {parts}')}"
@@ -270,12 +275,29 @@ class _Printer:
             name = f"llvm.aarch64.neon.{'usdot' if kind is Dot.MIXED_BYTES else 'sdot'}.v4i32.v16i8"
         return self.call(result, name, [self.named(total), *factors])
 
+    def bits(self, scalar: Scalar) -> int:
+        special = {Scalar.BOOL: 1, Scalar.INDEX: 8 * self.target.pointer_bytes}
+        return special.get(scalar) or 8 * scalar.size_bytes
 
-def _conversion(source: Scalar, result: Scalar) -> str:
-    if source is Scalar.F32:
-        return "fptoui" if result.is_unsigned else "fptosi"
-    if result is Scalar.F32:
-        return "uitofp" if source.is_unsigned else "sitofp"
-    if source is Scalar.BOOL or result.size_bytes > source.size_bytes:
-        return "zext" if source.is_unsigned else "sext"
-    return "trunc" if result.size_bytes < source.size_bytes else "bitcast"
+    def element(self, scalar: Scalar) -> str:
+        return "float" if scalar is Scalar.F32 else f"i{self.bits(scalar)}"
+
+    def spell(self, type_: Type) -> str:
+        element = self.element(type_.scalar)
+        return element if type_.lanes == 1 else f"<{type_.lanes} x {element}>"
+
+    def literal(self, value: float, type_: Type) -> str:
+        if type_.scalar is Scalar.F32:
+            text = "0x" + struct.pack(">d", np.float32(value)).hex()
+        else:
+            text = str(int(value))
+        return text if type_.lanes == 1 else f"splat ({self.element(type_.scalar)} {text})"
+
+    def conversion(self, source: Scalar, result: Scalar) -> str:
+        if source is Scalar.F32:
+            return "fptoui" if result.is_unsigned else "fptosi"
+        if result is Scalar.F32:
+            return "uitofp" if source.is_unsigned else "sitofp"
+        if self.bits(result) > self.bits(source):
+            return "zext" if source.is_unsigned else "sext"
+        return "trunc" if self.bits(result) < self.bits(source) else "bitcast"

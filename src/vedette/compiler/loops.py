@@ -3,7 +3,8 @@
 Lowering decides everything about a schedule here. The printers only spell it out.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import reduce
 from typing import Any, TypeAlias
@@ -203,6 +204,10 @@ class Expr:
         return self if self.type.lanes == 1 else Expr(Kind.ANY, Type(Scalar.BOOL), (self,))
 
 
+# For C, which is written before the CPU is known. Its compiler drops the code that is ruled out.
+IS_64_BIT = Expr(Kind.VAR, Type(Scalar.BOOL), value="(sizeof(void *) > 4)")
+
+
 def const(value: float, scalar: Scalar = Scalar.INDEX, lanes: int = 1) -> Expr:
     return Expr(Kind.CONST, Type(scalar, lanes), value=value)
 
@@ -268,6 +273,17 @@ class While:
 class If:
     condition: Expr
     body: list["Statement"]
+    otherwise: list["Statement"] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Either:
+    """Makes `alias` a name for one of two buffers, to read from."""
+
+    alias: Buffer
+    condition: Expr
+    if_true: Buffer
+    if_false: Buffer
 
 
 @dataclass(frozen=True)
@@ -283,11 +299,16 @@ class Comment:
     text: str
 
 
-Statement: TypeAlias = Assign | Store | For | While | If | Prefetch | Comment
+Statement: TypeAlias = Assign | Store | For | While | If | Either | Prefetch | Comment
 
 
-def _count_blocks(body: list[Statement]) -> int:
-    return sum(1 + _count_blocks(s.body) for s in body if isinstance(s, For | While | If))
+def every_statement(body: list[Statement]) -> Iterator[Statement]:
+    for statement in body:
+        yield statement
+        if isinstance(statement, For | While | If):
+            yield from every_statement(statement.body)
+        if isinstance(statement, If):
+            yield from every_statement(statement.otherwise)
 
 
 @dataclass(frozen=True)
@@ -299,8 +320,15 @@ class Function:
 
     @property
     def is_sprawling(self) -> bool:
-        """An optimiser's time grows with the square of the number of loops and branches."""
-        return _count_blocks(self.body) > _MAX_BLOCKS_TO_OPTIMISE
+        """An optimiser's time grows with the square of the number of loops and branches.
+
+        Those of a tree, which alone have two arms, cost it far less.
+        """
+        blocks = sum(
+            isinstance(each, For | While) or (isinstance(each, If) and not each.otherwise)
+            for each in every_statement(self.body)
+        )
+        return blocks > _MAX_BLOCKS_TO_OPTIMISE
 
     def bytes_in(self, storage: Storage) -> int:
         return sum(buffer.size_bytes for buffer in self.buffers if buffer.storage is storage)

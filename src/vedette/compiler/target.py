@@ -50,6 +50,17 @@ class Target:
     triple: str
     cpu: str
     features: tuple[str, ...] = ()
+    abi: str = ""
+    # The code is linked into another program: it judges one record, and its size matters.
+    is_device: bool = False
+
+    @property
+    def has_linux(self) -> bool:
+        return "-linux-" in self.triple
+
+    @property
+    def pointer_bytes(self) -> int:
+        return 4 if self.triple.startswith(("thumb", "riscv32")) else 8
 
     @property
     def unit(self) -> str:
@@ -78,7 +89,19 @@ class Target:
 
 
 # For C, where the user's compiler knows the CPU and we do not.
-PORTABLE = Target("", "")
+PORTABLE = Target("", "", is_device=True)
+DEVICES = {
+    "x86-64": Target("x86_64-unknown-linux-gnu", "x86-64", ("sse2",), is_device=True),
+    **{
+        cpu: Target("aarch64-unknown-linux-gnu", cpu, is_device=True)
+        for cpu in ("cortex-a53", "cortex-a57", "cortex-a72")
+    },
+    "cortex-m4": Target("thumbv7em-none-eabihf", "cortex-m4", is_device=True),
+    "rv32imc": Target("riscv32-unknown-elf", "generic-rv32", tuple("mc"), "ilp32", is_device=True),
+    "rv64gc": Target(
+        "riscv64-unknown-linux-gnu", "generic-rv64", tuple("mafdc"), "lp64d", is_device=True
+    ),
+}
 
 
 def host() -> Target:
@@ -106,6 +129,8 @@ def machine_for(target: Target, *, optimise: bool = True) -> llvm.TargetMachine:
         cpu=target.cpu,
         features=",".join(f"+{name}" for name in target.features),
         opt=2 if optimise else 0,
-        # The loader may map the constants more than 2 GB from the code.
-        codemodel="jitdefault",
+        abiname=target.abi,
+        reloc="pic" if target.is_device and target.has_linux else "default",
+        # Our own loader may map the constants more than 2 GB from the code.
+        codemodel="small" if target.is_device else "jitdefault",
     )

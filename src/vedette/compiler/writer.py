@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 import numpy as np
 
 from vedette.compiler.loops import (
     Assign,
     Buffer,
+    Either,
     Expr,
     For,
     Function,
@@ -85,6 +86,11 @@ class Writer:
         buffer = Buffer(self._fresh(name), scalar, Storage.STACK, length)
         return self._own(buffer, MAX_WORKING_BYTES, "working memory")
 
+    def either(self, name: str, condition: Expr, if_true: Buffer, if_false: Buffer) -> Buffer:
+        alias = Buffer(self._fresh(name), if_true.scalar, Storage.INPUT)
+        self.emit(Either(alias, condition, if_true, if_false))
+        return alias
+
     def let(self, name: str, value: Expr) -> Expr:
         """A new variable. An expression used twice is computed twice unless it has one."""
         variable = Expr(Kind.VAR, value.type, value=self._fresh(name))
@@ -99,11 +105,19 @@ class Writer:
         self.emit(Store(buffer, index(at), value))
 
     @contextmanager
-    def _inside(self, statement: For | While | If) -> Iterator[None]:
-        self.emit(statement)
-        outer, self._block = self._block, statement.body
+    def _writing_to(self, block: list[Statement]) -> Iterator[None]:
+        outer, self._block = self._block, block
         yield
         self._block = outer
+
+    def _inside(self, statement: For | While | If) -> AbstractContextManager[None]:
+        self.emit(statement)
+        return self._writing_to(statement.body)
+
+    def otherwise(self) -> AbstractContextManager[None]:
+        """The other arm of the `when` that has just ended."""
+        assert isinstance(last := self._block[-1], If)
+        return self._writing_to(last.otherwise)
 
     @contextmanager
     def loop(

@@ -146,17 +146,11 @@ def _max_pool(n: Nodes, op: ops.MaxPool, x: str) -> str:
     return _as_vector(n, n("MaxPool", image, kernel_shape=[2, 2], strides=[2, 2]))
 
 
-def _require_shallow(op: ops.Trees) -> None:
-    level = op.links.roots
-    for _ in range(_MAX_TREE_DEPTH + 1):
-        if not len(splits := level[op.nodes[level] > 0]):
-            return
-        level = np.concatenate([splits + 1, op.links.right[splits]])
-    raise VedetteError(f"a tree is over {_MAX_TREE_DEPTH:,} levels deep, too deep for ONNX Runtime")
-
-
 def _trees(n: Nodes, op: ops.Trees, x: str) -> str:
-    _require_shallow(op)
+    if op.is_deeper_than(_MAX_TREE_DEPTH):
+        raise VedetteError(
+            f"a tree is over {_MAX_TREE_DEPTH:,} levels deep, too deep for ONNX Runtime"
+        )
     position, is_leaf = np.arange(len(op.nodes)), op.nodes == 0
     tree = np.searchsorted(op.links.roots, position, side="right") - 1
     first = op.links.roots[tree]

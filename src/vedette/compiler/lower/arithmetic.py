@@ -1,6 +1,7 @@
 """Lowers the element-wise operations. Each result has a variable, so no two steps are fused."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 from vedette.compiler.loops import Expr, Scalar, select
 from vedette.compiler.lower.tile import Position, Tensor, Tile
@@ -57,13 +58,32 @@ def element_wise(tile: Tile, op: ops.Op, *inputs: Tensor) -> Tensor:
         elements = [tile.code.let("x", x.at(feature if x.width > 1 else 0, row)) for x in operands]
         return FORMULAS[type(op)](tile, *elements)
 
-    return Tensor(width, Scalar.F32, at)
+    def adjacent(feature: Position, lanes: int) -> Expr:
+        elements = [
+            x.adjacent(feature, lanes) if x.adjacent and x.width > 1 else x.at(0, 0).splat(lanes)
+            for x in operands
+        ]
+        named = [tile.code.let("x", element) for element in elements]
+        return FORMULAS[type(op)](replace(tile, lanes=lanes), *named)
+
+    in_vectors = tile.alone and all(x.adjacent or x.width == 1 for x in operands)
+    return Tensor(width, Scalar.F32, at, adjacent=adjacent if in_vectors else None)
 
 
 def constant(tile: Tile, op: ops.Constant | ops.Number) -> Tensor:
     (values,) = op.evaluate()
+    if tile.alone and (values != values[0]).any():
+        return tile.view(tile.code.constant("constant", values), len(values), 1).part(
+            0, len(values)
+        )
     value_of = tile.per_feature("constant", values)
-    return Tensor(len(values), Scalar.F32, lambda feature, _: value_of(feature), is_free=True)
+    return Tensor(
+        len(values),
+        Scalar.F32,
+        lambda feature, _: value_of(feature),
+        is_free=True,
+        adjacent=(lambda _, lanes: value_of(0).splat(lanes)) if tile.alone else None,
+    )
 
 
 def sum_(tile: Tile, op: ops.Sum, x: Tensor) -> Tensor:

@@ -32,7 +32,7 @@ class Tensor:
     least: Array | None = field(default=None, kw_only=True)  # a bound for each feature, if known
     # Reading it costs no more than reading a copy, so none is made however often it is used.
     is_free: bool = field(default=False, kw_only=True)
-    # For one record: `adjacent(feature, lanes)` loads neighbouring features, if they lie together.
+    # For one record: `adjacent(feature, lanes)` gives neighbouring features, if they lie together.
     adjacent: Callable[[Position, int], Expr] | None = field(default=None, kw_only=True)
 
     def part(self, start: Position, width: int) -> "Tensor":
@@ -106,17 +106,22 @@ class Tile:
         if width % lanes:
             yield index(width - lanes), lanes
 
-    def copy(self, source: Tensor, destination: Stored, first_feature: Position = 0) -> None:
-        if self.alone and self.target.lanes > 1 and source.width <= _UNROLLED_FEATURES:
+    def _each_feature(self, tensor: Tensor) -> Iterator[Position]:
+        if self.alone and self.target.lanes > 1 and tensor.width <= _UNROLLED_FEATURES:
             # Without a loop, LLVM keeps the values in registers.
-            for at in range(source.width):
-                self.put(destination, index(first_feature) + at, 0, source.at(at, 0))
-        elif self.alone and source.adjacent and destination.adjacent:
+            yield from range(tensor.width)
+        else:
+            with self.code.loop("feature", tensor.width) as feature:
+                yield feature
+
+    def copy(self, source: Tensor, destination: Stored, first_feature: Position = 0) -> None:
+        if self.alone and source.adjacent and destination.adjacent:
             for feature, lanes in self.each_span(source.width):
                 self.put(destination, feature + first_feature, 0, source.adjacent(feature, lanes))
-        else:
-            with self.code.loop("feature", source.width) as feature, self.each_vector() as row:
-                self.put(destination, feature + first_feature, row, source.at(feature, row))
+            return
+        for at in self._each_feature(source):
+            with self.each_vector() as row:
+                self.put(destination, index(at) + first_feature, row, source.at(at, row))
 
     def stored(self, tensor: Tensor, *, on_stack: bool = False) -> Stored:
         if isinstance(tensor, Stored) and (tensor.buffer.storage is Storage.STACK or not on_stack):
@@ -165,9 +170,11 @@ class Tile:
     ) -> Stored:
         """Fold each record's features into one with `combine(so_far, value)`."""
         result = self.allocate(name, 1)
+        if self.alone and self.target.lanes > 1 and tensor.adjacent and not tensor.is_free:
+            tensor = self.stored(tensor)
         with self.each_vector() as row:
             so_far = self.code.let(name, self.number(start))
-            with self.code.loop("feature", tensor.width) as feature:
+            for feature in self._each_feature(tensor):
                 self.code.set(so_far, combine(so_far, self.code.let("x", tensor.at(feature, row))))
             self.put(result, 0, row, so_far)
         return result

@@ -14,11 +14,11 @@ from vedette.compiler.loops import Expr, Scalar, const, index, select
 from vedette.compiler.lower.tile import Tensor, Tile
 from vedette.graph import Array, ops
 
-_PATHS = 8
+PATHS = 8
 _SIGN_BIT, _LAST_RANK = 0x80000000, 0xFFFFFFFF
 
 
-def _rank(tile: Tile, value: Expr) -> Expr:
+def rank_of(tile: Tile, value: Expr) -> Expr:
     """A float's place among all floats, with NaN last."""
     bits = tile.code.let("bits", value.bitcast(Scalar.U32))
     last = tile.number(_LAST_RANK, Scalar.U32)
@@ -26,7 +26,7 @@ def _rank(tile: Tile, value: Expr) -> Expr:
     return select(value.is_nan(), last, rank)
 
 
-def _first_failing_ranks(thresholds: Array) -> Array:
+def first_failing_ranks(thresholds: Array) -> Array:
     bits = thresholds.view(np.uint32)
     # Both zeros pass a threshold of either zero.
     return np.where(thresholds >= 0, bits | _SIGN_BIT, _LAST_RANK - bits) + 1
@@ -36,7 +36,7 @@ def walk(tile: Tile, op: ops.Trees, values: Tensor, value_of_test: Array) -> Ten
     code, links, tree_count = tile.code, op.links, len(op.targets)
     splits, leaves = np.flatnonzero(op.nodes), np.flatnonzero(op.nodes == 0)
     tests = op.nodes[splits] - 1
-    ranks = tile.stored(tile.map(values, lambda value, _: _rank(tile, value), Scalar.U32))
+    ranks = tile.stored(tile.map(values, lambda value, _: rank_of(tile, value), Scalar.U32))
 
     # Renumber: the roots first, then each split's children side by side, so a step is an addition.
     slot = np.empty(len(op.nodes), np.int64)
@@ -51,7 +51,7 @@ def walk(tile: Tile, op: ops.Trees, values: Tensor, value_of_test: Array) -> Ten
 
     # A leaf's test always fails, and its right child is itself.
     columns = code.indices("node_columns", by_slot(value_of_test[tests], 0) * tile.rows)
-    limits = code.constant("limits", by_slot(_first_failing_ranks(op.thresholds)[tests], 0))
+    limits = code.constant("limits", by_slot(first_failing_ranks(op.thresholds)[tests], 0))
     rights = code.indices("right_children", by_slot(slot[links.right[splits]], slot[leaves]))
 
     # A record's sums lie side by side, so that a leaf is added a vector at a time.
@@ -84,10 +84,10 @@ def walk(tile: Tile, op: ops.Trees, values: Tensor, value_of_test: Array) -> Ten
                 code.store(sums, at, sums.load(at, lanes) + leaf_values.load(leaf + output, lanes))
 
     if tile.rows > 1:
-        with code.loop("tree", tree_count) as tree, code.loop("row", tile.rows, _PATHS) as row:
-            follow([(tree, row + path) for path in range(_PATHS)])
+        with code.loop("tree", tree_count) as tree, code.loop("row", tile.rows, PATHS) as row:
+            follow([(tree, row + path) for path in range(PATHS)])
     else:
-        paths = _PATHS if tile.target.lanes > 1 else 1
+        paths = PATHS if tile.target.lanes > 1 else 1
         rest = tree_count % paths
         if whole := tree_count - rest:
             with code.loop("tree", whole, paths) as tree:

@@ -1,10 +1,12 @@
-"""Lowers tree ensembles. Every schedule reads tables, so code size and compile time stay flat."""
+"""Lowers tree ensembles. Large ones always read tables, so that compile time stays flat."""
 
 import numpy as np
 
 from vedette.compiler.loops import Expr, Scalar, index, select
 from vedette.compiler.lower.tile import Position, Tensor, Tile
+from vedette.compiler.lower.tree_branches import branches, branches_pay
 from vedette.compiler.lower.tree_sweep import can_sweep, row_sweep_pays, sweep, sweep_row
+from vedette.compiler.lower.tree_tables import tables
 from vedette.compiler.lower.tree_walk import walk
 from vedette.graph import ops
 
@@ -14,6 +16,8 @@ def trees(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
 
     NaN fails that test and goes right. Tests that send it left read a copy with -infinity there.
     """
+    if tile.target.is_device and branches_pay(op):
+        return branches(tile, op, x)
     x = tile.stored(x)
     # Column 0 is always among them, for leaves to read.
     wanted = np.append(op.columns * 2 + op.missing_left, 0)
@@ -26,7 +30,9 @@ def trees(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
         return select(value.is_nan(), missing(copy), value)
 
     schedule = walk
-    if can_sweep(op) and tile.rows > 1:
+    if tile.target.is_device:
+        schedule = tables
+    elif can_sweep(op) and tile.rows > 1:
         schedule = sweep
     elif can_sweep(op) and row_sweep_pays(op, len(copies), tile.target.lanes):
         schedule = sweep_row

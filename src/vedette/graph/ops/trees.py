@@ -63,6 +63,14 @@ class Trees(Op):
         right = np.where(is_leaf, np.arange(len(height)), following)
         return TreeLinks(roots, right, np.cumsum(is_leaf) - is_leaf)
 
+    def is_deeper_than(self, levels: int) -> bool:
+        level = self.links.roots
+        for _ in range(levels + 1):
+            if not len(splits := level[self.nodes[level] > 0]):
+                return False
+            level = np.concatenate([splits + 1, self.links.right[splits]])
+        return True
+
     def infer(self, *inputs: TensorType) -> TensorType:
         require_indices("columns", self.columns, inputs[0].width())
         tests = len(self.columns)

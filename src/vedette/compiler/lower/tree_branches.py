@@ -1,0 +1,96 @@
+"""The schedule for a small ensemble on a device: each split is a comparison and a branch.
+
+A float's bits are compared as an integer, which needs no floating-point unit and is shorter on one
+that has it. That is right for every value but NaN, so a record with one is read from copies.
+"""
+
+from functools import reduce
+from operator import add
+
+import numpy as np
+
+from vedette.compiler.loops import Buffer, Comment, Expr, Scalar, Storage, const, select
+from vedette.compiler.lower.tile import Stored, Tensor, Tile
+from vedette.graph import ops
+from vedette.graph.ops.encode import FLOAT32_MANTISSA_BITS
+
+# Branches take about three times the flash of tables. A boosted model grows until it fills its
+# budget, so it must soon turn to tables.
+_MAX_BOOSTED_SPLITS = 1_500
+_MAX_FOREST_SPLITS = 6_000
+_MAX_LEVELS = 48  # C99 promises 127 levels of blocks
+_MAX_OUTPUTS = 32
+_POSITIVE_NAN_BITS = 0x7FC00000
+
+
+def branches_pay(op: ops.Trees) -> bool:
+    splits = np.count_nonzero(op.nodes)
+    most = _MAX_FOREST_SPLITS if op.leaves.shape[1] > 1 else _MAX_BOOSTED_SPLITS
+    is_small = splits <= most and np.count_nonzero(op.leaves) <= 2 * most
+    return bool(is_small and len(op.bias) <= _MAX_OUTPUTS and not op.is_deeper_than(_MAX_LEVELS))
+
+
+def _without_nan(tile: Tile, op: ops.Trees, x: Stored) -> dict[bool, Buffer]:
+    """By where a test sends a missing value: the record, with a value there that goes that way."""
+    code = tile.code
+    stand_ins = {
+        True: tile.number(-np.inf),
+        False: const(_POSITIVE_NAN_BITS, Scalar.U32).bitcast(Scalar.F32),
+    }
+    copies = {
+        side: code.stack("filled", Scalar.F32, x.width) for side in set(op.missing_left.tolist())
+    }
+    if not copies:
+        return {}
+    total = code.let("total", tile.number(0))
+    for columns in np.array_split(used := np.unique(op.columns), -(-len(used) // 6)):
+        code.set(total, total + reduce(add, (x.at(int(column), 0) for column in columns)))
+    has_gaps = code.let("has_gaps", total.is_nan())
+    with code.when(has_gaps), code.loop("feature", x.width) as feature:
+        value = code.let("x", x.at(feature, 0))
+        for side, copy in copies.items():
+            code.store(copy, feature, select(value.is_nan(), stand_ins[side], value))
+    return {
+        side: code.either("missing_left" if side else "missing_right", has_gaps, copy, x.buffer)
+        for side, copy in copies.items()
+    }
+
+
+def _is_at_most(value: Expr, threshold: np.float32) -> Expr:
+    bits, limit = value.bitcast(Scalar.U32), int((threshold + np.float32(0)).view(np.uint32))
+    return bits.cast(Scalar.I32) <= limit if threshold >= 0 else bits >= limit
+
+
+def has_whole_sums(op: ops.Trees) -> bool:
+    """Whether integers give the very sums that floats would."""
+    reach = np.abs(op.leaves).max() * float(len(op.targets)) + np.abs(op.bias).max()
+    return not ((op.leaves % 1).any() or (op.bias % 1).any()) and reach < 2**FLOAT32_MANTISSA_BITS
+
+
+def branches(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
+    code, links, x = tile.code, op.links, tile.stored(x)
+    records = _without_nan(tile, op, tile.stored(x, on_stack=x.buffer.storage is Storage.OUTPUT))
+    scalar = Scalar.I32 if has_whole_sums(op) else Scalar.F32
+    sums = [code.let("sum", const(start, scalar)) for start in op.bias.tolist()]
+
+    def follow(node: int, target: int) -> None:
+        if (test := op.nodes[node] - 1) < 0:
+            for total, value in zip(
+                sums[target:], op.leaves[links.leaves_before[node]], strict=False
+            ):
+                if value:
+                    code.set(total, total + value.item())
+            return
+        value = records[bool(op.missing_left[test])].load(op.columns[test])
+        with code.when(_is_at_most(value, op.thresholds[test])):
+            follow(node + 1, target)
+        with code.otherwise():
+            follow(links.right[node], target)
+
+    for number, (root, target) in enumerate(zip(links.roots, op.targets, strict=True), start=1):
+        code.emit(Comment(f"tree {number}"))
+        follow(root, target)
+    totals = tile.allocate("totals", len(sums))
+    for output, total in enumerate(sums):
+        tile.put(totals, output, 0, total.cast(Scalar.F32))
+    return totals

@@ -1,0 +1,86 @@
+"""The schedule for a large ensemble on a device: tables of about three bytes a node.
+
+A node holds the number of its test and the distance to its right child, which follows the left one.
+Each distinct leaf counts as a test that always fails, at distance zero.
+"""
+
+from functools import reduce
+from operator import or_
+
+import numpy as np
+
+from vedette.compiler.loops import IS_64_BIT, Expr, Scalar, index
+from vedette.compiler.lower.tile import Tensor, Tile
+from vedette.compiler.lower.tree_branches import has_whole_sums
+from vedette.compiler.lower.tree_walk import PATHS, first_failing_ranks, rank_of
+from vedette.compiler.target import PORTABLE
+from vedette.graph import Array, ops
+
+
+def _slots(op: ops.Trees) -> Array:
+    """Each node's place: a tree's root stays, and each split's children come side by side."""
+    links, splits = op.links, np.flatnonzero(op.nodes)
+    tree = np.searchsorted(links.roots, splits, side="right") - 1
+    slot = np.arange(len(op.nodes))
+    slot[splits + 1] = 2 * np.arange(len(splits)) + tree + 1
+    slot[links.right[splits]] = slot[splits + 1] + 1
+    return slot
+
+
+def _narrowest(whole: Array) -> Array:
+    kinds = (np.uint8, np.int8, np.int16, np.int32)
+    integers = whole.astype(np.int32)
+    return next(
+        integers.astype(kind) for kind in kinds if (integers.astype(kind) == integers).all()
+    )
+
+
+def tables(tile: Tile, op: ops.Trees, values: Tensor, value_of_test: Array) -> Tensor:
+    code, tree_count, slot = tile.code, len(op.targets), _slots(op)
+    ranks = tile.stored(tile.map(values, lambda value, _: rank_of(tile, value), Scalar.U32))
+    distinct, row_of_leaf = np.unique(op.leaves, axis=0, return_inverse=True)
+    leaf_count, leaf_width = distinct.shape
+    test_of_node = op.nodes + (leaf_count - 1)
+    test_of_node[op.nodes == 0] = row_of_leaf
+    by_slot = np.argsort(slot)
+    roots, targets = code.indices("roots", op.links.roots), code.indices("targets", op.targets)
+    tests = code.indices("node_tests", test_of_node[by_slot])
+    jumps = code.indices("node_jumps", (slot[op.links.right] - slot)[by_slot])
+    columns = code.indices("test_columns", np.pad(value_of_test, (leaf_count, 0)))
+    limits = code.constant("limits", np.pad(first_failing_ranks(op.thresholds), (leaf_count, 0)))
+
+    is_whole = has_whole_sums(op)
+    scalar = Scalar.I32 if is_whole else Scalar.F32
+    leaves = code.constant("leaves", _narrowest(distinct) if is_whole else distinct)
+    bias = tile.per_feature("bias", op.bias.astype(scalar.value))
+    sums = tile.stored(Tensor(len(op.bias), scalar, lambda output, _: bias(output)))
+
+    def follow(trees: list[Expr]) -> None:
+        nodes = [code.let("node", index(roots.load(tree))) for tree in trees]
+        reached = [code.let("test", index(tests.load(node))) for node in nodes]
+        if len(trees) == 1:
+            is_under_way = reached[0] >= leaf_count
+        else:
+            is_under_way = reduce(or_, (index(jumps.load(node)) for node in nodes)) > 0
+        with code.repeat_while(is_under_way):
+            for node, test in zip(nodes, reached, strict=True):
+                passes = ranks.at(index(columns.load(test)), 0) < limits.load(test)
+                code.set(node, node + index(jumps.load(node)) - index(passes))
+                code.set(test, index(tests.load(node)))
+        for tree, leaf in zip(trees, reached, strict=True):
+            with code.loop("output", leaf_width) as output:
+                at = code.let("at", index(targets.load(tree)) + output)
+                value = leaves.load(leaf * leaf_width + output).cast(scalar)
+                tile.put(sums, at, 0, sums.at(at, 0) + value)
+
+    # A 64-bit CPU has the registers for several paths at once, and gains by it.
+    first, together = code.let("first", index(0)), tree_count - tree_count % PATHS
+    if tile.target is PORTABLE:
+        code.set(first, index(IS_64_BIT) * together)
+    elif tile.target.lanes > 1:
+        code.set(first, index(together))
+    with code.loop("tree", first, PATHS) as tree:
+        follow([tree + path for path in range(PATHS)])
+    with code.loop("tree", tree_count, start=first) as tree:
+        follow([tree])
+    return tile.stored(tile.map(sums, lambda total, _: total.cast(Scalar.F32)))
