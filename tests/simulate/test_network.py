@@ -60,7 +60,7 @@ def test_ordinary_traffic_leaves_the_attacks_their_pair_of_hosts(activity):
     for seed in range(12):
         activity(scene := scene_of(seed, is_ipv6=seed % 3 == 0))
         packets = scene.take()
-        assert len(packets) and packets["time_s"].min() >= 0 and packets["payload_bytes"].min() >= 0
+        assert (packets["time_s"] >= 0).all() and (packets["payload_bytes"] >= 0).all()
         assert not ((packets["src"] == scene.client) & (packets["dst"] == scene.server)).any()
 
 

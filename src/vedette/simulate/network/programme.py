@@ -14,7 +14,7 @@ from vedette.simulate.network.vantage import any_vantage, joined_late
 
 DEFAULT_PACKETS = 1_000_000
 _ACTIVITIES_AT_LEAST = 60  # of the largest size that fit in a file
-_LARGEST_ACTIVITY = 30_000
+_LARGEST_ACTIVITY = 40_000
 _LONGEST_ACTIVITY_S = 900
 _WITH_ATTACK, _IN_IPV6, _JOINED_LATE = 0.6, 0.15, 0.15
 
@@ -22,10 +22,12 @@ _WITH_ATTACK, _IN_IPV6, _JOINED_LATE = 0.6, 0.15, 0.15
 def write(path: Path, records: int | None = None, seed: int = 0) -> None:
     """Write about `records` packets to `path`, and their labels beside it."""
     random, packets = np.random.default_rng(seed), records or DEFAULT_PACKETS
-    budget = min(packets // _ACTIVITIES_AT_LEAST, _LARGEST_ACTIVITY)
+    largest = min(packets // _ACTIVITIES_AT_LEAST, _LARGEST_ACTIVITY)
     activities, classes = _dealt(random, ACTIVITIES), _dealt(random, list(ATTACKS.values()))
     with record(path) as recording, progress("Generating traffic", None) as advance:
         while recording.packets < packets:
+            # Many small scenes teach more than a few large ones.
+            budget = largest // random.choice((1, 4, 10, 10))
             scene = Scene(random, budget, is_ipv6=random.random() < _IN_IPV6)
             has_attack = not recording.packets or scene.chance(_WITH_ATTACK)
             attack = scene.pick(*next(classes)) if has_attack else None

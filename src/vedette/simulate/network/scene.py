@@ -140,6 +140,9 @@ class Scene:
             packets[name] = values
         self._sent.append(packets)
 
+    def replay(self, packets: Array) -> None:
+        self._sent.append(packets)
+
     def take(self) -> Array:
         """What has been sent since the last call."""
         sent, self._sent = self._sent, []

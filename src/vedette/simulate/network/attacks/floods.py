@@ -6,7 +6,6 @@ from vedette.graph import Array
 from vedette.simulate.network import tcp
 from vedette.simulate.network.attacks.parties import attacker, botnet
 from vedette.simulate.network.flows import (
-    ECHO_REPLY,
     NO_PORT,
     TIME_EXCEEDED,
     UNREACHABLE,
@@ -23,7 +22,7 @@ from vedette.sources.packets.layout import ICMP, TCP, UDP
 SYN_FLOOD, UDP_FLOOD, ICMP_FLOOD = "SYN flood", "UDP flood", "ICMP flood"
 REFLECTION_FLOOD = "reflection flood"
 _FASTEST_PER_S = 300_000
-_TARGET_PORTS = (80, 80, 443, 443, 22, 23, 53, 554, 1883, 8080, 3074, 25565, 27015)
+_TARGET_PORTS = (0, 80, 80, 443, 443, 22, 23, 53, 554, 1883, 8080, 3074, 25565, 27015)
 # The service's port, and the least and most bytes in its answers.
 _AMPLIFIERS = (
     *((53, 500, 4000), (53, 1200, 4000), (123, 440, 440), (123, 48, 468), (161, 40, 1500)),
@@ -103,12 +102,14 @@ def udp_flood(scene: Scene) -> Rule:
 
 
 def plain_udp_flood(scene: Scene) -> Rule:
-    """One socket, so one flow. Only its pace tells it from a stream of video."""
+    """A flow for each of a few sockets. Only its pace tells it from a stream of video."""
     source, size = attacker(scene), scene.pick(0, 32, 512, 1024, round(scene.spread(1, 1472)))
-    per_s = scene.spread(600 + 4 * size, 100_000)
+    slowest_per_s = 500 + 4 * size
+    per_s = scene.spread(slowest_per_s, scene.pick(4 * slowest_per_s, 100_000))
     times = scene.arrivals(scene.count(1500, 30_000), per_s)
-    flow = start(scene, UDP, times[:1], source, scene.server, _target_port(scene))
-    flows = flow[np.zeros(len(times), int)].after(times)
+    sockets = np.zeros(scene.pick(1, 1, 1, 2, 4, 10))
+    opened = start(scene, UDP, sockets, source, scene.server, _target_port(scene))
+    flows = opened[np.arange(len(times)) % len(sockets)].after(times)
     flows.out(size)
     report_error(rate_limited(flows.some(scene.pick(0, 0.1))), NO_PORT)
     return Rule(UDP_FLOOD, source, scene.server, UDP)
@@ -116,11 +117,10 @@ def plain_udp_flood(scene: Scene) -> Rule:
 
 def icmp_flood(scene: Scene) -> Rule:
     size = scene.pick(0, 0, 56, 56, 1000, 1472, round(scene.spread(8, 6000)))
-    flows, rule = _flood(scene, ICMP_FLOOD, ICMP, 0, _times(scene, 100, 2 + size / 700), 0)
-    if rule.src == HOSTILE and scene.chance(0.15):
-        flows.out(size, src_port=ECHO_REPLY, dst_port=0)  # a smurf attack
-    else:
-        ping(flows, size, answered=scene.pick(0, 1, scene.random.random()))
+    per_s = scene.spread(100, scene.pick(2000, _FASTEST_PER_S))
+    times = scene.arrivals(scene.count(1100, 4000, 2 + size / 700), per_s)
+    flows, rule = _flood(scene, ICMP_FLOOD, ICMP, 0, times, 0)
+    ping(flows, size, answered=scene.pick(0, 1, scene.random.random()))
     return rule
 
 

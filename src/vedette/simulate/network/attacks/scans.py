@@ -46,8 +46,11 @@ def _ports(scene: Scene, count: int, favourites: tuple[int, ...]) -> Array:
 
 
 def _probe_rate(scene: Scene) -> float:
-    """From nmap's sneaky and polite timings to a fast link with no limit."""
-    return scene.spread(1 / 15, 5) if scene.chance(0.15) else scene.spread(5, 50_000)
+    """From well below nmap's polite timing to a fast link with no limit.
+
+    Its sneaky and paranoid timings leave fewer ports in the host context than ordinary devices do.
+    """
+    return scene.spread(0.3, 5) if scene.chance(0.15) else scene.spread(5, 50_000)
 
 
 def _raw_source_ports(scene: Scene, count: int) -> Values:
@@ -62,7 +65,7 @@ def _port_probes(scene: Scene, protocol: int, source: int, is_raw: bool) -> tupl
     hosts = scene.count(2, 12) if scene.chance(0.15) else 1
     targets = scene.hosts(SWEPT, hosts) if hosts > 1 else np.array([scene.server])
     favourites = _TCP_SERVICES if protocol == TCP else _UDP_SERVICES
-    ports = np.repeat(_ports(scene, scene.count(30, 1500 // hosts, 2), favourites), hosts)
+    ports = np.repeat(_ports(scene, scene.count(20, 1500 // hosts, 2), favourites), hosts)
     times = scene.arrivals(len(ports), _probe_rate(scene) * hosts)
     from_ports = _raw_source_ports(scene, len(ports)) if is_raw else None
     flows = start(scene, protocol, times, source, np.resize(targets, len(ports)), ports, from_ports)
@@ -158,11 +161,11 @@ def protocol_scan(scene: Scene) -> Rule:
 
 def _sweep_probes(scene: Scene, protocol: int, ports: tuple[int, ...], is_raw: bool) -> Flows:
     """A block of addresses in order or shuffled, or addresses drawn from everywhere."""
-    count = scene.count(100, 2000, 2)
+    count = scene.count(120, 2000, 2)
     block = scene.hosts(SWEPT)[0] // 4096 * 4096 + 1 + np.arange(count)
     targets = scene.pick(block, block, scene.random.permutation(block), scene.hosts(SWEPT, count))
     per_host = scene.pick(1, 1, 1, 1, 2, 3)
-    targets = np.repeat(targets[: max(100, count // per_host)], per_host)
+    targets = np.repeat(targets[: max(120, count // per_host)], per_host)
     chosen = np.resize(scene.popular(np.array(ports), per_host), len(targets))
     times = scene.arrivals(len(targets), scene.spread(2, 30_000))
     from_ports = _raw_source_ports(scene, len(targets)) if is_raw else None

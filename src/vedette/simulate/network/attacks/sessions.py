@@ -17,7 +17,7 @@ _STALLS = (
     *((80, (0,)), (443, (0,)), (22, (-30,)), (502, (0,)), (554, (0,))),  # connect and say nothing
 )
 _GUESSED = (*[logins.SSH] * 4, *[logins.TELNET] * 3, *[logins.FTP] * 2)
-_SELDOM_GUESSED = (logins.MAIL, logins.MQTT, logins.RDP, logins.VNC)
+_SELDOM_GUESSED = (logins.RDP, logins.VNC)
 
 
 def connection_exhaustion(scene: Scene) -> Rule:

@@ -2,17 +2,26 @@
 
 from collections.abc import Callable
 
-from vedette.simulate.network.benign import automation, clients, local, servers, streams
+from vedette.simulate.network.benign import (
+    automation,
+    clients,
+    local,
+    near_misses,
+    servers,
+    streams,
+)
 from vedette.simulate.network.scene import Scene
 
 Activity = Callable[[Scene], None]
 
+# An activity that is listed twice is drawn twice as often.
 ACTIVITIES: tuple[Activity, ...] = (
     clients.browsing,
     clients.shared_address,
     clients.gadget,
     clients.hole_punching,
     clients.outage,
+    clients.fallback_list,
     clients.retry_storm,
     clients.file_sharing,
     clients.traceroute,
@@ -39,6 +48,7 @@ ACTIVITIES: tuple[Activity, ...] = (
     streams.video,
     streams.udp_bulk,
     streams.tcp_bulk,
+    streams.tcp_stream,
     streams.other_protocols,
     local.announcements,
     local.discovery,
@@ -48,4 +58,6 @@ ACTIVITIES: tuple[Activity, ...] = (
     local.failover,
     local.proxy_arp,
     local.arp_beacon,
+    *[near_misses.first_steps] * 6,
+    *[near_misses.backscatter, near_misses.oddities] * 2,
 )

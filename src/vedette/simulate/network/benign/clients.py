@@ -80,13 +80,13 @@ def gadget(scene: Scene) -> None:
 
 def hole_punching(scene: Scene) -> None:
     """Cameras and calls try a few ports of a few peers, and most lead nowhere."""
-    peers, ports = scene.peers(scene.count(1, 8)), scene.count(1, 10)
+    peers, ports = scene.peers(scene.count(1, 8)), scene.count(1, 8)
     first = round(scene.spread(3000, 60_000))
     tried = scene.pick(first + np.arange(ports), scene.spreads(80, 65_000, ports))
     times = scene.arrivals(len(peers) * ports, scene.spread(1, 2000))
     own_port = scene.pick(None, first + 77)
     where = np.repeat(peers, ports), np.tile(tried, len(peers))
-    if scene.chance(0.3):
+    if ports <= 5 and scene.chance(0.4):
         reached, lost = start(scene, TCP, times, scene.client, *where).split(0.3)
         tcp.close(tcp.request(reached, 0.3))
         scene.pick(tcp.refused, tcp.unanswered)(lost)
@@ -114,6 +114,20 @@ def outage(scene: Scene) -> None:
     _failing(start(scene, TCP, times, scene.client, sites, ports))
     resolver = scene.pick(scene.gateway, int(sites[0]))
     look_up(scene, scene.arrivals(count, scene.spread(0.5, 40)), scene.client, resolver, 0)
+
+
+def fallback_list(scene: Scene) -> None:
+    """A device that is cut off goes through its maker's servers one by one, again and again."""
+    servers, port = scene.hosts(INTERNET, scene.count(4, 60)), scene.pick(*_CLOUD_PORTS, 53, 123)
+    count = len(servers) * scene.pick(1, 1, 2, 4)
+    times, protocol = scene.arrivals(count, scene.spread(0.2, 5)), scene.pick(TCP, TCP, UDP, ICMP)
+    flows = start(scene, protocol, times, scene.client, np.resize(servers, count), port)
+    if protocol == TCP:
+        _failing(flows)
+    elif protocol == UDP:
+        flows.repeated(scene.pick(1, 3), 1).out(scene.spread(16, 200))
+    else:
+        ping(flows.repeated(scene.pick(1, 3), 1), 56, answered=0)
 
 
 def retry_storm(scene: Scene) -> None:

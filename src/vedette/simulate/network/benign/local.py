@@ -35,7 +35,7 @@ def announcements(scene: Scene) -> None:
         group, port = scene.pick(*_ANNOUNCEMENTS, (BROADCAST, round(scene.spread(1024, 65_000))))
         hosts = np.append(scene.client, scene.neighbours(scene.count(1, 100)))
         count = scene.count(5, 300, 8)
-        times = scene.arrivals(count, scene.spread(0.1, 40))
+        times = scene.arrivals(count, scene.spread(0.1, scene.pick(40, 2000)))
         own_port = scene.pick(port, None, None)
         flows = start(scene, UDP, times, scene.popular(hosts, count), group, port, own_port)
         flows = flows.repeated(scene.count(1, 20, count), scene.spread(1e-4, 1))

@@ -134,7 +134,7 @@ def mail_relay(scene: Scene) -> None:
 def background_radiation(scene: Scene) -> None:
     """The stray probes and backscatter that every public address gets all day."""
     count, target = scene.count(10, 500, 3), scene.pick(scene.client, scene.server)
-    times = scene.arrivals(count, scene.spread(0.1, 5))
+    times = scene.arrivals(count, scene.spread(0.03, 5))
     sources = scene.popular(scene.hosts(INTERNET, 2 * count), count)
     ports = np.append(scene.random.permutation(_BACK_END_PORTS), scene.spreads(20, 65_535, 60))
     flows = start(scene, TCP, times, sources, target, scene.popular(ports, count))

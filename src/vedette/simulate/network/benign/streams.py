@@ -69,7 +69,9 @@ def udp_bulk(scene: Scene) -> None:
     is_short = scene.some(count, scene.spread(0.005, 0.4))
     sizes = np.where(is_short, scene.spreads(40, 1200, count), scene.spread(1200, 1440))
     acks = data.some(scene.spread(0.03, 0.6))
-    ack_sizes = scene.spread(30, 110) + scene.random.geometric(0.4, len(acks)) * scene.pick(1, 16)
+    # A tunnel's acknowledgements hold whole TCP packets.
+    least_bytes = scene.spread(28, 60) if port == 443 else scene.spread(76, 130)
+    ack_sizes = least_bytes + scene.random.geometric(0.7, len(acks)) * scene.pick(1, 12)
     if scene.chance(0.7):
         data.back(sizes)
         acks.at_client.out(ack_sizes)
@@ -87,6 +89,16 @@ def tcp_bulk(scene: Scene) -> None:
     size = 1000 * scene.count(100, 10_000, 2) / (chunks * len(flows))
     script = np.array((300, -size) * chunks) * scene.pick(1, 1, -1)
     tcp.close(tcp.talk(tcp.connect(flows), script, scene.spread(0.001, 2)))
+
+
+def tcp_stream(scene: Scene) -> None:
+    """A camera's clips and a screen's updates: many writes of any size, mostly one way."""
+    flow = _one_flow(scene, TCP, scene.pick(443, 443, 554, 1935, 5900, 3389, 22, 8000))
+    size, way = scene.spread(30, 3000), scene.pick(1, 1, -1)
+    script = way * size * scene.spreads(0.5, 2, scene.count(50, 3000, 4))
+    flow = tcp.request(flow, 0, encrypted=True) if scene.chance(0.7) else flow
+    flow.ends["client_delay_s"] = flow.ends["server_delay_s"] = 1e-4  # no write waits for the last
+    tcp.close(tcp.talk(flow, script, scene.spread(2e-4, 0.1)))
 
 
 def other_protocols(scene: Scene) -> None:
