@@ -208,8 +208,8 @@ def train(
             data = training_files(named, input_files(test))
         task = replace(task, test=labelled(test, label, labels, None))
     reading = labelled(data, label, labels, benign)
-    # A Zeek log is a table too, and only traffic takes its labels from outside.
     wanted = base.source if base else source and kinds.named(source)
+    # A Zeek log is a table too, and only traffic takes its labels from outside.
     kind = kinds.choose(reading, wanted, liked=None if labels else kinds.TABLE)
     if task.test:
         kinds.choose(task.test, kind)

@@ -22,8 +22,6 @@ from vedette.graph import Detector
 from vedette.kinds.content import DESCRIPTIONS
 from vedette.sources.reading import Reading
 
-__all__ = ["detect", "show_incidents"]
-
 
 def detect(
     inputs: Annotated[

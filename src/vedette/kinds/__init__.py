@@ -85,7 +85,7 @@ def choose(reading: Reading, wanted: str | None = None, *, liked: str | None = N
                 "name one kind of input at a time"
             )
         possible = shared
-    if wanted or liked in possible:
+    if wanted or (liked in possible and UAV not in possible):
         return wanted or liked or TABLE
     return AVTP if possible == CAPTURE and is_automotive(reading) else possible[0]
 
