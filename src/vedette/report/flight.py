@@ -89,13 +89,13 @@ class _Section:
             for name, at, half in zip(("East", "North"), middle, reach, strict=True)
         )
         lines = [Line("first", "as GPS reported it", _thinned(places))]
-        marks = [Mark("fits", "start", *places[0], f"Start, at {time_s[0]:.1f} s")]
+        marks = [Mark("fits", "start", places[0, 0], places[0, 1], f"Start, at {time_s[0]:.1f} s")]
         for incident, (start_s, end_s) in zip(self.incidents, self.spans_s, strict=True):
             first = max(0, int(time_s.searchsorted(start_s)) - 1)
             during = places[first : max(first + 1, time_s.searchsorted(end_s, "right"))]
             lines.append(Line("alarm", "during an incident", _thinned(during)))
             tooltip = f"{incident.class_name}, from {start_s:.1f} s"
-            marks.append(Mark("teacher", "incident begins", *places[first], tooltip))
+            marks.append(Mark("teacher", "incident begins", during[0, 0], during[0, 1], tooltip))
         return Plot("Track", x, y, lines, marks)
 
 

@@ -30,10 +30,10 @@ class Flights:
 def load_flights(reading: Reading, options: TableOptions, seed: int) -> Flights:
     features_of, numbers = PerFlight(feature_graph()), dict[Flight, int]()
     parts, labelled = [], []
-    for samples, labels, indices in read_labelled(reading, required=not options.benign_only):
+    for samples, own, indices in read_labelled(reading, required=not options.benign_only):
         number = numbers.setdefault(samples.flight, len(numbers))
         parts.append((np.full(len(samples), number), features_of(samples)[0], samples.signals))
-        labelled.append((labels, indices))
+        labelled.append((own, indices))
     flights, features, signals = (np.concatenate(column) for column in zip(*parts, strict=True))
     if len(flights) < _FEWEST_SAMPLES:
         raise VedetteError(f"{reading.name}: {len(flights)} GPS samples are too few to train on")

@@ -118,11 +118,11 @@ def _estimator(
     curves: Curves, motion: Motion, position_error: Array, velocity_error: Array
 ) -> Columns:
     """It follows GPS over some seconds. Vibration, or a bad compass, makes it stray by itself."""
-    fault = curves.scale(0.02, 0.3) * curves.wander_2d(1.5) * (0.3 + motion.is_powered)
+    fault: Array = curves.scale(0.02, 0.3) * curves.wander_2d(1.5) * (0.3 + motion.is_powered)
     fault += curves.between(0, 5) * lag(motion.shock, 2) * curves.wander_2d(3)
     if curves.chance(0.2):
         spell = curves.pulse(curves.between(0, curves.duration_s), curves.scale(5, 100), 3, 2)
-        by_compass = curves.between(-0.6, 0.6) * 1j * motion.velocity
+        by_compass: Array = curves.between(-0.6, 0.6) * 1j * motion.velocity
         fault += spell * (by_compass + curves.scale(0.3, 5) * curves.wander_2d(curves.scale(1, 15)))
     following_s = curves.scale(0.7, 4)
     error = lag(velocity_error, following_s) + fault

@@ -6,8 +6,7 @@ import numpy as np
 
 from vedette.graph import Array
 from vedette.simulate.uav.curves import STEP_S, Curves, integral, lag
-
-_GRAVITY_M_S2 = 9.81
+from vedette.sources.uav.movement import GRAVITY_M_S2
 
 
 @dataclass(frozen=True)
@@ -30,7 +29,7 @@ def fly(curves: Curves, safe_until_s: float) -> Motion:
 
     wind = curves.scale(0.3, 8) * (curves.direction() + 0.3 * curves.wander_2d(2))
     drag = (0 if has_wings else curves.between(0.1, 0.35)) * (velocity - wind) * airborne
-    tilt = np.arctan(np.abs(np.gradient(velocity, STEP_S) + drag) / _GRAVITY_M_S2)
+    tilt = np.arctan(np.abs(np.gradient(velocity, STEP_S) + drag) / GRAVITY_M_S2)
     tilt += np.abs(curves.scale(0.005, 0.06) * curves.wander(0.7))
     shock = np.zeros_like(tilt)
     for start_s in curves.moments(40) if curves.chance(0.12) else ():
