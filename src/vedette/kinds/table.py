@@ -61,4 +61,4 @@ def train(reading: Reading, task: "Task") -> "Training":
 
     tables = _open(reading, task.base.profile if task.base else None)
     profile = tables[0].profile.name if tables[0].profile else None
-    return learn(tables, task, task.test and _open(task.test, profile))
+    return learn(tables, task, _open(task.test, profile) if task.test else None)

@@ -30,6 +30,7 @@ from vedette.sources.network.habits import ANY_DEVICE, HABIT, OTHER, Habit, Habi
 from vedette.sources.network.layout import IN
 from vedette.sources.network.limits import limits_graph
 from vedette.sources.network.traffic import described_looks
+from vedette.sources.places import Words
 from vedette.sources.reading import Reading
 from vedette.units import format_seconds, format_size
 
@@ -68,7 +69,7 @@ class _Survey:
     def __init__(self) -> None:
         self.records: dict[Habit, _Record] = {}
         # Looks at flows that a local host answered: one that only ever answers has habits too.
-        self.answered = Counter[habits.Words]()
+        self.answered = Counter[Words]()
 
     def add(self, flows: Array, values: Array) -> None:
         uses, times = np.concatenate(uses_of(flows)), np.tile(flows["look_clock_us"], 2)
@@ -98,7 +99,7 @@ def _joined(records: Iterable[_Record]) -> _Record:
 
 
 def _baseline(
-    device: habits.Words, own: dict[Habit, _Record], midway_us: int, most_habits: int
+    device: Words, own: dict[Habit, _Record], midway_us: int, most_habits: int
 ) -> dict[Habit, tuple[Array, bool]]:
     """For each habit, the most seen, and whether it is foreign to the device."""
     overall, rows = (
@@ -123,7 +124,7 @@ def _baselines(
     survey: _Survey, midway_us: int, most_habits: int
 ) -> dict[Habit, tuple[Array, bool]]:
     """The shared one, and then the busiest devices' for as long as there is room."""
-    shared, devices = defaultdict(list), defaultdict[habits.Words, dict[Habit, _Record]](dict)
+    shared, devices = defaultdict(list), defaultdict[Words, dict[Habit, _Record]](dict)
     for habit, record in survey.records.items():
         shared[habit._replace(device=ANY_DEVICE)].append(record)
         devices[habit.device][habit] = record
@@ -177,7 +178,8 @@ def _fit(
         vocabulary = tuple(map(str, rows))
         data = Dataset(
             np.c_[values, HabitFinder(vocabulary).codes(flows).astype(np.float32)],
-            *np.zeros((2, len(flows)), np.int64),
+            labels=np.zeros(len(flows), np.int64),
+            kinds=np.zeros(len(flows), np.int64),
             weights=np.full(len(flows), total / len(flows)),
             inputs=(*map(Input, _ALLOWANCES), Input(HABIT, vocabulary)),
             classes=(BENIGN, ANOMALY),

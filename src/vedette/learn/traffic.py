@@ -36,7 +36,7 @@ def learn_from_traffic(reading: Reading, task: Task) -> Training:
     data = read_dataset(reading, labels, choose_inputs(reading, columns), max_rows)
     if not data.benign:
         raise VedetteError(f"which of {listing(data.classes)} is benign? Say so with --benign")
-    if not data.held_out.any():
+    if data.held_out is None or not data.held_out.any():
         raise VedetteError(f"{reading.name}: has too few flows to train on")
     varies = (data.features != data.features[0]).any(axis=0)
     data = data.columns(varies.nonzero()[0]) if varies.any() else data

@@ -22,7 +22,8 @@ from vedette.sources.reading import Reading
 def watch_network(
     reading: Reading, watch: Watch, others: OtherFrames | None = None
 ) -> Iterator[Incident]:
-    of_logs, origins = not are_captures(reading), [s.name for s in reading.streams or [reading]]
+    of_logs = not are_captures(reading)
+    origins = [stream.name for stream in reading.streams] or [reading.name]
 
     def start(detector: Detector) -> OpenIncidents:
         return OpenIncidents(Judge(detector, of_logs=of_logs), origins, watch.numbers)

@@ -33,7 +33,7 @@ _OF_BUILT_IN = """
     arp_mac_addresses_100s
     pair_ports_1s pair_ports_10s pair_ports_100s pair_stalled_share_100s pair_refused_share_100s
     src_service_hosts_10s src_service_hosts_100s src_service_flows_100s
-    src_service_stalled_share_100s
+    src_service_stalled_share_100s src_service_reply_share_10s
     dst_flows_10s dst_stalled_share_10s
     dst_service_flows_1s dst_service_flows_10s dst_service_sources_10s dst_service_packets_1s
     dst_service_stalled_share_10s dst_service_reply_share_10s

@@ -1,6 +1,7 @@
 """From looks to rows of features. A feature's name keeps its meaning for good."""
 
 import math
+from typing import cast
 
 import numpy as np
 
@@ -96,7 +97,7 @@ _FLAG_COUNT = len(TCP_FLAGS)
 _KEYS_PER_LOOK = SCOPES + 2 * KEYS_PER_CLAIM
 _PREFETCH_AHEAD = 2 * SCOPES
 _HOST_BITS_V4 = 8
-_ZERO, _ONE = np.float32(0), np.float32(1)
+_ZERO, _ONE = cast(float, np.float32(0)), cast(float, np.float32(1))  # which keep sums in float32
 
 
 @kernel

@@ -80,7 +80,8 @@ def read_looks(
         yield from _from_logs(reading, stop, counts, labels)
         return
     meter, decoder = Meter(), Decoder(counts)
-    sources = reading.streams or [Interface(reading.name, reading.bpf)]
+    sources: Sequence[Stream | Interface] = reading.streams
+    sources = sources or [Interface(reading.name, reading.bpf)]
     for position, source in enumerate(sources):
         if stop.is_set():
             return
