@@ -11,7 +11,7 @@ from vedette.console import print_table, printable
 
 
 def reproduce(
-    paper: Annotated[str, typer.Argument(metavar="kd-ids|liteshield|automotive")],
+    paper: Annotated[str, typer.Argument(metavar="kd-ids|liteshield|automotive|fedtranskd")],
     data: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Searched for the paper's data sets.")
     ] = None,

@@ -53,7 +53,7 @@ class Fleet:
             name: Message(content, node, kind, ttl=self.timeout_s) for node, name in online.items()
         }
         self.grid.push_messages(list(questions.values()))
-        # Flower's own errors for a dead site do not carry its node, but they do say what they answer.
+        # Flower's own error for a dead site does not carry its node, but says what it answers.
         pending = {question.metadata.message_id: name for name, question in questions.items()}
         given, deadline, pause_s = {}, time.monotonic() + self.timeout_s, _FIRST_PAUSE_S
         while pending and time.monotonic() < deadline:

@@ -66,9 +66,9 @@ def everyones_rows(sites: Sequence[SiteData], shared: Detector) -> Dataset:
     return thin(pooled([site.validation for site in sites], shared), _POOLED_ROWS)
 
 
-def train_alone(train: Dataset, seed: int) -> Detector:
+def train_alone(train: Dataset, seed: int, epochs: int | None = None) -> Detector:
     """The shared network's shape, as `vedette train --family mlp` would train it on these rows."""
-    job = Job(*(train.rows(part) for part in stopping_split(train, seed)), seed)
+    job = Job(*(train.rows(part) for part in stopping_split(train, seed)), seed, epochs)
     fitted = next(FAMILIES["mlp"].load()(job, Recipe("mlp", hidden=NETWORKS["mlp"][1])))
     return Detector(fitted.graph, train.inputs, train.classes, train.benign, threshold=EVEN_ODDS)
 

@@ -26,6 +26,12 @@ class Record(Checked):
     rounds: tuple[Round, ...] = ()
     accuracies: dict[str, float] = {}  # noqa: RUF012  # of the finished model
 
+    @property
+    def curve(self) -> list[list[float]]:
+        """The sites' accuracies after each round. They report them as the next one begins."""
+        reported = [*(round_.accuracies for round_ in self.rounds[1:]), self.accuracies]
+        return [list(each.values()) for each in reported]
+
 
 @dataclass(frozen=True)
 class History:

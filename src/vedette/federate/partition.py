@@ -42,7 +42,7 @@ def deal(whole: SiteData, shares: Array, seed: int) -> list[SiteData]:
 
 
 def partition(whole: SiteData, sites: int, skew: float | None, seed: int) -> list[SiteData]:
-    """Evenly, or each class by a draw from a Dirichlet distribution: a lower `skew` is less even."""
+    """Evenly, or each class by a Dirichlet draw, in which a lower `skew` is less even."""
     classes = len(whole.rows.classes)
     if skew is None:
         return deal(whole, np.ones((classes, sites)), seed)

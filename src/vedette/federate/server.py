@@ -30,7 +30,7 @@ from vedette.federate.strategies import STRATEGIES
 from vedette.federate.summary import Summary
 from vedette.graph import Array
 
-_MOMENTUM = 0.7
+_MOMENTUM = 0.5
 _ROUNDS_SHOWN = 10
 
 

@@ -20,8 +20,8 @@ class Settings:
     aggregator: str = AGGREGATORS[0]
     network: str = "mlp"
     binary: bool = False
-    rounds: int = 60
-    steps: int = 60  # at each site in each round, however many rows it has
+    rounds: int = 40
+    steps: int = 120  # at each site in each round, however many rows it has
     seed: int = 0
 
     def __post_init__(self) -> None:

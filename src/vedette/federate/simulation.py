@@ -1,4 +1,4 @@
-"""A whole federation on one machine. Flower's engine runs in a child, with Ray's defaults changed."""
+"""A whole federation on one machine. Flower's engine runs in a child, with Ray confined."""
 
 import json
 import os
@@ -49,7 +49,7 @@ def poisons_for(sites: Sequence[SiteData], count: int, poison: str) -> dict[str,
 
 
 def confined_ray(folder: Path) -> dict[str, str]:
-    """Ray's defaults listen on the routable address, for anyone, and query cloud metadata servers."""
+    """By default, Ray listens on the routable address and queries cloud metadata servers."""
     # With this file in HOME, Ray does not ask the metadata servers which cloud it is in.
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
     return {

@@ -64,7 +64,9 @@ def split_teacher(shared: Detector) -> tuple[Graph, ops.Dense, ops.Dense]:
     raise VedetteError("the model is not the shared one of a federation")
 
 
-def transfer(shared: Detector, site: SiteData, seed: int, *, binary: bool = False) -> Transfer:
+def transfer(
+    shared: Detector, site: SiteData, seed: int, *, binary: bool = False, epochs: int | None = None
+) -> Transfer:
     backbone, hidden, last = split_teacher(shared)
     if shared.source != site.source:
         raise VedetteError(
@@ -88,7 +90,7 @@ def transfer(shared: Detector, site: SiteData, seed: int, *, binary: bool = Fals
         teacher = teacher.then(ops.Dense(places, np.zeros(len(data.classes))))
     taught = in_blocks(trace(teacher), train.features)
     head = _train_head(
-        site.name, raw, features, _warm_start(hidden, last, places), train, taught, seed
+        site.name, raw, features, _warm_start(hidden, last, places), train, taught, seed, epochs
     )
     is_borrowed = _borrowed(train, taught) & places.any(axis=0)
     if is_borrowed.any():
@@ -166,6 +168,7 @@ def _train_head(
     train: Dataset,
     taught: Array,
     seed: int,
+    epochs: int | None,
 ) -> Signal:
     """The head is an ordinary network, on rows that have the backbone's features added."""
     own = log_encoding(train)
@@ -195,7 +198,7 @@ def _train_head(
         for part in stopping_split(train, seed)
     )
     batch_rows = min(256, max(32, len(rows) // 32))
-    epochs = min(_MOST_EPOCHS, math.ceil(_STEPS * batch_rows / len(rows)))
+    epochs = epochs or min(_MOST_EPOCHS, math.ceil(_STEPS * batch_rows / len(rows)))
     schedule = Schedule(epochs, batch_rows, _LEARNING_RATE, patience=max(3, epochs // 3))
     layers, _ = fit_network(name, encoding, start, learning, stopping, schedule, seed)
     return widened.then(float_graph(encoding, layers))

@@ -10,7 +10,12 @@ from vedette.papers.protocol import Section, known_tables
 __all__ = ["PAPERS", "Section", "reproduce"]
 
 AUTOMOTIVE = "automotive"
-PAPERS = {"kd-ids": "kd_ids", "liteshield": "liteshield", AUTOMOTIVE: AUTOMOTIVE}
+PAPERS = {
+    "kd-ids": "kd_ids",
+    "liteshield": "liteshield",
+    AUTOMOTIVE: AUTOMOTIVE,
+    "fedtranskd": "fedtranskd",
+}
 
 
 def reproduce(

@@ -1,7 +1,7 @@
 """The report of a federation: its rounds, and what each site gained over training alone."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import mean, median
 from typing import TYPE_CHECKING
 
@@ -73,7 +73,10 @@ def federation_page(
 ) -> str:
     judged = [(g.name, scores) for g in gains if (scores := g.on_all_rows or g.on_own_rows)]
     changes = [scores.site.accuracy - scores.alone.accuracy for _, scores in judged]
-    plots = [_rounds_plot(record) if record else None, _gains_plot(judged) if judged else None]
+    plots = [
+        record and rounds_plot(record.curve, [round_.left_out for round_ in record.rounds]),
+        _gains_plot(judged) if judged else None,
+    ]
     return template("federation.html.jinja", {"percent": percent, "size": format_size}).render(
         title=title,
         record=record,
@@ -105,10 +108,11 @@ def _count_axis(title: str, first: float, last: float) -> Axis:
     return Axis(title, first, last, tuple((n, str(n)) for n in ticks))
 
 
-def _rounds_plot(record: "Record") -> Plot | None:
-    """Sites score a round's model when the next round begins."""
-    reported = [*(round_.accuracies for round_ in record.rounds[1:]), record.accuracies]
-    scored = [(n, list(each.values())) for n, each in enumerate(reported, start=1) if each]
+def rounds_plot(
+    accuracies: Sequence[Sequence[float]], absent: Sequence[Iterable[str]] = ()
+) -> Plot | None:
+    """From each round's accuracies, and the names of the sites left out of it."""
+    scored = [(number, values) for number, values in enumerate(accuracies, start=1) if values]
     if not scored:
         return None
     lines = [
@@ -122,12 +126,12 @@ def _rounds_plot(record: "Record") -> Plot | None:
     marks = [
         Mark("teacher", "a site left out", n, y, f"Round {n}: without {', '.join(left_out)}")
         for n, y in lines[-1].points
-        if (left_out := record.rounds[int(n) - 1].left_out)
+        if absent and (left_out := absent[int(n) - 1])
     ]
     y_axis = accuracy_axis("Accuracy", [y for line in lines for _, y in line.points])
     return Plot(
         "The shared model, round by round",
-        _count_axis("Round", 0, len(reported)),
+        _count_axis("Round", 0, len(accuracies)),
         y_axis,
         lines,
         marks,
