@@ -39,7 +39,8 @@ def _spell(entry: Input, value: float) -> str:
 def _reason(entry: Input, value: float, usual: Array) -> Reason:
     low, high, typical = (_spell(entry, usual[at]) for at in (USUAL_LOW, USUAL_HIGH, USUAL_TYPICAL))
     text = f"{low} to {high}"
-    if entry.vocabulary is not None or low == high:
+    is_yes_or_no = (low, high) == ("0", "1") and {value, usual[USUAL_TYPICAL]} == {0, 1}
+    if entry.vocabulary is not None or low == high or is_yes_or_no:
         text = typical
     elif usual[USUAL_LOW] <= value <= usual[USUAL_HIGH]:
         text += f", typically {typical}"
