@@ -10,6 +10,7 @@ import numpy as np
 
 from vedette import kinds
 from vedette.compiler import Kernel
+from vedette.console import log
 from vedette.detect.verdicts import Verdicts, verdict_kernel
 from vedette.errors import VedetteError
 from vedette.graph import Array, Detector, Input, file
@@ -154,11 +155,22 @@ class Model:
     def save(self, path: FilePath) -> None:
         file.save(self.detector, Path(path))
 
-    def export(self, path: FilePath, to: str) -> list[Path]:
-        """Write the model as "c" or "onnx", and return the files written."""
+    def export(
+        self, path: FilePath, to: str, *, target: str | None = None, check: Any = None
+    ) -> list[Path]:
+        """Write the model as "c", "object", "onnx" or "tflite", and return the export's files.
+
+        `check` is data to check the export on as well: a path, paths, a frame or an array.
+        """
         from vedette.export import export
 
-        return list(export(self.detector, to, Path(path)).files)
+        rows = check
+        if check is not None:
+            rows = self._as_rows(check) if isinstance(check, np.ndarray) else self.features(check)
+        result = export(self.detector, to, Path(path), target=target, rows=rows)
+        if not result.check:
+            log.warning("the export is unchecked: there is no %s", result.lacks)
+        return list(result.files)
 
 
 def labelled(data: Any, column: object, labels: FilePath | None, benign: object) -> Reading:

@@ -3,32 +3,58 @@ from typing import Annotated
 
 import typer
 
-from vedette.api import load
+from vedette.api import input_files, load
 from vedette.cli.options import ModelFile
 from vedette.console import listing, log
+from vedette.units import format_size
 
 
 def export(
     model: ModelFile,
-    to: Annotated[str, typer.Option(metavar="c|onnx", help="The format.")],
+    to: Annotated[str, typer.Option(metavar="c|object|onnx|tflite", help="The format.")],
     output: Annotated[
         Path,
         typer.Option(
-            "--output", "-o", metavar="PATH", help="For C, NAME.c and NAME.h are written."
+            "--output", "-o", metavar="PATH", help="C and objects get a header beside them."
         ),
     ],
+    target: Annotated[
+        str | None,
+        typer.Option(
+            metavar="CPU",
+            help="For an object: x86-64, cortex-a53, cortex-a57, cortex-a72, cortex-m4, rv32imc "
+            "or rv64gc.",
+        ),
+    ] = None,
+    check: Annotated[
+        list[Path] | None, typer.Option(metavar="INPUT", help="Check it on this data as well.")
+    ] = None,
 ) -> None:
-    """Write a model as C99 or ONNX, and check that it gives the same answers.
+    """Write a model for a device or another runtime, and check that it gives the same answers.
 
     Example: vedette export model.vdt --to c -o detector.c
     """
     from vedette.export import caveat
     from vedette.export import export as write
 
-    detector = load(model).detector
-    result = write(detector, to, output, [model])
-    verdict = "checked against the model" if result.checked else "unchecked: there is no C compiler"
-    log.info("Wrote %s (%s)", listing(result.files), verdict)
+    loaded = load(model)
+    detector, rows = loaded.detector, loaded.features(check) if check else None
+    result = write(detector, to, output, [model, *input_files(check)], target, rows)
+    if done := result.check:
+        yours = f" and {done.given_rows:,} of yours" if done.given_rows else ""
+        log.info(
+            "Wrote %s (checked against the model on %s probe rows%s; largest difference %.1g)",
+            *(listing(result.files), done.probe_rows, yours, done.largest_difference),
+        )
+    else:
+        log.warning("Wrote %s, unchecked: there is no %s", listing(result.files), result.lacks)
+    if result.example:
+        log.info("An example and its CMake file are in %s", next(iter(result.example)).parent)
+    if room := result.footprint:
+        log.info(
+            "On a Cortex-M4: at most about %s of flash and %s of RAM (%s of it stack)",
+            *map(format_size, (room.flash_bytes, room.ram_bytes, room.stack_bytes)),
+        )
     if note := caveat(detector):
         log.info("%s", note)
     if detector.holds_training_rows:

@@ -116,7 +116,8 @@ class Writer:
 
     def otherwise(self) -> AbstractContextManager[None]:
         """The other arm of the `when` that has just ended."""
-        assert isinstance(last := self._block[-1], If)
+        last = self._block[-1]
+        assert isinstance(last, If)
         return self._writing_to(last.otherwise)
 
     @contextmanager

@@ -1,22 +1,18 @@
 """ONNX: the graph itself, taking raw values."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict
-from itertools import accumulate
 
 import numpy as np
 import onnx
 import onnxruntime
 from onnx import helper
 
+from vedette.export.graph_formats import OUTPUT_NAMES, each_record, metadata, state_starts
 from vedette.export.inputs import caveat
 from vedette.export.onnx_ops import INPUT_NAME, MAPPINGS, ML_DOMAIN, Nodes
 from vedette.graph import Array, Detector, Graph, ops
 from vedette.graph.ops.base import TensorType, vector
-from vedette.sources.tables.meanings import describe_inputs
 
-OUTPUT_NAMES = ("probabilities", "score", "class")
 _STATE, _NEXT_STATE = "state", "next_state"
 # The oldest versions that have every node used, so that older runtimes on devices load the file.
 _OPSETS = {"": 18, ML_DOMAIN: 3}
@@ -31,8 +27,7 @@ def _declare(name: str, type_: TensorType) -> onnx.ValueInfoProto:
 def graph_to_onnx(graph: Graph, output_names: Sequence[str]) -> onnx.ModelProto:
     """With state, each row of the batch is a stream of its own, and zeros begin one."""
     nodes, names = Nodes(), [INPUT_NAME]
-    # The state's first value says whether the stream has begun.
-    *firsts, state_length = accumulate((len(state.initial) for state in graph.states), initial=1)
+    *firsts, state_length = state_starts(graph)
     begun = nodes("Greater", nodes.columns(_STATE, 0, 1), 0) if graph.states else None
     for first, state in zip(firsts, graph.states, strict=True):
         held = nodes.columns(_STATE, first, first + len(state.initial))
@@ -62,12 +57,7 @@ def graph_to_onnx(graph: Graph, output_names: Sequence[str]) -> onnx.ModelProto:
 
 def to_onnx(detector: Detector) -> bytes:
     model = graph_to_onnx(detector.verdict_graph, OUTPUT_NAMES)
-    described = {
-        "inputs": list(map(asdict, describe_inputs(detector))),
-        "classes": detector.classes,
-        "benign": detector.benign,
-    }
-    helper.set_model_props(model, {key: json.dumps(value) for key, value in described.items()})
+    helper.set_model_props(model, metadata(detector))
     model.doc_string = caveat(detector) or ""
     onnx.checker.check_model(model)
     return model.SerializeToString()
@@ -78,8 +68,8 @@ def run_onnx(model: bytes, records: Array) -> list[Array]:
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     if len(inputs := session.get_inputs()) == 1:
         return session.run(None, {INPUT_NAME: records})
-    state, steps = np.zeros((1, inputs[1].shape[1]), np.float32), []
-    for record in records:
-        *results, state = session.run(None, {INPUT_NAME: record[np.newaxis], _STATE: state})
-        steps.append(results)
-    return [np.concatenate(results) for results in zip(*steps, strict=True)]
+
+    def step(record: Array, state: Array) -> list[Array]:
+        return session.run(None, {INPUT_NAME: record, _STATE: state})
+
+    return each_record(step, records, inputs[1].shape[1])

@@ -1,0 +1,58 @@
+"""From an Ethernet frame to an automotive model's inputs, in the loop form."""
+
+from functools import reduce
+from operator import or_
+
+from vedette.compiler.loops import Function, Scalar, Storage, const, index, select
+from vedette.compiler.lower.tile import Tile
+from vedette.compiler.target import Target
+from vedette.compiler.writer import Writer
+from vedette.sources.avtp import layout
+
+_TAG_TYPES = (layout.VLAN_TYPE, 0x88A8, 0x9100)
+_TAG_BYTES, _MOST_TAGS = 4, 2
+_TAG_AT = layout.SOURCE.stop
+_TYPE_AT = _TAG_AT + _TAG_BYTES
+
+
+def lower_read_frame(target: Target) -> Function:
+    """`read_frame(frame, length, input, is_stream)`.
+
+    The input has one VLAN tag, the innermost or one of zeros, and zeros past the frame's end.
+    """
+    code = Writer("read_frame")
+    frame = code.buffer_parameter("frame", Scalar.U8, Storage.INPUT)
+    length = code.index_parameter("length")
+    result = code.buffer_parameter("input", Scalar.U8, Storage.OUTPUT)
+    is_stream = code.buffer_parameter("is_stream", Scalar.I32, Storage.OUTPUT)
+    tile, zero = Tile(code, target, rows=1, lanes=1, alone=True), const(0, Scalar.U8)
+
+    at = code.let("type_at", index(_TAG_AT))
+    has_stream_id = at + (layout.STREAM_ID.stop - _TYPE_AT) <= length
+    kind = code.let("type", index(0))
+    goes_on = code.let("goes_on", has_stream_id)
+    with code.repeat_while(goes_on):
+        code.set(kind, index(frame.load(at)) * 256 + index(frame.load(at + 1)))
+        is_tag = code.let("is_tag", reduce(or_, map(kind.eq, _TAG_TYPES)))
+        code.set(at, select(is_tag, at + _TAG_BYTES, at))
+        code.set(goes_on, is_tag & has_stream_id & (at <= _TAG_AT + _MOST_TAGS * _TAG_BYTES))
+
+    code.store(is_stream, 0, const(0, Scalar.I32))
+    with code.when(kind.eq(layout.ETHER_TYPE)):
+        tile.copy(tile.view(frame, _TAG_AT, 1), tile.view(result, _TAG_AT, 1))
+        for offset, byte in enumerate(layout.VLAN_TYPE.to_bytes(2)):
+            code.store(result, _TAG_AT + offset, const(byte, Scalar.U8))
+            code.store(result, _TAG_AT + 2 + offset, zero)
+            with code.when(at > _TAG_AT):
+                code.store(result, _TAG_AT + 2 + offset, frame.load(at + offset - 2))
+        rest = layout.HEADER_BYTES - _TYPE_AT
+        with code.when(at + rest <= length):
+            tile.copy(tile.view(frame, rest, 1, at), tile.view(result, rest, 1, _TYPE_AT))
+        with code.otherwise(), code.loop("byte", rest) as byte_at:
+            code.store(result, byte_at + _TYPE_AT, zero)
+            with code.when(at + byte_at < length):
+                code.store(result, byte_at + _TYPE_AT, frame.load(at + byte_at))
+        code.store(
+            is_stream, 0, (result.load(layout.SUBTYPE) < layout.FIRST_CONTROL).cast(Scalar.I32)
+        )
+    return code.function

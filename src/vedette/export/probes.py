@@ -1,0 +1,79 @@
+"""Rows made from a model itself, to try its exports on."""
+
+import numpy as np
+
+from vedette.export.inputs import reads_frames
+from vedette.graph import INPUT, Array, Detector, Graph, ops
+from vedette.graph.detector import USUAL_HIGH, USUAL_LOW
+from vedette.sources.avtp import layout
+
+PROBE_ROWS = 512
+_SHARE_OF_ODD_VALUES = 0.05
+_RECORDS_IN_A_STRETCH = 32
+
+
+def _in_stretches(random: np.random.Generator, rows: Array, steps: Array) -> Array:
+    """In most stretches each input holds or climbs, as in a real stream, so that state settles."""
+    stretch, position = np.divmod(np.arange(len(rows)), _RECORDS_IN_A_STRETCH)
+    firsts = np.arange(len(rows)) - position
+    climbing = rows[firsts] + steps[firsts] * position[:, np.newaxis].astype(rows.dtype)
+    is_calm = random.random(len(rows)) < np.array([1, 0.9, 1, 0])[stretch % 4]
+    return np.where(is_calm[:, np.newaxis], climbing, rows)
+
+
+def _probe_frames(random: np.random.Generator, count: int) -> Array:
+    frames = random.integers(0, 256, (count, layout.HEADER_BYTES), np.uint8)
+    steps = (random.random(frames.shape) < 0.05).astype(np.uint8)
+    steps[:, layout.SEQUENCE] = 1
+    frames = _in_stretches(random, frames, steps)
+    tag = np.array([layout.VLAN_TYPE, 0, layout.ETHER_TYPE], ">u2")
+    frames[:, layout.TAG_AND_TYPE] = tag.view(np.uint8)
+    frames[:, layout.SUBTYPE] %= layout.CRF + 1
+    return frames.astype(np.float32)
+
+
+def _thresholds(graph: Graph) -> dict[int, Array]:
+    """For each input that reaches a tree unchanged, what it is compared with."""
+    origins, found = {INPUT: np.arange(graph.input.size)}, dict[int, Array]()
+    for value, node in graph.numbered():
+        parts = [origins.get(v, np.full(graph.types[v].size, -1))[np.newaxis] for v in node.inputs]
+        if isinstance(node.op, ops.Take | ops.Slice | ops.Concat):
+            origins[value] = node.op.evaluate(*parts)[0]
+        elif isinstance(node.op, ops.Trees):
+            tested = parts[0][0, node.op.columns]
+            for column in np.unique(tested[tested >= 0]).tolist():
+                more = node.op.thresholds[tested == column]
+                found[column] = np.concatenate([found.get(column, more[:0]), more])
+    return found
+
+
+def probe_rows(detector: Detector, count: int = PROBE_ROWS, *, odd_values: bool = True) -> Array:
+    """Values from the usual ranges and the trees' thresholds; some missing, infinite or unseen."""
+    random = np.random.default_rng(0)
+    if reads_frames(detector):
+        return _probe_frames(random, count)
+    width = len(detector.inputs)
+    usual = detector.usual
+    low, high = (-2, 2) if usual is None else (usual[USUAL_LOW], usual[USUAL_HIGH])
+    # Traffic counts crowd towards their low end.
+    rows = (low + (high - low) * random.random((count, width)) ** 3).astype(np.float32)
+    for column, thresholds in _thresholds(detector.graph).items():
+        ties = random.choice(thresholds, count)
+        with np.errstate(over="ignore"):
+            beside = np.nextafter(ties, random.choice(np.float32([-np.inf, np.inf]), count))
+        rows[:, column] = np.where(random.random(count) < 1 / 3, ties, beside)
+    if detector.graph.states:
+        steps = random.normal(0, 1e-3, rows.shape) * (high - low)
+        rows = _in_stretches(random, rows, steps.astype(np.float32))
+    for column, entry in enumerate(detector.inputs):
+        if entry.vocabulary:
+            rows[:, column] = random.integers(0, len(entry.vocabulary), count)
+            if odd_values:
+                rows[-2:, column] = -1, len(entry.vocabulary)
+    if odd_values:
+        odd = random.random(rows.shape) < _SHARE_OF_ODD_VALUES
+        odd[: count // 2] = False
+        # From infinitely far all points are as near, and rounding alone picks the neighbours.
+        far = [] if detector.graph.has(ops.Neighbours) else [np.inf, -np.inf]
+        rows[odd] = random.choice([np.nan, *far, -1, 0], odd.sum())
+    return rows
