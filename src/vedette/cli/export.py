@@ -52,8 +52,7 @@ def export(
         log.info("An example and its CMake file are in %s", next(iter(result.example)).parent)
     if room := result.footprint:
         log.info(
-            "On a Cortex-M4: at most about %s of flash and %s of RAM (%s of it stack)",
-            *map(format_size, (room.flash_bytes, room.ram_bytes, room.stack_bytes)),
+            "On a Cortex-M4: at most about %s, %s of it stack", room, format_size(room.stack_bytes)
         )
     if note := caveat(detector):
         log.info("%s", note)

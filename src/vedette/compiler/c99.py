@@ -17,6 +17,7 @@ _OPERATORS = {
     Kind.AND: "&",
     Kind.OR: "|",
     Kind.SHL: "<<",
+    Kind.SHR: ">>",
     Kind.LT: "<",
     Kind.LE: "<=",
     Kind.EQ: "==",

@@ -20,6 +20,7 @@ _ARITHMETIC = {
     Kind.AND: ("", "and"),
     Kind.OR: ("", "or"),
     Kind.SHL: ("", "shl"),
+    Kind.SHR: ("", "lshr"),
 }
 # Float, unsigned, signed.
 _COMPARISONS = {
@@ -228,7 +229,8 @@ class _Printer:
                 name = f"llvm.{_INTRINSICS[expr.kind]}.{f'v{lanes}' if lanes > 1 else ''}f32"
                 return self.call(result, name, [self.named(arg) for arg in args])
             case Kind.CAST:
-                return f"{self.conversion(operand, expr.type.scalar)} {self.typed(args[0])} to {result}"
+                name = self.conversion(operand, expr.type.scalar)
+                return f"{name} {self.typed(args[0])} to {result}"
             case Kind.BITCAST:
                 return f"bitcast {self.typed(args[0])} to {result}"
             case Kind.SPLAT:

@@ -53,6 +53,7 @@ class Kind(Enum):
     AND = auto()
     OR = auto()
     SHL = auto()
+    SHR = auto()  # of an integer that is not negative
     LT = auto()  # comparisons are false if either side is NaN
     LE = auto()
     EQ = auto()
@@ -143,6 +144,9 @@ class Expr:
 
     def __lshift__(self, bits: int) -> "Expr":
         return self._binary(Kind.SHL, bits) if bits else self
+
+    def __rshift__(self, bits: int) -> "Expr":
+        return self._binary(Kind.SHR, bits) if bits else self
 
     def __invert__(self) -> "Expr":
         return Expr(Kind.NOT, self.type, (self,))

@@ -53,6 +53,7 @@ class Target:
     abi: str = ""
     # The code is linked into another program: it judges one record, and its size matters.
     is_device: bool = False
+    saves_flash: bool = False  # even where that costs time
 
     @property
     def has_linux(self) -> bool:

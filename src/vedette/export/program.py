@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import jinja2
@@ -20,10 +20,12 @@ from vedette.export.inputs import caveat, reads_frames
 from vedette.graph import Detector, Graph
 from vedette.sources.avtp import layout
 from vedette.sources.tables.meanings import describe_inputs
+from vedette.units import format_size
 
 # The self-check runs on the caller's stack, and a device has far less.
 _MAX_STACK_BYTES = 1 << 20
 _WORD_BYTES = 4
+SAVES_FLASH = "saves_flash"  # on the card of a model that was trained with a limit on flash
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,9 @@ class Footprint:
     @property
     def ram_bytes(self) -> int:
         return self.stack_bytes + self.state_bytes
+
+    def __str__(self) -> str:
+        return f"{format_size(self.flash_bytes)} of flash and {format_size(self.ram_bytes)} of RAM"
 
 
 def c_string(text: str) -> str:
@@ -97,6 +102,7 @@ class Program:
     def lowered(self, target: Target) -> list[Function]:
         """`judge`, the reader of its frames or categories, and `restart` if it has state."""
         frames = reads_frames(self.detector)
+        target = replace(target, saves_flash=bool(self.detector.card.get(SAVES_FLASH)))
         return [
             lower_record(self.graph, target, "judge", Scalar.U8 if frames else Scalar.F32),
             lower_read_frame(target) if frames else lower_category(self.detector),

@@ -9,7 +9,7 @@ from vedette.compiler.loops import Expr, Scalar, index, select
 from vedette.compiler.lower.arithmetic import magnitude
 from vedette.compiler.lower.tile import Position, Tensor, Tile
 from vedette.compiler.lower.transpose import load_transposed
-from vedette.graph import ops
+from vedette.graph import Array, ops
 from vedette.graph.ops.encode import (
     FIRST_CATEGORY_ROW,
     FLOAT32_MANTISSA_BITS,
@@ -21,6 +21,9 @@ from vedette.graph.ops.layers import UINT8_MAX
 
 _SIGN_BIT = 0x80000000
 _UNROLLED_COLUMNS = 8
+_BYTES_WORTH_HALVING = 4096
+# A float32 against a float16, and where the latter's fields lie once it is shifted by the first.
+_MORE_MANTISSA_BITS, _MORE_EXPONENT_BIAS, _HALF_FIELDS = 13, 112, 0x8FFFE000
 
 
 @dataclass(frozen=True)
@@ -88,6 +91,22 @@ def signed_log(tile: Tile, op: ops.SignedLog, x: Tensor) -> Tensor:
     return tile.map(x, logarithm)
 
 
+def _table(tile: Tile, values: Array) -> Callable[[Expr, int], Expr]:
+    """Most of a table goes unread, so a device keeps it in half floats if they lose nothing."""
+    with np.errstate(over="ignore"):
+        halves = values.astype(np.float16)
+    is_worth_it = tile.target.is_device and values.nbytes > _BYTES_WORTH_HALVING
+    if not (is_worth_it and values.dtype == np.float32 and (halves == values).all()):
+        return tile.code.constant("table", values).load
+    table = tile.code.constant("half_table", halves.view(np.int16))
+
+    def widened(at: Expr, lanes: int) -> Expr:
+        bits = table.load(at, lanes).cast(Scalar.I32).cast(Scalar.U32) << _MORE_MANTISSA_BITS
+        return (bits & _HALF_FIELDS).bitcast(Scalar.F32) * 2.0**_MORE_EXPONENT_BIAS
+
+    return widened
+
+
 def lookup(tile: Tile, op: ops.Lookup, x: Tensor) -> Tensor:
     """Finds each record's table rows, then adds them up along the row, where memory is adjacent."""
     code, width, scalar = tile.code, op.table.shape[1], Scalar(op.dtype)
@@ -108,11 +127,11 @@ def lookup(tile: Tile, op: ops.Lookup, x: Tensor) -> Tensor:
             tile.put(starts, position, 0, start(position, 0))
     else:
         tile.copy(Tensor(starts.width, Scalar.I32, start), starts)
-    table = code.constant("table", op.table)
+    table = _table(tile, op.table)
 
     def summed_rows(row: Expr, feature: Expr, lanes: int) -> Expr:
         def part(position: Position) -> Expr:
-            return table.load(index(starts.one(position, row)) + feature, lanes).cast(scalar)
+            return table(index(starts.one(position, row)) + feature, lanes).cast(scalar)
 
         total = code.let("total", part(0))
         for unrolled in range(1, min(starts.width, _UNROLLED_COLUMNS)):

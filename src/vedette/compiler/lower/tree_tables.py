@@ -1,9 +1,10 @@
-"""The schedule for a large ensemble on a device: tables of about three bytes a node.
+"""The schedule for a large ensemble on a device: tables of two or three bytes a node.
 
 A node holds the number of its test and the distance to its right child, which follows the left one.
 Each distinct leaf counts as a test that always fails, at distance zero.
 """
 
+from collections.abc import Callable
 from functools import reduce
 from operator import or_
 
@@ -13,18 +14,30 @@ from vedette.compiler.loops import IS_64_BIT, Expr, Scalar, index
 from vedette.compiler.lower.tile import Tensor, Tile
 from vedette.compiler.lower.tree_branches import has_whole_sums
 from vedette.compiler.lower.tree_walk import PATHS, first_failing_ranks, rank_of
-from vedette.compiler.target import PORTABLE
+from vedette.compiler.writer import Writer
 from vedette.graph import Array, ops
+from vedette.graph.ops.layers import UINT8_MAX
+
+_Field = Callable[[Expr], Expr]
+_PACKED_BITS = 16
 
 
-def _slots(op: ops.Trees) -> Array:
-    """Each node's place: a tree's root stays, and each split's children come side by side."""
-    links, splits = op.links, np.flatnonzero(op.nodes)
-    tree = np.searchsorted(links.roots, splits, side="right") - 1
-    slot = np.arange(len(op.nodes))
-    slot[splits + 1] = 2 * np.arange(len(splits)) + tree + 1
-    slot[links.right[splits]] = slot[splits + 1] + 1
-    return slot
+def _by_level(op: ops.Trees) -> Array:
+    """The nodes of each tree in turn, a level at a time. That keeps children near their parents."""
+    nodes = np.concatenate(list(op.levels()))
+    return nodes[np.argsort(np.searchsorted(op.links.roots, nodes, side="right"), kind="stable")]
+
+
+def _node_fields(code: Writer, tests: Array, jumps: Array) -> tuple[_Field, _Field]:
+    jump_bits = int(jumps.max()).bit_length()
+    if int(tests.max()).bit_length() + jump_bits <= _PACKED_BITS and tests.max() > UINT8_MAX:
+        nodes = code.indices("nodes", tests << jump_bits | jumps)
+        return (
+            lambda node: index(nodes.load(node)) >> jump_bits,
+            lambda node: index(nodes.load(node)) & (1 << jump_bits) - 1,
+        )
+    of_tests, of_jumps = code.indices("node_tests", tests), code.indices("node_jumps", jumps)
+    return lambda node: index(of_tests.load(node)), lambda node: index(of_jumps.load(node))
 
 
 def _narrowest(whole: Array) -> Array:
@@ -36,16 +49,17 @@ def _narrowest(whole: Array) -> Array:
 
 
 def tables(tile: Tile, op: ops.Trees, values: Tensor, value_of_test: Array) -> Tensor:
-    code, tree_count, slot = tile.code, len(op.targets), _slots(op)
+    code, tree_count, by_slot = tile.code, len(op.targets), _by_level(op)
     ranks = tile.stored(tile.map(values, lambda value, _: rank_of(tile, value), Scalar.U32))
     distinct, row_of_leaf = np.unique(op.leaves, axis=0, return_inverse=True)
     leaf_count, leaf_width = distinct.shape
     test_of_node = op.nodes + (leaf_count - 1)
     test_of_node[op.nodes == 0] = row_of_leaf
-    by_slot = np.argsort(slot)
+    slot = np.argsort(by_slot)
     roots, targets = code.indices("roots", op.links.roots), code.indices("targets", op.targets)
-    tests = code.indices("node_tests", test_of_node[by_slot])
-    jumps = code.indices("node_jumps", (slot[op.links.right] - slot)[by_slot])
+    test_at, jump_at = _node_fields(
+        code, test_of_node[by_slot], (slot[op.links.right] - slot)[by_slot]
+    )
     columns = code.indices("test_columns", np.pad(value_of_test, (leaf_count, 0)))
     limits = code.constant("limits", np.pad(first_failing_ranks(op.thresholds), (leaf_count, 0)))
 
@@ -57,16 +71,16 @@ def tables(tile: Tile, op: ops.Trees, values: Tensor, value_of_test: Array) -> T
 
     def follow(trees: list[Expr]) -> None:
         nodes = [code.let("node", index(roots.load(tree))) for tree in trees]
-        reached = [code.let("test", index(tests.load(node))) for node in nodes]
+        reached = [code.let("test", test_at(node)) for node in nodes]
         if len(trees) == 1:
             is_under_way = reached[0] >= leaf_count
         else:
-            is_under_way = reduce(or_, (index(jumps.load(node)) for node in nodes)) > 0
+            is_under_way = reduce(or_, (jump_at(node) for node in nodes)) > 0
         with code.repeat_while(is_under_way):
             for node, test in zip(nodes, reached, strict=True):
                 passes = ranks.at(index(columns.load(test)), 0) < limits.load(test)
-                code.set(node, node + index(jumps.load(node)) - index(passes))
-                code.set(test, index(tests.load(node)))
+                code.set(node, node + jump_at(node) - index(passes))
+                code.set(test, test_at(node))
         for tree, leaf in zip(trees, reached, strict=True):
             with code.loop("output", leaf_width) as output:
                 at = code.let("at", index(targets.load(tree)) + output)
@@ -75,7 +89,7 @@ def tables(tile: Tile, op: ops.Trees, values: Tensor, value_of_test: Array) -> T
 
     # A 64-bit CPU has the registers for several paths at once, and gains by it.
     first, together = code.let("first", index(0)), tree_count - tree_count % PATHS
-    if tile.target is PORTABLE:
+    if not tile.target.triple:
         code.set(first, index(IS_64_BIT) * together)
     elif tile.target.lanes > 1:
         code.set(first, index(together))

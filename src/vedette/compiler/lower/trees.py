@@ -16,7 +16,7 @@ def trees(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
 
     NaN fails that test and goes right. Tests that send it left read a copy with -infinity there.
     """
-    if tile.target.is_device and branches_pay(op):
+    if tile.target.is_device and not tile.target.saves_flash and branches_pay(op):
         return branches(tile, op, x)
     x = tile.stored(x)
     # Column 0 is always among them, for leaves to read.

@@ -1,8 +1,9 @@
 """Decision trees, forests and boosted ensembles, as one operation."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 
 import numpy as np
 
@@ -63,13 +64,16 @@ class Trees(Op):
         right = np.where(is_leaf, np.arange(len(height)), following)
         return TreeLinks(roots, right, np.cumsum(is_leaf) - is_leaf)
 
-    def is_deeper_than(self, levels: int) -> bool:
+    def levels(self) -> Iterator[Array]:
+        """The nodes at each depth, from the first tree's left to the last tree's right."""
         level = self.links.roots
-        for _ in range(levels + 1):
-            if not len(splits := level[self.nodes[level] > 0]):
-                return False
-            level = np.concatenate([splits + 1, self.links.right[splits]])
-        return True
+        while len(level):
+            yield level
+            splits = level[self.nodes[level] > 0]
+            level = np.column_stack([splits + 1, self.links.right[splits]]).ravel()
+
+    def is_deeper_than(self, splits: int) -> bool:
+        return next(islice(self.levels(), splits + 1, None), None) is not None
 
     def infer(self, *inputs: TensorType) -> TensorType:
         require_indices("columns", self.columns, inputs[0].width())
