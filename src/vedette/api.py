@@ -148,6 +148,8 @@ def train(
     max_size: str | int | None = None,
     max_latency: str | float | None = None,
     max_fpr: str | float | None = None,
+    max_flash: str | int | None = None,
+    max_ram: str | int | None = None,
     effort: int = 1,
     epochs: int | None = None,
     seed: int = 0,
@@ -175,6 +177,8 @@ def train(
             None if max_size is None else parse_size(max_size),
             None if max_latency is None else parse_seconds(max_latency),
             None if max_fpr is None else parse_share(max_fpr),
+            None if max_flash is None else parse_size(max_flash),
+            None if max_ram is None else parse_size(max_ram),
         ),
         effort=effort,
         epochs=epochs,
@@ -215,6 +219,7 @@ def train(
         kinds.choose(task.test, kind)
 
     training, judged = kinds.module(kind).train(reading, task), None
+    options.budget.require_device_room(training.detector)
     if task.test:
         judged = Model(training.detector).judge(task.test)
         training = with_test_scores(training, judged)

@@ -82,6 +82,8 @@ def train(
     max_fpr: Annotated[
         str | None, _text("1%", "A ceiling on the share of benign records flagged.")
     ] = None,
+    max_flash: Annotated[str | None, _text("64KB", "Of its export, on a Cortex-M4.")] = None,
+    max_ram: Annotated[str | None, _text("8KB", "The same, for stack and state.")] = None,
     effort: Annotated[int, _text("N", "Try N times as many candidates.")] = 1,
     epochs: Epochs = None,
     seed: Seed = 0,
@@ -127,6 +129,7 @@ def show_training(model: api.TrainedModel) -> None:
         gain = best.metrics.accuracy - chosen.metrics.accuracy
         if not best.fits and gain >= _NOTABLE_GAIN:
             cost = f"{format_size(best.size_bytes)} and {format_seconds(best.latency_s)}"
+            cost = str(best.footprint or cost)
             log.info("A budget of %s would add %.1f points of accuracy", cost, 100 * gain)
     if unseen := training.unseen:
         spent = unseen.spent_on_threshold + unseen.spent_on_novelty

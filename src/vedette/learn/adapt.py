@@ -60,7 +60,7 @@ def adapt(detector: Detector, data: Dataset, options: TrainOptions) -> Training:
     card["adapted"] = {"rows": len(data.labels), "data_sha256": assemble.data_digest(data)}
     if train is not validation:
         card["adapted"]["validation"] = assemble.card_scores(after)
-    adapted = replace(adapted, card=card)
+    adapted = replace(adapted, card=card | options.budget.card)
     size, latency = assemble.finished_size(adapted), latency_s(adapted.graph, data.features)
     if not options.budget.admits(size, latency):
         raise VedetteError(

@@ -64,6 +64,7 @@ def blank_detector(data: Dataset, seed: int, budget: Budget) -> Detector:
         "benign_labels": list(data.benign_labels) if data.benign_labels != data.benign else None,
         "families": data.families,
         "max_fpr": budget.false_positive_rate,
+        **budget.card,
     }
     return Detector(
         pipeline(len(data.inputs), ops.Take(np.zeros(len(data.classes))), ops.Softmax()),

@@ -189,9 +189,10 @@ def _fit(
         blank = assemble.blank_detector(data, options.seed, budget)
         detector = replace(blank, graph=graph, threshold=EVEN_ODDS, source="network")
         size, latency = assemble.finished_size(detector), latency_s(graph, data.features)
-        if budget.admits(size, latency):
+        if budget.admits(size, latency) and budget.device_room(detector) >= 1:
             return detector, data
         if len(rows) <= len(habits.SIDES):
+            budget.require_device_room(detector, "the smallest model")
             raise VedetteError(
                 f"no model fits the budget: the smallest needs {format_size(size)} and "
                 f"{format_seconds(latency)}"

@@ -57,10 +57,11 @@ def train_benign_only(data: Dataset, options: TrainOptions) -> Training:
         cut = max(cuts) + _ROUNDING_MARGIN
         detector = replace(blank, graph=on_its_own(strangeness, cut), threshold=EVEN_ODDS)
         size, latency = assemble.finished_size(detector), latency_s(detector.graph, train.features)
-        if budget.admits(size, latency):
+        if budget.admits(size, latency) and budget.device_room(detector) >= 1:
             outcome = assemble.outcome_on(detector, validation)
             detector = assemble.with_card(detector, "novelty detector", measure(outcome))
             return Training(detector, budget, train, validation, outcome)
+    budget.require_device_room(detector, "the smallest model")
     raise VedetteError(
         f"no model fits the budget: the smallest needs {format_size(size)} and "
         f"{format_seconds(latency)}. Allow that, or use fewer columns with --features"

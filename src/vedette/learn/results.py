@@ -1,8 +1,11 @@
 """What training gives back, besides the model."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 
+from vedette.errors import VedetteError
 from vedette.evaluate import Metrics, Outcome
+from vedette.export.program import SAVES_FLASH, Footprint, Program
 from vedette.graph import Detector
 from vedette.sources import Dataset
 
@@ -12,10 +15,40 @@ class Budget:
     size_bytes: int | None = None
     latency_s: float | None = None
     false_positive_rate: float | None = None
+    # Of the export, on a Cortex-M4.
+    flash_bytes: int | None = None
+    ram_bytes: int | None = None
 
     def admits(self, size_bytes: int, latency_s: float) -> bool:
         small = self.size_bytes is None or size_bytes <= self.size_bytes
         return small and (self.latency_s is None or latency_s <= self.latency_s)
+
+    @property
+    def card(self) -> dict[str, bool]:
+        """What a model's card must say for its export to keep the budget."""
+        return {} if self.flash_bytes is None else {SAVES_FLASH: True}
+
+    def footprint(self, detector: Detector) -> Footprint | None:
+        """None if neither flash nor RAM is limited, as it takes time to find."""
+        if self.flash_bytes is None and self.ram_bytes is None:
+            return None
+        return Program(replace(detector, card=detector.card | self.card)).footprint
+
+    def room_for(self, footprint: Footprint | None) -> float:
+        """How many times over it would fit the device."""
+        if footprint is None:
+            return math.inf
+        pairs = (self.flash_bytes, footprint.flash_bytes), (self.ram_bytes, footprint.ram_bytes)
+        return min(math.inf if limit is None else limit / need for limit, need in pairs)
+
+    def device_room(self, detector: Detector) -> float:
+        return self.room_for(self.footprint(detector))
+
+    def require_device_room(self, detector: Detector, what: str = "the model") -> None:
+        if self.room_for(footprint := self.footprint(detector)) < 1:
+            raise VedetteError(
+                f"{what} would need {footprint} on a device; raise --max-flash or --max-ram"
+            )
 
 
 @dataclass(frozen=True)
@@ -29,6 +62,7 @@ class Candidate:
     metrics: Metrics
     fits: bool
     yardstick: str | None = None  # "teacher" or "small tree"
+    footprint: Footprint | None = None  # if the budget limits it
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ from vedette.compiler.timing import latency_s
 from vedette.console import log
 from vedette.errors import VedetteError
 from vedette.evaluate import Metrics, Outcome, measure
-from vedette.graph import INPUT, Array, Graph, GraphBuilder, ops
+from vedette.graph import INPUT, Array, Detector, Graph, GraphBuilder, ops
+from vedette.learn.assemble import finished_size
 from vedette.learn.ceiling import threshold_under
 from vedette.learn.families import FAMILIES, SMALL_TREE, TEACHERS
 from vedette.learn.parallel import train_each
@@ -55,10 +56,10 @@ class Search:
         self,
         job: Job,
         budget: Budget,
-        size_of: Callable[[Graph], int],
+        detector_of: Callable[[Graph], Detector],
         given_teacher: Teacher | None = None,
     ) -> None:
-        self.job, self.budget, self.size_of = job, budget, size_of
+        self.job, self.budget, self.detector_of = job, budget, detector_of
         self.given_teacher = given_teacher
         self._teachers: dict[str, Fitted] = {}
         self._selections: dict[int, list[int]] = {}
@@ -136,16 +137,18 @@ class Search:
     def _judge(self, fitted: Fitted, yardstick: str | None = None) -> Entry:
         rows, ceiling = self.job.validation, self.budget.false_positive_rate
         metrics = measure(outcome_under(rows, probabilities(fitted.graph, rows.features), ceiling))
-        size, latency = self.size_of(fitted.graph), latency_s(fitted.graph, rows.features)
-        fits = self.budget.admits(size, latency)
+        detector = self.detector_of(fitted.graph)
+        size, latency = finished_size(detector), latency_s(fitted.graph, rows.features)
+        footprint = self.budget.footprint(detector)
+        fits = self.budget.admits(size, latency) and self.budget.room_for(footprint) >= 1
         name = f"teacher: {fitted.name}" if yardstick == "teacher" else fitted.name
         log.info(
             "  %6.2f%%  macro-F1 %.3f  %9s  %10s  %s%s",
             *(100 * metrics.accuracy, metrics.macro.f1, format_size(size), format_seconds(latency)),
             *(name, "" if fits else " (over budget)"),
         )
-        family = fitted.recipe.family
-        return Entry(fitted, Candidate(name, family, size, latency, metrics, fits, yardstick))
+        judged = size, latency, metrics, fits, yardstick, footprint
+        return Entry(fitted, Candidate(name, fitted.recipe.family, *judged))
 
 
 def choose(entries: list[Entry], budget: Budget) -> Entry:
@@ -162,12 +165,17 @@ def choose(entries: list[Entry], budget: Budget) -> Entry:
         return max(
             0 if size is None else candidate.size_bytes / max(size, 1),
             0 if latency is None else candidate.latency_s / max(latency, 1e-12),
+            1 / max(budget.room_for(candidate.footprint), 1e-12),
         )
 
     nearest = min((entry.candidate for entry in entries), key=excess)
     options = [f"--max-size {-(-nearest.size_bytes // 1024)}KB"] * (budget.size_bytes is not None)
     if budget.latency_s is not None:
         options.append(f"--max-latency {int(nearest.latency_s * 1.25e9) + 1}ns")
+    if (need := nearest.footprint) and budget.flash_bytes is not None:
+        options.append(f"--max-flash {-(-need.flash_bytes // 1024)}KB")
+    if need and budget.ram_bytes is not None:
+        options.append(f"--max-ram {-(-need.ram_bytes // 1024)}KB")
     raise VedetteError(
         f"no model fits the budget. The nearest is {nearest.name}, at "
         f"{format_size(nearest.size_bytes)} and {format_seconds(nearest.latency_s)} with "

@@ -29,6 +29,7 @@ _SEARCH_WORK = 40e6
 _REFIT_WORK = 250e6
 _FEWEST_SEARCH_ROWS = 20_000
 _MAX_NOVELTY_SHARE_OF_SIZE = 0.15
+_LEAST_ROOM_FOR_NOVELTY = 3  # on a device
 # With no ceiling, unseen attacks get the first of these that costs validation no more than that.
 _FREE_FALSE_ALARMS = (0.004, 0.002, 0.001, 0.0005)
 _FREE_ACCURACY, _FREE_MACRO_F1 = 0.001, 0.01
@@ -84,7 +85,7 @@ class _Run:
         )
         given = options.teacher if isinstance(options.teacher, Detector) else None
         self.search = Search(
-            self.job, self.budget, self.size_of, _given_teacher(given, data) if given else None
+            self.job, self.budget, self.detector, _given_teacher(given, data) if given else None
         )
 
     def rows_within(self, work: float) -> int:
@@ -112,6 +113,7 @@ class _Run:
             self.size_of(graph) - self.bare_size
             <= _MAX_NOVELTY_SHARE_OF_SIZE * self.budget.size_bytes
         )
+        small &= self.budget.device_room(self.detector(graph)) >= _LEAST_ROOM_FOR_NOVELTY
         limit = self.budget.latency_s
         return (
             strangeness
@@ -127,6 +129,7 @@ class _Run:
         if self.budget.size_bytes is not None:
             size, fixed = self.size_of(graph), min(self.bare_size, self.budget.size_bytes - 1)
             room = (self.budget.size_bytes - fixed) / max(size - fixed, 1)
+        room = min(room, self.budget.device_room(self.detector(graph)))
         if self.budget.latency_s is not None and room >= 1:
             latency = latency_s(graph, self.validation.features)
             room = min(room, _LATENCY_MARGIN * self.budget.latency_s / latency)

@@ -8,7 +8,7 @@ import numpy as np
 from vedette.compiler.timing import latency_s
 from vedette.console import counted, log
 from vedette.errors import VedetteError
-from vedette.graph import Graph, join
+from vedette.graph import Detector, Graph, join
 from vedette.learn import assemble
 from vedette.learn.avtp.streams import CLASSES, as_detector, run_over
 from vedette.learn.avtp.tracker import FEATURES, tracker
@@ -90,17 +90,21 @@ def search(
             )
         budget = replace(budget, latency_s=budget.latency_s - fixed_s)
 
+    def whole(classifier: Graph) -> Detector:
+        return as_detector(join(tracker(), classifier))
+
     def size_of(classifier: Graph) -> int:
-        return assemble.finished_size(as_detector(join(tracker(), classifier)))
+        return assemble.finished_size(whole(classifier))
 
     bare = size_of(assemble.blank_detector(judging, 0, budget).graph)
 
     def room(classifier: Graph) -> float:
+        on_device = budget.device_room(whole(classifier))
         if budget.size_bytes is None:
-            return np.inf
-        return max(budget.size_bytes - bare, 1) / max(size_of(classifier) - bare, 1)
+            return on_device
+        return min(on_device, max(budget.size_bytes - bare, 1) / max(size_of(classifier) - bare, 1))
 
     job = Job(learning, judging, options.seed, options.epochs, room=room)
     is_auto = options.family == AUTO
-    entries = Search(job, budget, size_of).run(_RECIPES if is_auto else options.recipes())
+    entries = Search(job, budget, whole).run(_RECIPES if is_auto else options.recipes())
     return choose([e for e in entries if not e.candidate.yardstick], budget), entries
