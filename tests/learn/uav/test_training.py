@@ -14,14 +14,14 @@ from vedette.sources.uav.samples import SIGNALS
 @pytest.fixture(scope="module")
 def logs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("flights")
-    write(folder / "train.ulg", 20_000, seed=1)
+    write(folder / "train.ulg", 40_000, seed=1)
     write(folder / "new.ulg", 8_000, seed=2)
     return folder
 
 
 @pytest.fixture(scope="module")
 def trained(logs):
-    return vedette.train(logs / "train.ulg", family="boosted", epochs=10, max_size="28KB")
+    return vedette.train(logs / "train.ulg", family="boosted", epochs=25, max_size="36KB")
 
 
 def test_validation_takes_whole_flights_with_every_class(logs):
@@ -33,7 +33,7 @@ def test_validation_takes_whole_flights_with_every_class(logs):
 
 def test_a_model_fits_its_budget_with_its_features_and_judges_new_flights(logs, trained):
     trained.save(logs / "m.vdt")
-    assert (logs / "m.vdt").stat().st_size <= 28 * 1024
+    assert (logs / "m.vdt").stat().st_size <= 36 * 1024
     metrics = vedette.load(logs / "m.vdt").evaluate(logs / "new.ulg")
     assert metrics.detection_rate > 0.7 and metrics.false_positive_rate < 0.03
 

@@ -1,5 +1,6 @@
 """Training on flights: a classifier of the features, inside the graph that computes them."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,7 @@ from vedette.errors import UsageError, VedetteError
 from vedette.evaluate import Outcome, measure
 from vedette.graph import Detector
 from vedette.learn import assemble
-from vedette.learn.benign_only import train_benign_only
+from vedette.learn.benign_only import ANOMALY, DEFAULT_FALSE_POSITIVE_RATE, train_benign_only
 from vedette.learn.results import Budget, Training
 from vedette.learn.supervised import train_supervised
 from vedette.learn.task import Task
@@ -40,6 +41,8 @@ def train(reading: Reading, task: Task) -> Training:
         counted(len(flights.starts), "flight"),
         listing(data.classes),
     )
+    if task.columns.benign_only and budget.false_positive_rate is None:
+        budget = replace(budget, false_positive_rate=_default_ceiling(data))
     options = replace(task.options, budget=_left_for_classifier(budget, flights, data))
     training = (train_benign_only if task.columns.benign_only else train_supervised)(data, options)
 
@@ -67,8 +70,20 @@ def _chosen_features(columns: TableOptions) -> list[int]:
     return [column for column, name in enumerate(FEATURES) if name in wanted]
 
 
+def _default_ceiling(data: Dataset) -> float:
+    """A flight of a few minutes has too few samples to vouch for the usual ceiling."""
+    assert data.held_out is not None
+    ceiling = max(DEFAULT_FALSE_POSITIVE_RATE, math.ceil(100 / (data.held_out.sum() + 1)) / 100)
+    if ceiling > DEFAULT_FALSE_POSITIVE_RATE:
+        log.info("So few samples can hold false alarms only to %.0f%%", 100 * ceiling)
+    return ceiling
+
+
 def _left_for_classifier(budget: Budget, flights: Flights, data: Dataset) -> Budget:
     """The features take their share of the budget first."""
+    data.require_benign()
+    if len(data.classes) == 1:
+        data = replace(data, classes=(*data.classes, ANOMALY))
     bare = replace(assemble.blank_detector(data, 0, budget), threshold=0.5)
     whole = on_raw_samples(bare)
     if budget.size_bytes is not None:
@@ -83,6 +98,15 @@ def _left_for_classifier(budget: Budget, flights: Flights, data: Dataset) -> Bud
                 f"the features alone take {format_seconds(latency)}; raise --max-latency"
             )
         budget = replace(budget, latency_s=budget.latency_s - latency)
+    budget.require_device_room(whole, "the features alone")
+    need, counted_twice = map(budget.footprint, (whole, assemble.without_unused_inputs(bare)))
+    if need and counted_twice:
+        flash, ram = budget.flash_bytes, budget.ram_bytes
+        budget = replace(
+            budget,
+            flash_bytes=flash and flash - need.flash_bytes + counted_twice.flash_bytes,
+            ram_bytes=ram and ram - need.ram_bytes + counted_twice.ram_bytes,
+        )
     return budget
 
 
