@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vedette.console import log
 from vedette.detect import Incident
 from vedette.detect.avtp import AvtpSensor, Judge
 from vedette.detect.verdicts import Verdicts
@@ -13,7 +14,8 @@ from vedette.detect.watch import Watch
 from vedette.graph import Detector
 from vedette.sources.avtp import INPUTS, AvtpFrames
 from vedette.sources.avtp.frames import stream_ids
-from vedette.sources.avtp.recordings import labelled_inputs, read_batches
+from vedette.sources.avtp.layout import WINDOW_FRAMES
+from vedette.sources.avtp.recordings import WindowLabels, labelled_inputs, read_batches
 from vedette.sources.inputs import Stream
 from vedette.sources.labelling import Labels
 from vedette.sources.packets import Interface, read_frames
@@ -25,14 +27,21 @@ if TYPE_CHECKING:
     from vedette.learn.results import Training
     from vedette.learn.task import Task
 
+_LONGEST_WINDOW = 4096
+
 
 def _batches(
-    stream: Stream, labels: Labels | None
+    stream: Stream, labels: Labels | None, window: object = None
 ) -> "Iterator[tuple[AvtpFrames, pl.Series | None]]":
     import polars as pl
 
+    widen = None
+    if labels and isinstance(window, int) and 1 < window <= _LONGEST_WINDOW:
+        log.info("%s: a frame counts as an attack if any of the last %d was", stream.name, window)
+        widen = WindowLabels(window, len(labels.benign))
     for batch in read_batches(stream, labels):
-        yield batch.frames, labels and pl.Series("label", labels.names).gather(batch.labels)
+        marks = widen(batch.frames, batch.labels) if widen else batch.labels
+        yield batch.frames, pl.Series("label", labels.names).gather(marks) if labels else None
 
 
 def _inputs(reading: Reading) -> list[tuple[Stream, Labels | None]]:
@@ -67,7 +76,7 @@ def verdicts(reading: Reading, detector: Detector) -> Iterator[Verdicts]:
     judge, benign = Judge(detector, Counter()), int(detector.is_attack.argmin())
     for stream, own_labels in _inputs(reading):
         judge.restart()
-        for found, labels in _batches(stream, own_labels):
+        for found, labels in _batches(stream, own_labels, detector.card.get(WINDOW_FRAMES)):
             scores, classes = (
                 np.zeros(len(found), np.float32),
                 np.full(len(found), benign, np.int32),
@@ -87,6 +96,11 @@ def incidents(reading: Reading, watch: Watch) -> Iterator[Incident]:
         for frames in read_frames(source, watch.stop, watch.counts):
             yield from sensor.feed(frames)
         yield from sensor.finish()
+
+
+def check(reading: Reading, detector: Detector) -> None:
+    """Before a running sensor takes another model."""
+    Judge(detector, Counter())
 
 
 def train(reading: Reading, task: "Task") -> "Training":

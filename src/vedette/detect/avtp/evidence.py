@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from vedette.graph import Graph
-from vedette.graph.signals import Memory, Signal, fill, maximum, record, trace, where
+from vedette.graph.signals import Memory, Signal, fill, record, trace, where
 from vedette.sources.avtp.counters import PERIODS, TICK_S, counters, shortest_way
 from vedette.sources.avtp.layout import HEADER_BYTES
 
@@ -18,7 +18,7 @@ ENOUGH = 4
 _FOR_A_BREAK, _FOR_A_LOOP, _FOR_A_RETURN = 1, 3, ENOUGH
 # The steps of the two counters that a few lost or swapped frames can explain.
 _LEAST, _MOST = (-3, -0.1 / TICK_S), (32, 0.5 / TICK_S)
-_MOST_LOST_ON_RETURN = 3
+_MOST_LOST_ON_RETURN, _CLEARLY_NEARER = 3, 0.05 / TICK_S
 
 
 def _breaks(steps: Signal) -> Signal:
@@ -39,11 +39,16 @@ def evidence_graph() -> Graph:
     is_renumbered = (from_trusted[0] - flagged_run) % PERIODS[0] == 1
     is_next = (from_trusted[0] > 0) & (from_trusted[0] <= 1 + _MOST_LOST_ON_RETURN)
     returns = (flagged_run > 0) & (is_next | is_renumbered) & ~_breaks(from_trusted)[1]
-    weight = maximum(returns * _FOR_A_RETURN, where(now[1] == landing, _FOR_A_LOOP, _FOR_A_BREAK))
+    is_nearer = 2 * abs(from_trusted[1]) + _CLEARLY_NEARER < abs(steps[1])
+    evidence = where(
+        returns & (is_break | is_nearer),
+        _FOR_A_RETURN,
+        is_break * where(now[1] == landing, _FOR_A_LOOP, _FOR_A_BREAK),
+    )
 
     # Where few frames have a clock, the old one would show the same break a second time.
     latest = last.becomes(where(is_break, now, fill(now, last)))
     trusted.becomes(where(is_flagged, trusted, latest))
     landing.becomes(where(is_break, now[1], landing))
     flagged_run.becomes((flagged_run % PERIODS[0] + 1) * is_flagged)
-    return trace(steps, is_break * weight)
+    return trace(steps, evidence)

@@ -27,15 +27,18 @@ class Slots:
 
     def assign(self, ids: Array) -> Array:
         """A slot for each frame, or ~slot for one that begins a stream."""
-        if (ids == ids[:1]).all():
-            distinct, groups = ids[:1].tolist(), np.zeros(len(ids), np.intp)
-        else:
-            unique, groups = np.unique(ids, return_inverse=True)
-            distinct = unique.tolist()
-        if not all(stream in self.of_id for stream in distinct):
+        starts = np.flatnonzero(np.diff(ids, prepend=~ids[:1]))
+        distinct, first_runs, runs = np.unique(ids[starts], return_index=True, return_inverse=True)
+        if len([s for s in distinct.tolist() if s not in self.of_id]) > self.size - len(self.of_id):
+            # A slot may change hands within the batch.
             return np.array([self._assign(stream, 1) for stream in ids.tolist()], np.int32)
-        sizes = np.bincount(groups).tolist()
-        return np.array(list(map(self._assign, distinct, sizes)), np.int32)[groups]
+        groups = np.repeat(runs, np.diff(starts, append=len(ids)))
+        given = np.array(
+            [*map(self._assign, distinct.tolist(), np.bincount(groups).tolist())], np.int32
+        )
+        slots = np.maximum(given, ~given)[groups]
+        slots[starts[first_runs]] = given
+        return slots
 
     def _assign(self, stream: int, frames: int) -> int:
         slot = self.of_id.get(stream)

@@ -25,6 +25,8 @@ _CALM_FRAMES, _CALM_FRAMES_AFTER_INCIDENT = 256, 20_000
 _CALM_US = 30_000_000
 _GROWTH_PER_UPDATE = 10
 _MOST_RANGES = 100
+# A full batch from a file is followed at once by another, and larger ones cost less a frame.
+_HURRIED_FRAMES, _MOST_HELD_FRAMES = 500, 8192
 _NUMBERS = itertools.count(1)
 
 _SEEN = np.dtype(
@@ -98,14 +100,18 @@ class AvtpSensor:
         self.watch, self.origin, self.now_us = watch, origin, 0
         self._judge: Judge | None = None
         self._evidence = Streams(evidence_graph(), MOST_STREAMS)
+        self._held: list[AvtpFrames] = []
         self._suspicions: dict[int, _Suspicion] = {}
 
     def feed(self, frames: Frames) -> list[Incident]:
         if len(frames.index):
             self.now_us = int(frames.index["time_us"][-1])
         self.now_us = frames.now_us or self.now_us
-        found = find_avtp(frames, self.watch.counts)
-        reports = list(self._follow(found)) if found.is_stream.any() else []
+        self._held.append(found := find_avtp(frames, self.watch.counts))
+        is_hurried = frames.now_us is None and len(found) >= _HURRIED_FRAMES
+        if is_hurried and sum(map(len, self._held)) < _MOST_HELD_FRAMES:
+            return []
+        reports = self._judge_held()
         for stream, suspicion in list(self._suspicions.items()):
             is_evicted = self._judge and stream not in self._judge.slots.of_id
             if is_evicted or self.now_us - int(suspicion.last["time_us"]) > _CALM_US:
@@ -113,14 +119,18 @@ class AvtpSensor:
         return reports
 
     def finish(self) -> list[Incident]:
-        return [report for stream in list(self._suspicions) for report in self._end(stream)]
+        reports = self._judge_held()
+        return reports + [each for stream in list(self._suspicions) for each in self._end(stream)]
+
+    def _judge_held(self) -> list[Incident]:
+        found, self._held = AvtpFrames.of_streams(self._held), []
+        return list(self._follow(found)) if len(found) else []
 
     def _follow(self, found: AvtpFrames) -> Iterator[Incident]:
         detector = self.watch.detector
         if self._judge is None or self._judge.detector is not detector:
             self._judge = Judge(detector, self.watch.counts)
-        rows = np.flatnonzero(found.is_stream)
-        headers = found.headers if len(rows) == len(found) else found.headers[rows]
+        headers, rows = found.headers, np.arange(len(found))
         self.watch.counts["avtp_frames"] += len(rows)
         scores, classes, slots = self._judge(headers)
         is_flagged = detector.is_attack[classes]
@@ -129,12 +139,12 @@ class AvtpSensor:
             return
         if allow := self.watch.allow:
             places = np.zeros(len(rows), PLACE)
-            places["time_us"] = found.time_us[rows]
+            places["time_us"] = found.time_us
             is_flagged &= ~allow.covers(places, classes, detector.classes)
-        columns = found.numbers[rows] + 1, found.time_us[rows], rows, classes
+        columns = found.numbers + 1, found.time_us, rows, classes
         seen = np.rec.fromarrays([*columns, scores, steps, is_flagged, evidence[:, 0]], _SEEN)
         ids = stream_ids(headers)
-        for stream in sorted({*self._suspicions, *np.unique(ids[is_flagged]).tolist()}):
+        for stream in sorted({*self._suspicions, *ids[is_flagged].tolist()}):
             if len(own := np.flatnonzero(ids == stream)):
                 yield from self._follow_stream(stream, np.asarray(seen), own, found)
 

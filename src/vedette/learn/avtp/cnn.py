@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -46,8 +47,8 @@ class Network(nn.Module):
         torch.manual_seed(seed)
         self.shape, channels = shape, (1, *shape.filters)
         self.convolutions = nn.ModuleList(
-            nn.Conv2d(*channels[depth : depth + 2], shape.kernel, padding="same")
-            for depth in range(len(shape.filters))
+            nn.Conv2d(inputs, outputs, shape.kernel, padding="same")
+            for inputs, outputs in pairwise(channels)
         )
         self.norms = nn.ModuleList(
             nn.BatchNorm2d(count) if shape.normalised else nn.Identity() for count in shape.filters
@@ -59,7 +60,7 @@ class Network(nn.Module):
         for layer in (*self.convolutions, self.hidden, self.last):
             nn.init.xavier_uniform_(layer.weight)  # as in Keras
             nn.init.zeros_(layer.bias)
-        self.to(device(), memory_format=torch.channels_last)
+        self.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, windows: Windows) -> torch.Tensor:
         """Two logits, of which the benign one is zero: a softmax of one would always be 1."""
@@ -82,6 +83,7 @@ class Network(nn.Module):
 
     @property
     def prunable(self) -> list[torch.Tensor]:
+        """Each convolution's weights, then the hidden layer's."""
         return [layer.weight for layer in (*self.convolutions, self.hidden)]
 
     @property
@@ -179,7 +181,7 @@ def fit(
             for rows in np.array_split(_draw(train, drawn, random), batches):
                 batch = train[rows]
                 loss = _loss(network(batch), batch, teacher and teacher(batch))
-                size = sum(layer.weight.square().sum() for layer in network.convolutions)
+                size = sum(weights.square().sum() for weights in network.prunable[:-1])
                 optimizer.zero_grad()
                 if schedule.anneal:
                     done = step / (batches * schedule.epochs)

@@ -22,6 +22,7 @@ from vedette.learn.search import Entry
 from vedette.learn.task import Task
 from vedette.sources import Dataset
 from vedette.sources.avtp import INPUTS
+from vedette.sources.avtp.layout import WINDOW_FRAMES
 from vedette.sources.avtp.recordings import Recorded, by_stream, labelled_inputs, read_whole
 from vedette.sources.reading import Reading
 from vedette.units import format_seconds, format_size
@@ -64,7 +65,7 @@ def train(reading: Reading, task: Task) -> Training:
     card = assemble.blank_detector(shown, options.seed, options.limits).card
     card["rows"] = sum(map(len, [*learning, *judging]))
     if is_windowed:
-        card["window_frames"] = FRAMES
+        card[WINDOW_FRAMES] = FRAMES
     detector = replace(as_detector(graph), threshold=threshold, card=card)
     detector = assemble.with_card(detector, name, measure(outcome))
     candidates = tuple(entry.candidate for entry in entries)
@@ -75,7 +76,7 @@ def train(reading: Reading, task: Task) -> Training:
         validation,
         outcome,
         candidates,
-        chosen and chosen.candidate,
+        chosen.candidate if chosen else None,
     )
 
 
@@ -88,7 +89,7 @@ def _refuse_what_would_be_ignored(task: Task) -> None:
     if teacher and family == AUTO:
         raise UsageError("for automotive Ethernet, --teacher needs --family")
     if isinstance(teacher, Detector) and not (
-        family in CNN_FAMILIES and "window_frames" in teacher.card
+        family in CNN_FAMILIES and WINDOW_FRAMES in teacher.card
     ):
         raise UsageError(
             "for automotive Ethernet, a model can teach only if both are of a cnn family"

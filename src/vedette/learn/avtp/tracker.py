@@ -38,7 +38,7 @@ _FEW_LOST, _MANY_LOST, _MOST_OVERTAKEN = 8, 64, 3
 _FIRST_PACE, _STALL, _FIRST_STEP = (s / TICK_S for s in (0.05, 0.25, 1.1))
 # A frame joins the chain that it costs least to follow, or starts one if all cost this much.
 _NEW_CHAIN_COST = 5.5
-_NEVER = 1e4
+_WAKING_COST, _NEVER = 3.2, 1e4
 
 _HISTORY = ("frames", "ticks", "repeats", "returns", "age", "idle", "sequence_step", "paces")
 _BIRTH = ("first_sequence", "first_sequence_step", "first_paces")
@@ -106,7 +106,12 @@ def tracker() -> Graph:
     # A clock comes back to the very time that a chain began with only when it is played again.
     echoes = clock == first_clock
     is_echo = echoes.sum() > 0
-    cost = _cost(sequence_step, clock_step, pace, idle) + _NEVER * (is_echo & (clock_step != 0))
+    # A chain that has stood still, or was played before, should not take a live one's next picture.
+    is_dormant = (ticks == 0) & (idle + repeats > 0)
+    cost = _cost(sequence_step, clock_step, pace, idle)
+    cost += where(
+        is_echo, _NEVER * (clock_step != 0), _WAKING_COST * (is_dormant & (clock_step > 0))
+    )
     is_new = cost.then(ops.Minimum()) >= _NEW_CHAIN_COST
     strength = where(repeats, credit / 64, credit)
     weakest = _least(where(echoes & repeats, -1, strength))

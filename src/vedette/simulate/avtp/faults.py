@@ -20,7 +20,7 @@ def with_restarts(talker: Talker, count: int, restarts: int, random: Generator) 
         if sessions:
             last = sessions[-1]
             carried_on = int(last.frames[-1, layout.SEQUENCE]) + 1
-            first = random.choice([0, carried_on, random.integers(256)], p=[0.7, 0.15, 0.15])
+            first = random.choice([0, carried_on, int(random.integers(256))], p=[0.7, 0.15, 0.15])
             number(session.frames, first + np.arange(length))
             silence_us = int(log_uniform(random, 1e5, 1e7))
             session = replace(session, time_us=session.time_us + last.time_us[-1] + silence_us)

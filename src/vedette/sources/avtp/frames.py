@@ -1,12 +1,12 @@
 """Finds the AVTP frames in a batch, whatever their tags, checksum or link type."""
 
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from threading import Event
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from vedette.graph import Array, Input
 from vedette.sources.avtp import layout
@@ -18,11 +18,9 @@ INPUTS = tuple(Input(f"byte_{position}") for position in range(layout.HEADER_BYT
 
 # Where each link type has the source address, the type and the payload. Two are Linux's "any".
 _LINKS = {LINK_ETHERNET: (6, 12, 14), 113: (6, 14, 16), 276: (12, 0, 20)}
-_TAG_TYPES = (layout.VLAN_TYPE, 0x88A8, 0x9100)
+_TAG_TYPES = np.array([[layout.VLAN_TYPE], [0x88A8], [0x9100]], np.uint16)
 _TAG_BYTES, _MOST_TAGS = 4, 2
-_NO_TAG = np.array([layout.VLAN_TYPE, 0, layout.ETHER_TYPE], ">u2").view(np.uint8)
 _TAG_CONTROL = slice(14, 16)
-_MAC_BYTES = 6
 
 
 @dataclass(frozen=True)
@@ -39,61 +37,97 @@ class AvtpFrames:
     def __len__(self) -> int:
         return len(self.headers)
 
+    @staticmethod
+    def of_streams(parts: "Sequence[AvtpFrames]") -> "AvtpFrames":
+        """Their frames together, less the control frames."""
+        columns = zip(*(vars(part).values() for part in (_NONE, *parts)), strict=True)
+        whole = AvtpFrames(*map(np.concatenate, columns))
+        kept = whole.is_stream
+        return whole if kept.all() else AvtpFrames(*(each[kept] for each in vars(whole).values()))
+
     @property
     def is_stream(self) -> Array:
         """The others carry control, such as AVDECC and MAAP, and have no counters to follow."""
         return self.headers[:, layout.SUBTYPE] < layout.FIRST_CONTROL
 
 
+_NONE = AvtpFrames(np.zeros((0, layout.HEADER_BYTES), np.uint8), *np.zeros((4, 0), np.int64))
+
+
 def stream_ids(headers: Array) -> Array:
     return headers[:, layout.STREAM_ID].view(">u8")[:, 0].astype(np.uint64)
 
 
+def rows_by_stream(headers: Array) -> list[tuple[int, Array]]:
+    ids = stream_ids(headers)
+    order = np.argsort(ids, kind="stable")
+    parts = np.split(order, np.flatnonzero(np.diff(ids[order])) + 1)
+    return [(int(ids[rows[0]]), rows) for rows in parts if len(rows)]
+
+
 def _bytes_at(data: Array, starts: Array, width: int) -> Array:
-    """A row for each start, with zeros past the end of the data."""
-    if not len(starts):
-        return np.zeros((0, width), np.uint8)
-    if (missing := starts.max() + width - len(data)) > 0:
-        first = min(starts.min(), len(data))
-        data, starts = np.pad(data[first:], (0, missing)), starts - first
-    return sliding_window_view(data, width)[starts]
+    """A row for each start, with zeros beyond either end of the data."""
+    first, last = int(starts.min()), int(starts.max()) + width
+    if first < 0 or last > len(data):
+        data = np.pad(data[max(first, 0) : last], (max(-first, 0), max(last - len(data), 0)))
+        starts = starts - first
+    rows = np.ndarray(len(data) - width + 1, (np.void, width), data, strides=(1,))
+    return rows[starts].view(np.uint8).reshape(-1, width)
 
 
 def _word_at(data: Array, starts: Array) -> Array:
-    return data.take(starts, mode="clip").astype(np.int32) << 8 | data.take(starts + 1, mode="clip")
+    return _bytes_at(data, starts, 2).view(">u2")[:, 0].astype(np.uint16)
+
+
+def _locate(frames: Frames) -> tuple[Array, Array, Array, Array]:
+    """For each frame: whether it is AVTP, whether it is tagged, and where it has its source address
+    and its payload."""
+    index, places = frames.index, np.zeros((3, len(frames.index)), np.int64)
+    for link_type, offsets in _LINKS.items():
+        if (is_link := index["link_type"] == link_type).any():
+            places += np.array(offsets)[:, np.newaxis] * is_link
+    sources, types, starts = places + index["offset"]
+    types, is_tagged = _word_at(frames.data, types), np.zeros(len(index), bool)
+    for _ in range(_MOST_TAGS):
+        if (is_tag := (types == _TAG_TYPES).any(axis=0)).any():
+            types = np.where(is_tag, _word_at(frames.data, starts + 2), types)
+            starts, is_tagged = starts + _TAG_BYTES * is_tag, is_tagged | is_tag
+    return (places[-1] > 0) & (types == layout.ETHER_TYPE), is_tagged, sources, starts
 
 
 def find_avtp(frames: Frames, counts: Counter[str]) -> AvtpFrames:
     data, index = frames.data, frames.index
-    places = np.zeros((3, len(index)), np.int64)
-    for link_type, offsets in _LINKS.items():
-        if (is_link := index["link_type"] == link_type).any():
-            places += np.array(offsets)[:, np.newaxis] * is_link
-    is_known = places[-1] > 0
-    sources, types, starts = places + index["offset"]
-    ends = index["offset"] + index["captured_bytes"]
-    types, is_tagged = _word_at(data, types) if len(data) else 0 * types, np.zeros(len(index), bool)
-    for _ in range(_MOST_TAGS):
-        if (is_tag := np.isin(types, _TAG_TYPES, kind="sort")).any():
-            types = np.where(is_tag, _word_at(data, starts + 2), types)
-            starts, is_tagged = starts + _TAG_BYTES * is_tag, is_tagged | is_tag
-    is_avtp = is_known & (types == layout.ETHER_TYPE) & (starts <= ends)
-    rows = np.flatnonzero(is_avtp & (ends - starts >= layout.STREAM_ID.stop - layout.SUBTYPE))
-    if cut := int(is_avtp.sum()) - len(rows):
-        counts["avtp_headers_cut"] += cut
-    starts, ends, sources = starts[rows], ends[rows], sources[rows]
+    if not len(index):
+        return _NONE
+    is_avtp, is_tagged, sources, starts = _locate(frames)
+    sizes = index["offset"] + index["captured_bytes"] - starts
+    rows = np.flatnonzero(is_avtp & (sizes >= layout.STREAM_ID.stop - layout.SUBTYPE))
+    if cut := np.count_nonzero(is_avtp & (sizes >= 0)) - len(rows):
+        counts["malformed_avtp"] += int(cut)
+    if not len(rows):
+        return _NONE
+    starts, sizes = starts[rows], sizes[rows]
 
-    headers = np.empty((len(rows), layout.HEADER_BYTES), np.uint8)
-    addresses = _bytes_at(data, sources - _MAC_BYTES, layout.SOURCE.stop)
-    addresses[index["link_type"][rows] != LINK_ETHERNET, layout.DESTINATION] = 0
-    headers[:, : layout.SOURCE.stop], headers[:, layout.TAG_AND_TYPE] = addresses, _NO_TAG
-    controls = (_word_at(data, starts - _TAG_BYTES) * is_tagged[rows]).astype(">u2")
-    headers[:, _TAG_CONTROL] = controls.view(np.uint8).reshape(-1, 2)
-    width = layout.HEADER_BYTES - layout.SUBTYPE
-    headers[:, layout.SUBTYPE :] = _bytes_at(data, starts, width)
-    short = np.flatnonzero(ends - starts < width)
-    headers[short, layout.SUBTYPE :] *= np.arange(width) < (ends - starts)[short, np.newaxis]
-    return AvtpFrames(headers, index["time_us"][rows], frames.first_number + rows, starts, ends)
+    # That is right for Ethernet with one tag. Other frames get their first 18 bytes rebuilt.
+    headers = _bytes_at(data, starts - layout.SUBTYPE, layout.HEADER_BYTES)
+    is_ethernet = index["link_type"][rows] == LINK_ETHERNET
+    if len(
+        odd := np.flatnonzero((starts - index["offset"][rows] != layout.SUBTYPE) | ~is_ethernet)
+    ):
+        addresses = _bytes_at(data, sources[rows[odd]] - layout.SOURCE.start, layout.SOURCE.stop)
+        addresses[~is_ethernet[odd], layout.DESTINATION] = 0
+        headers[odd, : layout.SOURCE.stop] = addresses
+        headers[odd, _TAG_CONTROL] *= is_tagged[rows[odd], np.newaxis]
+    for place, word in (
+        (layout.TAG_AND_TYPE.start, layout.VLAN_TYPE),
+        (_TAG_CONTROL.stop, layout.ETHER_TYPE),
+    ):
+        headers[:, place], headers[:, place + 1] = divmod(word, 256)
+    short = np.flatnonzero(sizes < layout.HEADER_BYTES - layout.SUBTYPE)
+    headers[short] *= np.arange(layout.HEADER_BYTES) < layout.SUBTYPE + sizes[short, np.newaxis]
+    return AvtpFrames(
+        headers, index["time_us"][rows], frames.first_number + rows, starts, starts + sizes
+    )
 
 
 def holds_avtp(stream: Stream, within_frames: int = 50_000) -> bool:

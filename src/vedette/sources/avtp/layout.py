@@ -33,3 +33,4 @@ HAS_SOURCE_PACKETS = 0x04
 CIP_BYTES = 8
 SOURCE_PACKET_BYTES = 192
 INJECTED = "injected"  # the attack class
+WINDOW_FRAMES = "window_frames"  # on the card of a model that judges a window, not one frame

@@ -10,7 +10,7 @@ import numpy as np
 from vedette.errors import VedetteError
 from vedette.graph import Array
 from vedette.sources.avtp import layout
-from vedette.sources.avtp.frames import AvtpFrames, find_avtp, stream_ids
+from vedette.sources.avtp.frames import AvtpFrames, find_avtp, rows_by_stream
 from vedette.sources.inputs import Stream, open_streams
 from vedette.sources.labelling import Labels, labels_of
 from vedette.sources.labels import BENIGN
@@ -24,7 +24,7 @@ _KEY = np.dtype((np.void, layout.HEADER_BYTES - layout.SUBTYPE))
 @dataclass(frozen=True)
 class Batch:
     frames: AvtpFrames
-    labels: Array | None  # indices into the names of the input's `Labels`
+    labels: Array  # indices into the names of the input's `Labels`, or zeros
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,27 @@ def _keys(found: AvtpFrames) -> Array:
     return found.headers[:, layout.SUBTYPE :].view(_KEY)[:, 0]
 
 
+class WindowLabels:
+    """For a model that judges windows: an attack's label stays on until it has left the window."""
+
+    def __init__(self, frames: int, benign_labels: int) -> None:
+        self.frames, self.benign_labels = frames, benign_labels
+        self.recent: dict[int, Array] = {}
+
+    def __call__(self, found: AvtpFrames, labels: Array) -> Array:
+        rows, widened = np.flatnonzero(found.is_stream), labels.copy()
+        for stream, own in rows_by_stream(found.headers[rows]):
+            known = np.append(self.recent.get(stream, labels[:0]), labels[rows[own]])
+            self.recent[stream], places = known[-self.frames :], np.arange(len(known))
+            last = np.maximum.accumulate(
+                np.where(known >= self.benign_labels, places, -self.frames)
+            )
+            widened[rows[own]] = known[np.where(places - last < self.frames, last, places)][
+                -len(own) :
+            ]
+        return widened
+
+
 def labelled_inputs(reading: Reading, *, required: bool = True) -> list[tuple[Stream, Labels]]:
     """A capture of replayed frames is no input, even if it lies in the folder of inputs."""
     if reading.labels and reading.labels.is_file():
@@ -97,8 +118,8 @@ def read_batches(stream: Stream, labels: Labels | None = None) -> Iterator[Batch
         if isinstance(labels, Replayed):
             yield Batch(found, labels.marks(frames, found))
         else:
-            places = np.rec.fromarrays([found.time_us], names="time_us")
-            yield Batch(found, labels and labels.of(places, found.numbers))
+            places = found.time_us.view([("time_us", "i8")])
+            yield Batch(found, labels.of(places, found.numbers) if labels else 0 * found.numbers)
     if not total:
         raise VedetteError(f"{stream.name}: has no AVTP frames among {counts['packets']:,} packets")
     if labels:
@@ -109,7 +130,6 @@ def read_whole(stream: Stream, labels: Labels) -> Recorded:
     """The frames of all its streams together, in the order of the capture."""
     headers, injected = [], []
     for batch in read_batches(stream, labels):
-        assert batch.labels is not None
         kept = batch.frames.is_stream
         headers.append(batch.frames.headers[kept])
         injected.append(batch.labels[kept] >= len(labels.benign))
@@ -117,7 +137,4 @@ def read_whole(stream: Stream, labels: Labels) -> Recorded:
 
 
 def by_stream(frames: Recorded) -> list[Recorded]:
-    ids = stream_ids(frames.headers)
-    order = np.argsort(ids, kind="stable")
-    parts = np.split(order, np.flatnonzero(np.diff(ids[order])) + 1)
-    return [frames[rows] for rows in parts if len(rows)]
+    return [frames[rows] for _, rows in rows_by_stream(frames.headers)]

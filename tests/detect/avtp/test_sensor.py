@@ -1,0 +1,147 @@
+from collections import Counter
+from itertools import chain
+
+import numpy as np
+import polars as pl
+import pytest
+
+import vedette
+from tests import avtp
+from tests.sources.avtp.test_frames import GPTP, IP, batch
+from vedette import kinds
+from vedette.cli import run
+from vedette.detect.avtp import AvtpSensor
+from vedette.detect.avtp.judge import Slots
+from vedette.detect.watch import Watch
+from vedette.learn.avtp.streams import scores_of
+from vedette.simulate.avtp import attacks, talkers
+from vedette.sources.avtp.recordings import Recorded
+
+MODEL = "builtin:avtp"
+CONTROL = avtp.ADDRESSES + bytes.fromhex("22f0fa00") + bytes(66)
+
+
+@pytest.fixture
+def incidents(tmp_path):
+    def find(frames, **options):
+        path = avtp.save(tmp_path / "in.pcap", frames, **options)
+        return [found for found in vedette.detect(path, model=MODEL) if found.ended]
+
+    return find
+
+
+def renumbered(frames):
+    return [
+        f[:20] + bytes([n % 256]) + f[21:45] + bytes([16 * n % 256]) + f[46:]
+        for n, f in enumerate(frames)
+    ]
+
+
+def test_an_incident_names_the_stream_and_the_frames_with_no_option_given(tmp_path):
+    frames, _ = avtp.replayed(avtp.talk(300), at={100, 125})
+    path = avtp.save(tmp_path / "in.pcap", [GPTP, IP, *frames])
+    *_, last = vedette.detect(path)
+    assert (last.class_name, last.count, last.ended, last.first_seen) == (
+        "injected",
+        72,
+        True,
+        None,
+    )
+    assert last.details["stream_id"] == ["0x00fc700000070000"]
+    assert last.details["frames"] == ["103-138", "164-199"]
+
+
+def test_predict_gives_a_row_for_each_avtp_frame_from_earlier_frames_alone(tmp_path):
+    def predicted(frames):
+        path = avtp.save(tmp_path / "in.pcap", frames)
+        assert run(["predict", str(path), "-o", str(tmp_path / "out.csv")]) == 0
+        return pl.read_csv(tmp_path / "out.csv")
+
+    frames, injected = avtp.replayed(avtp.talk(200), at={60, 90})
+    whole = predicted([IP, CONTROL, *frames])
+    assert whole["frame"].to_list() == list(range(2, len(frames) + 3))
+    assert (whole["class"] == "injected").to_list() == [False, *injected]
+    assert predicted([IP, CONTROL, *frames[:70]]).equals(whole.head(71))
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        [frame for n, frame in enumerate(avtp.talk(3000)) if n % 97 and n % 1000 != 98],
+        avtp.talk(500, first=40) + avtp.talk(500, clock_ns=3_000_000_000),
+        avtp.talk(500) * 3,
+        avtp.talk(1000)[:300] + avtp.talk(1000)[450:],
+        [*chain(*zip(avtp.talk(400), avtp.talk(400, first=99, stream=bytes(8)), strict=True))],
+    ],
+    ids=["loss", "restart", "restarts at one time", "outage", "two streams"],
+)
+def test_a_healthy_streams_faults_raise_no_incident(incidents, frames):
+    assert incidents(frames) == []
+
+
+@pytest.mark.parametrize(
+    ("frames", "count"),
+    [
+        (avtp.replayed(avtp.talk(300), at={100}, injected=avtp.recording()[9:10])[0], 1),
+        (avtp.replayed(avtp.talk(300), at={100}, injected=avtp.recording()[:1] * 2000)[0], 2000),
+        (renumbered(avtp.replayed(avtp.talk(300), at={100})[0]), 36),
+        (avtp.replayed(avtp.talk(300), {50, 99, 150, 200}, avtp.recording(bytes(8)))[0], 3 * 36),
+    ],
+    ids=["lone frame", "flood", "rewritten", "another talker's"],
+)
+def test_each_attack_is_one_incident(incidents, frames, count):
+    assert [incident.count for incident in incidents(frames)] == [count]
+
+
+def test_attacks_far_apart_in_time_are_separate_incidents(incidents):
+    frames, _ = avtp.replayed(avtp.talk(700), at={100, 600})
+    first, second = incidents(frames, step_s=0.1)
+    assert (first.first_seen.timestamp(), first.last_seen.timestamp()) == (10, 13.5)
+    assert first.number != second.number
+
+
+@pytest.mark.parametrize("size", [1, 37, 10_000])
+def test_incidents_do_not_depend_on_the_batches(size):
+    frames = (
+        avtp.talk(100) + avtp.replayed(avtp.talk(700, clock_ns=1_300_000_000), at={400, 420})[0]
+    )
+    sensor = AvtpSensor(Watch(kinds.built_in(kinds.AVTP)), "in")
+    reports = [
+        r for at in range(0, len(frames), size) for r in sensor.feed(batch(frames[at : at + size]))
+    ]
+    reports += sensor.finish()
+    assert [(r.update, r.ended) for r in reports] == [(0, False), (1, True)]
+    assert reports[-1].count == 72
+
+
+def test_a_flood_of_new_stream_ids_is_bounded_and_spares_an_established_stream():
+    counts = Counter()
+    slots = Slots(8, counts)
+    (own,) = set(slots.assign(np.full(50, 7, np.uint64))[1:])
+    given = slots.assign(np.array([*range(100, 1100), 7], np.uint64))
+    assert (given[:-1] < 0).all() and ~own not in given and given[-1] == own
+    assert (len(slots.of_id), counts["avtp_streams_evicted"]) == (8, 993)
+
+
+def test_the_built_in_detector_is_small_and_finds_the_replay_on_new_talkers():
+    random, streams = np.random.default_rng(12345), []
+    for _ in range(20):
+        talker = talkers.camera(random)
+        traffic = attacks.replay(
+            talker, talkers.send(talker, 4000, random), range(500, 4000), random
+        )
+        streams.append(Recorded.of(traffic.frames, traffic.labels))
+    model, truth = vedette.load(MODEL), np.concatenate([stream.injected for stream in streams])
+    flagged = scores_of(model.detector.graph, streams) > model.threshold
+    assert 2 * (flagged & truth).sum() / (flagged.sum() + truth.sum()) >= 0.999
+    assert model.size_bytes <= 16 * 1024
+
+
+def test_the_real_replay_is_found_and_the_real_benign_frames_raise_nothing(shared):
+    folder = shared / "avtp"
+    metrics = vedette.load(MODEL).evaluate(
+        folder / "recovered_indoors_injected_500.pcap.xz",
+        labels=folder / "recovered_single-MPEG-frame.pcap.xz",
+    )
+    assert metrics.classes[1].rows == 256 and metrics.classes[1].f1 >= 0.99
+    assert not list(vedette.detect(folder / "recovered_indoors_benign_500.pcap.xz", model=MODEL))
