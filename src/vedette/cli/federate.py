@@ -272,7 +272,7 @@ class _SiteWork:
         check_output(output, api.input_files(*self.inputs))
         result = transfer(shared, own, self.given["seed"], binary=self.given.get("binary", False))
         describe(own.name, result)
-        gain = measure_gain(own, shared, result, everyone, self.given["seed"])
+        gain = measure_gain(own, shared, result, everyone)
         _save(gain.transfer.detector, output)
         return gain
 

@@ -51,6 +51,7 @@ class Plan(Checked):
     # The first class is the benign one.
     classes: Annotated[tuple[Name, ...], Field(min_length=2, max_length=MAX_CLASSES)]
     shares: tuple[Annotated[float, Field(gt=0)], ...]
+    benign_labels: tuple[Name, ...]  # every name that sites have for the benign class
 
     @property
     def inputs(self) -> tuple[Input, ...]:
@@ -72,7 +73,10 @@ class Plan(Checked):
     def detector(self, weights: Array) -> Detector:
         settings = asdict(self.settings)
         card = {"model": f"federated {settings.pop('network')}", **settings}
+        card["shares"] = [float(f"{share:.2g}") for share in self.shares]
         card |= {"label": self.label, "families": self.families}
+        if len(self.benign_labels) > 1:
+            card["benign_labels"] = list(self.benign_labels)
         return Detector(
             self.network.graph(weights),
             self.inputs,
@@ -88,7 +92,7 @@ class Plan(Checked):
 def agree(summaries: Sequence[Summary], settings: Settings) -> Plan:
     source = _commonest(summary.source for summary in summaries)
     summaries = [summary for summary in summaries if summary.source == source]
-    shares = _class_shares(summaries, settings.binary)
+    shares, benign_labels = _classes(summaries, settings.binary)
     return Plan(
         settings=settings,
         source=source,
@@ -98,6 +102,7 @@ def agree(summaries: Sequence[Summary], settings: Settings) -> Plan:
         columns=_columns(summaries),
         classes=tuple(shares),
         shares=tuple(shares.values()),
+        benign_labels=benign_labels,
     )
 
 
@@ -105,8 +110,13 @@ def _commonest(votes: Iterable[T]) -> T:
     return Counter(votes).most_common(1)[0][0]
 
 
-def _class_shares(summaries: Sequence[Summary], is_binary: bool) -> dict[str, float]:
-    """A class is benign if most who have it say so. Its name settles a tie."""
+def _classes(
+    summaries: Sequence[Summary], is_binary: bool
+) -> tuple[dict[str, float], tuple[str, ...]]:
+    """Each class's share at the mean site, and the benign names.
+
+    A class is benign if most who have it say so. Its name settles a tie.
+    """
     spellings, votes = defaultdict(list), Counter[str]()
     shares: dict[str, float] = defaultdict(float)
     for summary in summaries:
@@ -127,7 +137,8 @@ def _class_shares(summaries: Sequence[Summary], is_binary: bool) -> dict[str, fl
     agreed = {names[key]: shares[key] for key in attacks}
     if is_binary and len(attacks) > 1:
         agreed = {ATTACK: sum(agreed.values())}
-    return {names[benign[0]]: sum(shares[key] for key in benign)} | agreed
+    harmless = tuple(names[key] for key in benign)
+    return {harmless[0]: sum(shares[key] for key in benign)} | agreed, harmless
 
 
 def _columns(summaries: Sequence[Summary]) -> tuple[SharedColumn, ...]:

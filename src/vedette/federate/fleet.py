@@ -67,13 +67,10 @@ class Fleet:
                     given[name] = read(reply.content)
                 except VedetteError as error:
                     left_out[name] = str(error)
-        left_out |= dict.fromkeys(pending.values(), self._silence)
+        left_out |= dict.fromkeys(pending.values(), f"gave no answer within {self.timeout_s:g} s")
         return Answers(dict(sorted(given.items())), dict(sorted(left_out.items())), questions)
 
-    @property
-    def _silence(self) -> str:
-        return f"gave no whole answer within {self.timeout_s:g} s"
-
     def _reason(self, reply: Message) -> str:
-        is_from_site = reply.metadata.src_node_id in self.names
-        return str(reply.error.reason)[:_MAX_REASON_LENGTH] if is_from_site else self._silence
+        if reply.metadata.src_node_id not in self.names:
+            return "was disconnected, or did not finish its answer"
+        return str(reply.error.reason)[:_MAX_REASON_LENGTH]

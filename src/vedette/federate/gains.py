@@ -6,14 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vedette.evaluate import Metrics, Outcome, measure
-from vedette.federate.settings import NETWORKS
+from vedette.federate.head import in_blocks
 from vedette.federate.site_data import SiteData, shared_classes, shared_features
-from vedette.federate.transfer import Transfer, in_blocks, stopping_split
+from vedette.federate.transfer import Transfer
 from vedette.graph import Detector
 from vedette.learn.assemble import card_scores
-from vedette.learn.ceiling import EVEN_ODDS
-from vedette.learn.families import FAMILIES
-from vedette.learn.recipe import Job, Recipe
 from vedette.sources import Dataset
 from vedette.sources.thinning import thin
 
@@ -66,19 +63,12 @@ def everyones_rows(sites: Sequence[SiteData], shared: Detector) -> Dataset:
     return thin(pooled([site.validation for site in sites], shared), _POOLED_ROWS)
 
 
-def train_alone(train: Dataset, seed: int, epochs: int | None = None) -> Detector:
-    """The shared network's shape, as `vedette train --family mlp` would train it on these rows."""
-    job = Job(*(train.rows(part) for part in stopping_split(train, seed)), seed, epochs)
-    fitted = next(FAMILIES["mlp"].load()(job, Recipe("mlp", hidden=NETWORKS["mlp"][1])))
-    return Detector(fitted.graph, train.inputs, train.classes, train.benign, threshold=EVEN_ODDS)
-
-
 def measure_gain(
-    site: SiteData, shared: Detector, result: Transfer, everyone: Dataset | None, seed: int
+    site: SiteData, shared: Detector, result: Transfer, everyone: Dataset | None
 ) -> Gain:
     site = replace(site, rows=result.rows)
     train = site.train
-    models = train_alone(train, seed), shared, result.detector
+    models = result.alone, shared, result.detector
 
     def scores(data: Dataset | None) -> Scores | None:
         return Scores(*(judge(m, data) for m in models)) if data and len(data.labels) else None

@@ -18,10 +18,14 @@ from flwr.app import Context, Message
 from flwr.clientapp import ClientApp
 from flwr.proto.control_pb2 import RegisterNodeRequest, StartRunRequest
 from flwr.proto.fab_pb2 import Fab
-from flwr.proto.runtime_pb2 import AcquireTaskRequest, PullTaskInputRequest
+from flwr.proto.runtime_pb2 import (
+    AcquireTaskRequest,
+    PullTaskInputRequest,
+    SendTaskHeartbeatRequest,
+)
 from flwr.serverapp import Grid
 from flwr.supercore.constant import TaskType
-from flwr.supercore.heartbeat import HeartbeatSender, make_task_heartbeat_fn_http
+from flwr.supercore.heartbeat import HeartbeatSender
 from flwr.supercore.interceptors import RuntimeTokenHttpInterceptor, SuperExecAuthHttpInterceptor
 from flwr.supercore.runtime import RuntimeHttpClient
 
@@ -69,13 +73,19 @@ def _task(address: str, authority: Path | None, token: str) -> Iterator[RuntimeH
     with _connect(
         RuntimeHttpClient, address, authority, RuntimeTokenHttpInterceptor(token)
     ) as client:
-        heartbeat = HeartbeatSender(make_task_heartbeat_fn_http(client))
+
+        def beat() -> bool:
+            """Flower's own interrupts the whole process if the task has expired."""
+            with suppress(httpx.HTTPError):
+                client.SendTaskHeartbeat(SendTaskHeartbeatRequest())
+            return True
+
+        heartbeat = HeartbeatSender(beat)
         heartbeat.start()
         try:
             yield client
         finally:
-            if heartbeat.is_running:
-                heartbeat.stop()
+            heartbeat.stop()
 
 
 @contextmanager
@@ -132,8 +142,9 @@ def serve_tasks(app: ClientApp, address: str, secret: bytes) -> Iterator[None]:
     request = AcquireTaskRequest(supported_task_types=[TaskType.CLIENT_APP])
     with _executor(address, None, secret) as executor:
         while True:
-            # While the SuperNode starts or stops. The caller watches its process.
-            with suppress(httpx.HTTPError):
+            # The SuperNode may be starting or gone, which the caller sees. A message that has
+            # expired or is garbled gets no answer.
+            with suppress(Exception):
                 if token := executor.AcquireTask(request).token:
                     with _task(address, None, token) as client:
                         message, context, _, _ = pull_task_input(client)

@@ -21,6 +21,15 @@ _LEAST_PRESENCE = 0.02
 _JUDGED_ROWS = 5_000
 
 
+def presence_offsets(presence: Array) -> Array:
+    """For the logits, from how many times commoner each class is at a site than in the federation.
+
+    With them a site has no cause to unlearn the classes that it lacks, and honest updates agree
+    (Menon et al., "Long-tail learning via logit adjustment").
+    """
+    return np.log(presence + _LEAST_PRESENCE).astype(np.float32)
+
+
 class Learner:
     def __init__(self, site: SiteData) -> None:
         self.site = site
@@ -62,17 +71,11 @@ class Learner:
         return self._train[1]
 
     def update(self, plan: Plan, start: Array, done: int, proximal_mu: float) -> Array:
-        """SGD from the shared weights. Every site takes as many steps, so updates are comparable.
-
-        The logits are shifted by how much commoner each class is here than in the federation
-        (Menon et al., "Long-tail learning via logit adjustment"). A site then has no cause to
-        unlearn the classes that it lacks, and honest updates agree.
-        """
+        """SGD from the shared weights. Every site takes as many steps, so updates are comparable."""
         self._prepare(plan)
         (inputs, _, counts), labels, settings = self._train, self.labels(), plan.settings
         odds = counts / counts.sum()
-        presence = np.bincount(labels, odds, len(plan.classes)) / plan.shares
-        offsets = np.log(presence + _LEAST_PRESENCE).astype(np.float32)
+        offsets = presence_offsets(np.bincount(labels, odds, len(plan.classes)) / plan.shares)
         rate = _LEARNING_RATE * min(1, 2 * (1 - done / settings.rounds))
         weights, velocity = start.copy(), np.zeros_like(start)
         for rows in self.random(plan, done).choice(

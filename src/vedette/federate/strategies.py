@@ -11,7 +11,8 @@ from vedette.graph import Array
 _PROXIMAL_MU = 0.1
 _MOST_ITERATIONS = 100
 _TOLERANCE = 1e-4
-_NEAREST = 1e-12
+# Without a floor under the distances, an estimate that lands on a point would never leave it.
+_SMOOTHING, _NEAREST = 0.01, 1e-12
 
 
 def geometric_median(points: Array) -> Array:
@@ -22,7 +23,7 @@ def geometric_median(points: Array) -> Array:
     centre = np.median(points, axis=0)
     for _ in range(_MOST_ITERATIONS):
         distances = np.linalg.norm(points - centre, axis=1)
-        pulls = 1 / np.maximum(distances, _NEAREST)
+        pulls = 1 / np.maximum(distances, _NEAREST + _SMOOTHING * np.median(distances))
         centre, before = pulls @ points / pulls.sum(), centre
         if np.linalg.norm(centre - before) <= _TOLERANCE * np.median(distances):
             break

@@ -19,7 +19,7 @@ from vedette.sources.tables import Table
 from vedette.sources.tables.dataset import load_dataset
 
 with needs_extra("federate"):
-    from vedette.federate.gains import judge, train_alone
+    from vedette.federate.gains import judge
     from vedette.federate.partition import deal, partition
     from vedette.federate.settings import Settings
     from vedette.federate.simulation import simulate
@@ -123,7 +123,9 @@ def _without_leaks(data: Dataset) -> Dataset:
     return data.columns([at for at, entry in enumerate(data.inputs) if entry.name not in _LEAKS])
 
 
-def _row(name: str, metrics: Metrics, alone: Metrics | None = None) -> dict[str, object]:
+def _row(
+    name: str, metrics: Metrics, alone: Metrics | None = None, both: Metrics | None = None
+) -> dict[str, object]:
     (true_negatives, false_positives), (false_negatives, true_positives) = metrics.confusion
     attack = metrics.classes[1]
     return {
@@ -138,7 +140,8 @@ def _row(name: str, metrics: Metrics, alone: Metrics | None = None) -> dict[str,
         "FP": false_positives,
         "TN": true_negatives,
         "Alone": alone and percent(alone.accuracy),
-        "Gain": alone and percent(metrics.accuracy - alone.accuracy),
+        "Both": both and percent(both.accuracy),
+        "Gain": both and alone and percent(both.accuracy - alone.accuracy),
     }
 
 
@@ -148,8 +151,14 @@ def _rows(
     rows = [_row("Shared CNN", judge(shared, test))]
     for at, node in enumerate(nodes):
         result = transfer(shared, node, seed, epochs=epochs)
-        alone = train_alone(replace(node, rows=result.rows).train, seed, epochs)
-        rows.append(_row(f"Node {at}", judge(result.detector, test), judge(alone, test)))
+        rows.append(
+            _row(
+                f"Node {at}",
+                judge(result.head, test),
+                judge(result.alone, test),
+                judge(result.detector, test),
+            )
+        )
     return rows
 
 
@@ -158,7 +167,8 @@ def reproduce(folder: Path, epochs: int | None, seed: int) -> Iterator[Section]:
     nodes, test, notes = _bot_iot(tables, seed)
     notes += [
         f"The paper's best figures: accuracy {PUBLISHED_ACCURACY}, recall {PUBLISHED_RECALL}.",
-        "Alone: the accuracy of a dense network trained on that node's rows only.",
+        "A node's figures are its head's, as in the paper. Alone is the accuracy of boosted trees on "
+        "its rows only, and Both that of the two averaged, which is Vedette's site model.",
     ]
     if not (raw := protocol.of_profile(tables, "UNSW-NB15 raw")):
         notes.append("No transfer: the folder has no raw UNSW-NB15 file (49 columns).")

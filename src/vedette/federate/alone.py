@@ -1,0 +1,35 @@
+"""What a site can train with no federation."""
+
+from dataclasses import replace
+
+from vedette.graph import Array, Detector, Graph
+from vedette.learn.assemble import finished_size
+from vedette.learn.ceiling import EVEN_ODDS
+from vedette.learn.families import FAMILIES
+from vedette.learn.recipe import Job, Recipe
+from vedette.learn.split import duplicate_groups, held_out
+from vedette.sources import Dataset
+
+# The family that `vedette train` most often chooses.
+TREES = Recipe("boosted")
+_SIZE_BYTES = 32 * 1024
+_STOPPING_SHARE = 0.15
+
+
+def stopping_split(train: Dataset, seed: int) -> tuple[Array, Array]:
+    """Masks of the rows to learn from, and of those that say when to stop."""
+    stops = held_out(train.kinds, duplicate_groups(train.features), _STOPPING_SHARE, seed)
+    return (~stops, stops) if stops.any() and not stops.all() else (stops | ~stops,) * 2
+
+
+def train_alone(train: Dataset, seed: int, recipe: Recipe = TREES) -> Detector:
+    def detector(graph: Graph) -> Detector:
+        return Detector(graph, train.inputs, train.classes, train.benign, EVEN_ODDS)
+
+    def room(graph: Graph) -> float:
+        return _SIZE_BYTES / finished_size(detector(graph))
+
+    learning, stopping = (train.rows(part) for part in stopping_split(train, seed))
+    job = Job(learning, stopping, seed, room=room)
+    fitted = next(FAMILIES[recipe.family].load()(job, recipe))
+    return detector(fitted.refit(replace(job, train=train)) if fitted.refit else fitted.graph)

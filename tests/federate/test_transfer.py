@@ -1,0 +1,111 @@
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+
+import vedette
+from tests.federate.local import run_locally
+from vedette.cli import run
+from vedette.errors import VedetteError
+from vedette.federate.gains import everyones_rows, measure_gain
+from vedette.federate.head import Teacher
+from vedette.federate.learner import Learner
+from vedette.federate.partition import deal, partition, site_inputs
+from vedette.federate.transfer import transfer
+from vedette.graph import file, ops
+from vedette.report.federation import federation_page
+
+
+@pytest.fixture(scope="module")
+def skewed(whole):
+    """The first site has no port scan."""
+    shares = np.ones((len(whole.rows.classes), 3))
+    shares[whole.rows.classes.index("port scan"), 0] = 0
+    return deal(whole, shares, 0)
+
+
+@pytest.fixture(scope="module")
+def history(skewed, tmp_path_factory):
+    return run_locally(list(map(Learner, skewed)), tmp_path_factory.mktemp("run") / "checkpoint")
+
+
+def test_the_backbone_is_frozen_and_a_site_detects_a_class_it_never_saw(history, skewed):
+    shared = history.detector
+    result = transfer(shared, skewed[0], 0, epochs=5)
+
+    def dense_weights(graph):
+        return {node.op.weights.tobytes() for node in graph.nodes if isinstance(node.op, ops.Dense)}
+
+    assert dense_weights(Teacher.of(shared).backbone) < dense_weights(result.detector.graph)
+    gain = measure_gain(skewed[0], shared, result, everyones_rows(skewed, shared))
+    assert gain.unseen == ("port scan",)
+    at = shared.classes.index("port scan")
+    assert gain.on_all_rows.alone.classes[at].recall == 0
+    assert gain.on_all_rows.site.classes[at].recall > 0.9
+
+    page = federation_page(
+        "m.vdt", history.record, [replace(gain, name="<b>x")], {"site-3": "noise"}
+    )
+    assert "&lt;b&gt;x: port scan" in page and "<b>x" not in page
+    assert page.count('<svg class="plot"') == 2
+
+
+def test_a_late_site_with_another_layout_gets_a_model_and_a_student(
+    history, new_flows, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    file.save(history.detector, tmp_path / "shared.vdt")
+    other = new_flows.rename({"src_bytes": "Src Bytes", "recent_flows_to_host": "fan_in"})
+    other = other.drop("state").with_columns(
+        pl.col("label").replace({"benign": "Normal", "SYN flood": "storm"})
+    )
+    other.gather_every(8).write_csv("east.csv")
+    command = "federate transfer east.csv -m shared.vdt -o east.vdt --max-size 8KB --report r.html"
+    assert run(command.split()) == 0
+    said = capsys.readouterr().err
+    assert "shared columns that it lacks: recent_flows_to_host, state\n" in said
+    assert "columns that only it has: fan_in\n" in said
+    model, student = vedette.load("east.vdt"), vedette.load("east.student.vdt")
+    assert model.benign == ("Normal",) and "storm" in model.classes
+    assert min(model.evaluate(other).accuracy, student.evaluate(other).accuracy) > 0.96
+    assert student.size_bytes <= 8 * 1024 < model.size_bytes
+
+
+def test_a_binary_site_can_start_from_a_model_of_several_classes(history, skewed):
+    assert transfer(history.detector, skewed[1], 0, binary=True, epochs=1).detector.classes == (
+        "benign",
+        "attack",
+    )
+
+
+def test_a_model_or_a_site_that_does_not_fit_is_refused(history, skewed):
+    shared = history.detector
+    with pytest.raises(VedetteError, match="has network rows, and the model table rows"):
+        transfer(shared, replace(skewed[0], source="network"), 0)
+    renamed = tuple(replace(entry, name=f"other {entry.name}") for entry in shared.inputs)
+    with pytest.raises(VedetteError, match="has none of the shared model's columns"):
+        transfer(replace(shared, inputs=renamed), skewed[0], 0)
+    with pytest.raises(VedetteError, match="not the shared one of a federation"):
+        Teacher.of(file.load(Path(__file__).parents[1] / "graph/stored/forest.vdt"))
+
+
+def test_a_partition_gives_each_row_to_one_site_and_skew_makes_them_differ(whole):
+    def counts(skew):
+        sites = partition(whole, 5, skew, 0)
+        return np.array([np.bincount(site.rows.labels, minlength=5) for site in sites])
+
+    even, uneven = counts(None), counts(0.3)
+    assert even.sum(0).tolist() == uneven.sum(0).tolist() == np.bincount(whole.rows.labels).tolist()
+    assert np.ptp(even, axis=0).max() <= 2
+    assert (uneven.max(0) / uneven.sum(0)).mean() > 0.4
+
+
+def test_sites_are_named_after_what_tells_their_files_apart():
+    def names(*paths):
+        return list(site_inputs(list(map(Path, paths))))
+
+    assert names("a/north.csv.xz", "a/south <1>.csv") == ["north", "south_1_"]
+    assert names("north/flows.csv", "south/flows.csv") == ["north", "south"]
+    assert names("a/x.1.csv", "a/x.2.csv") == ["site-1", "site-2"]
