@@ -93,6 +93,12 @@ def test_each_attack_is_one_incident(incidents, frames, count):
     assert [incident.count for incident in incidents(frames)] == [count]
 
 
+def test_a_long_replay_that_passes_for_a_restart_shows_when_the_stream_returns(incidents):
+    clip = avtp.talk(1000, clock_ns=3_000_000_000)
+    (incident,) = incidents(avtp.replayed(avtp.talk(400), at={100}, injected=clip)[0])
+    assert incident.row == 101
+
+
 def test_attacks_far_apart_in_time_are_separate_incidents(incidents):
     frames, _ = avtp.replayed(avtp.talk(700), at={100, 600})
     first, second = incidents(frames, step_s=0.1)

@@ -30,25 +30,25 @@ def evidence_graph() -> Graph:
     """From a frame's bytes and whether it is flagged: its counters' steps, and its evidence."""
     frame = record(HEADER_BYTES + 1)
     now, is_flagged = counters(frame), frame[HEADER_BYTES]
-    last, trusted = Memory([np.nan] * 2), Memory([np.nan] * 2)
+    # `left` is where the stream was before it last broke, or before the last flagged frames.
+    last, left = Memory([np.nan] * 2), Memory([np.nan] * 2)
     landing, flagged_run = Memory(np.nan), Memory(0)
-    steps, from_trusted = (shortest_way(now - mark, PERIODS) for mark in (last, trusted))
-    is_break = _breaks(steps).sum() > 0
+    steps, from_left = (shortest_way(now - mark, PERIODS) for mark in (last, left))
+    is_break, follows_flagged = _breaks(steps).sum() > 0, flagged_run > 0
 
+    is_next = (from_left[0] > 0) & (from_left[0] <= 1 + _MOST_LOST_ON_RETURN)
     # An attacker in the path renumbers the genuine frames, which leaves only the clock to return.
-    is_renumbered = (from_trusted[0] - flagged_run) % PERIODS[0] == 1
-    is_next = (from_trusted[0] > 0) & (from_trusted[0] <= 1 + _MOST_LOST_ON_RETURN)
-    returns = (flagged_run > 0) & (is_next | is_renumbered) & ~_breaks(from_trusted)[1]
-    is_nearer = 2 * abs(from_trusted[1]) + _CLEARLY_NEARER < abs(steps[1])
+    is_renumbered = follows_flagged & ((from_left[0] - flagged_run) % PERIODS[0] == 1)
+    is_nearer = follows_flagged & (2 * abs(from_left[1]) + _CLEARLY_NEARER < abs(steps[1]))
     evidence = where(
-        returns & (is_break | is_nearer),
+        (is_break | is_nearer) & (is_next | is_renumbered) & ~_breaks(from_left)[1],
         _FOR_A_RETURN,
         is_break * where(now[1] == landing, _FOR_A_LOOP, _FOR_A_BREAK),
     )
 
     # Where few frames have a clock, the old one would show the same break a second time.
-    latest = last.becomes(where(is_break, now, fill(now, last)))
-    trusted.becomes(where(is_flagged, trusted, latest))
+    last.becomes(where(is_break, now, fill(now, last)))
+    left.becomes(where((is_break | is_flagged) & ~follows_flagged, last, left))
     landing.becomes(where(is_break, now[1], landing))
     flagged_run.becomes((flagged_run % PERIODS[0] + 1) * is_flagged)
     return trace(steps, evidence)

@@ -21,7 +21,7 @@ from vedette.sources.places import PLACE
 
 _FRAMES_TO_CONFIRM = 1024  # however little the evidence
 # So many of its stream's frames with none flagged end a suspicion, and an incident.
-_CALM_FRAMES, _CALM_FRAMES_AFTER_INCIDENT = 256, 20_000
+_CALM_FRAMES, _FRAMES_REMEMBERED = 256, 20_000
 _CALM_US = 30_000_000
 _GROWTH_PER_UPDATE = 10
 _MOST_RANGES = 100
@@ -53,12 +53,16 @@ class _Suspicion:
     reports: int = 0
     reported_count: int = 0
 
-    @property
-    def patience(self) -> int:
-        return _CALM_FRAMES_AFTER_INCIDENT if self.number else _CALM_FRAMES
+    def is_over(self, seen: np.void, calm_frames: int) -> bool:
+        """Before this frame. A long replay may pass for a restart until the stream returns."""
+        is_lasting = self.number or seen["evidence"] >= ENOUGH
+        calm_us = int(seen["time_us"]) - int(self.last["time_us"])
+        return (
+            calm_frames > (_FRAMES_REMEMBERED if is_lasting else _CALM_FRAMES) or calm_us > _CALM_US
+        )
 
     def add(self, seen: Array) -> None:
-        """Flagged frames, and those that come right after one."""
+        """Flagged frames, those that come right after one, and returns."""
         breaks, flagged = np.flatnonzero(seen["evidence"]), seen[seen["is_flagged"]]
         self.evidence += int(seen["evidence"].sum())
         if len(breaks) and not self.reasons:
@@ -151,31 +155,31 @@ class AvtpSensor:
     def _follow_stream(
         self, stream: int, seen: Array, own: Array, found: AvtpFrames
     ) -> Iterator[Incident]:
+        """`last` is the place of the latest flagged frame, among the stream's in this batch."""
         suspicion, is_flagged = self._suspicions.get(stream), seen["is_flagged"][own]
-        last = -1 - suspicion.calm_frames if suspicion else -_CALM_FRAMES_AFTER_INCIDENT
-        near = np.flatnonzero(is_flagged | np.append(last == -1, is_flagged[:-1]))
+        last = -1 - suspicion.calm_frames if suspicion else -_FRAMES_REMEMBERED
+        is_return = seen["evidence"][own] >= ENOUGH
+        near = np.flatnonzero(is_flagged | np.append(last == -1, is_flagged[:-1]) | is_return)
         is_apart = (np.diff(near) > _CALM_FRAMES) | (np.diff(seen["time_us"][own[near]]) > _CALM_US)
-        for group in np.split(near, np.flatnonzero(is_apart & is_flagged[near[1:]]) + 1):
-            if not len(group):
-                continue
-            part = seen[own[group]]
-            if suspicion and is_flagged[group[0]]:
-                calm_us = int(part["time_us"][0]) - int(suspicion.last["time_us"])
-                if group[0] - last > suspicion.patience or calm_us > _CALM_US:
-                    yield from self._end(stream)
+        for group in filter(len, np.split(near, np.flatnonzero(is_apart) + 1)):
+            if suspicion and suspicion.is_over(seen[own[group[0]]], group[0] - last):
+                yield from self._end(stream)
             if stream not in self._suspicions:
-                first = part[0].copy()
+                if not len(group := group[np.logical_or.accumulate(is_flagged[group])]):
+                    suspicion = None
+                    continue
+                first = seen[own[group[0]]].copy()
                 name = self.watch.detector.classes[first["verdict"]]
                 self._suspicions[stream] = _Suspicion(
                     bytes(found.headers[first["row"]]), name, first, first
                 )
-            suspicion = self._suspicions[stream]
+            suspicion, part = self._suspicions[stream], seen[own[group]]
             suspicion.add(part)
             last = int(group[is_flagged[group]].max(initial=last))
             yield from self._if_due(suspicion, int(part["time_us"][-1]))
         if suspicion:
             suspicion.calm_frames = len(own) - 1 - last
-            if suspicion.calm_frames > suspicion.patience:
+            if suspicion.calm_frames > _FRAMES_REMEMBERED:
                 yield from self._end(stream)
 
     def _if_due(self, suspicion: _Suspicion, time_us: int) -> Iterator[Incident]:
