@@ -2,7 +2,7 @@
 
     python benchmarks/federate.py TABLES_DIR [poison|skew|transfer|scale]...
 
-TABLES_DIR holds bot-iot/, nsl-kdd/ and unsw-nb15/. Each part takes under three minutes on two cores.
+TABLES_DIR holds bot-iot/, nsl-kdd/ and unsw-nb15/.
 """
 
 import argparse

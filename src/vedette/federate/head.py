@@ -45,7 +45,7 @@ class Teacher:
                 is_chain = (a, b, c) == (end - 3, end - 2, end - 1) and not graph.states
                 has_shares = [type(share) for share in shares] == [float] * len(shared.classes)
                 if is_chain and has_shares and shared.benign == shared.classes[:1]:
-                    backbone = Graph(graph.input, graph.nodes[:-3], (a,))
+                    backbone = Graph(graph.input, graph.nodes[:-3], (end - 3,))
                     return cls(backbone, hidden, last, np.clip(shares, _LEAST_SHARE, 1))
         raise VedetteError("the model is not the shared one of a federation")
 

@@ -28,6 +28,8 @@ _DEFAULT_PORT = 9443
 _SITE_NAME = re.compile(r"\w[\w.-]{0,63}")
 _HOST_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?")
 _LIFETIME = datetime.timedelta(days=5 * 365)
+_KEY_USES = """digital_signature content_commitment key_encipherment data_encipherment key_agreement
+    key_cert_sign crl_sign encipher_only decipher_only"""
 _PRIVATE_FOLDER, _PRIVATE_FILE = 0o700, 0o600
 
 
@@ -94,7 +96,7 @@ class Keys:
 
     def site_keys(self) -> dict[str, bytes]:
         """Each site's public key, as Flower takes it."""
-        found = {}
+        found: dict[str, bytes] = {}
         for path in sorted(self.sites.glob("*.pub")):
             try:
                 key = load_ssh_public_key(path.read_bytes())
@@ -168,9 +170,7 @@ def _make_server(keys: Keys, address: Address) -> None:
 
     hosts = {x509.IPAddress(ip) for ip in (address.ip, ipaddress.ip_address(LOOPBACK)) if ip}
     names = [] if str(address.ip) == address.host else [x509.DNSName(address.host)]
-    only_signs = x509.KeyUsage(
-        *[False] * 5, key_cert_sign=True, crl_sign=False, encipher_only=False, decipher_only=False
-    )
+    only_signs = x509.KeyUsage(**{use: use == "key_cert_sign" for use in _KEY_USES.split()})
     authority = certificate(
         "federation",
         signer,

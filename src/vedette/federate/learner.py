@@ -71,7 +71,7 @@ class Learner:
         return self._train[1]
 
     def update(self, plan: Plan, start: Array, done: int, proximal_mu: float) -> Array:
-        """SGD from the shared weights. Every site takes as many steps, so updates are comparable."""
+        """SGD from the shared weights. All sites take as many steps, so updates compare."""
         self._prepare(plan)
         (inputs, _, counts), labels, settings = self._train, self.labels(), plan.settings
         odds = counts / counts.sum()

@@ -80,5 +80,4 @@ def vector_in(content: RecordDict, size: int) -> Array:
 
 
 def size_bytes(content: RecordDict) -> int:
-    records = *content.array_records.values(), *content.config_records.values()
-    return sum(record.count_bytes() for record in records)
+    return sum(record.count_bytes() for record in content.values())

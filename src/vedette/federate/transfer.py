@@ -1,4 +1,4 @@
-"""A site's own model: its head on the shared backbone, averaged with the trees that it grows alone."""
+"""A site's own model: its head on the shared backbone, averaged with its own trees."""
 
 from dataclasses import dataclass, replace
 
@@ -60,7 +60,7 @@ def transfer(
     head = train_head(raw, features, teacher, places, train, seed, epochs)
     alone = train_alone(train, seed)
     both = (head + raw.then(alone.graph)) * 0.5
-    both = _with_borrowed(both, teacher.verdict(features, places), places.any(axis=0), train)
+    both = _with_borrowed(both, teacher.verdict(features, places), places, train)
 
     blank = assemble.blank_detector(train, seed, Budget())
     card = {"model": "head on a shared backbone, and trees", **blank.card}
@@ -121,7 +121,7 @@ def _in_site_inputs(data: Dataset, shared: Detector) -> Dataset:
     return replace(data, features=data.features_for(inputs), inputs=tuple(inputs))
 
 
-def _with_borrowed(own: Signal, teacher: Signal, is_known: Array, train: Dataset) -> Signal:
+def _with_borrowed(own: Signal, teacher: Signal, places: Array, train: Dataset) -> Signal:
     """A site cannot learn a class that it hardly meets, so the teacher's word on it stands.
 
     If the teacher often takes the site's attacks for that class, its word counts only against the
@@ -130,7 +130,9 @@ def _with_borrowed(own: Signal, teacher: Signal, is_known: Array, train: Dataset
     count, is_benign = len(train.classes), train.labels == 0
     verdicts = in_blocks(trace(teacher), train.features).argmax(axis=1)
     is_wrong = verdicts != train.labels
-    is_scarce = is_known & (np.bincount(train.labels, minlength=count) < _ROWS_TO_LEARN_A_CLASS)
+    is_scarce = places.any(axis=0) & (
+        np.bincount(train.labels, minlength=count) < _ROWS_TO_LEARN_A_CLASS
+    )
     mistakes, alarms = (
         np.bincount(verdicts[is_wrong & rows], minlength=count) for rows in (True, is_benign)
     )

@@ -167,8 +167,8 @@ def reproduce(folder: Path, epochs: int | None, seed: int) -> Iterator[Section]:
     nodes, test, notes = _bot_iot(tables, seed)
     notes += [
         f"The paper's best figures: accuracy {PUBLISHED_ACCURACY}, recall {PUBLISHED_RECALL}.",
-        "A node's figures are its head's, as in the paper. Alone is the accuracy of boosted trees on "
-        "its rows only, and Both that of the two averaged, which is Vedette's site model.",
+        "A node's figures are its head's, as in the paper. Alone is the accuracy of boosted "
+        "trees on its rows only, and Both that of their mean, which is Vedette's site model.",
     ]
     if not (raw := protocol.of_profile(tables, "UNSW-NB15 raw")):
         notes.append("No transfer: the folder has no raw UNSW-NB15 file (49 columns).")
