@@ -9,7 +9,7 @@ import vedette
 from tests.federate.local import run_locally
 from vedette.cli import run
 from vedette.errors import VedetteError
-from vedette.federate.gains import everyones_rows, measure_gain
+from vedette.federate.gains import everyones_rows, judge, measure_gain
 from vedette.federate.head import Teacher
 from vedette.federate.learner import Learner
 from vedette.federate.partition import deal, partition, site_inputs
@@ -109,3 +109,11 @@ def test_sites_are_named_after_what_tells_their_files_apart():
     assert names("a/north.csv.xz", "a/south <1>.csv") == ["north", "south_1_"]
     assert names("north/flows.csv", "south/flows.csv") == ["north", "south"]
     assert names("a/x.1.csv", "a/x.2.csv") == ["site-1", "site-2"]
+
+
+@pytest.mark.parametrize("only", ["benign", "SYN flood"])
+@pytest.mark.parametrize("binary", [False, True])
+def test_a_site_with_one_class_gets_the_others_from_the_teacher(history, whole, only, binary):
+    rows = whole.rows.rows(np.flatnonzero(whole.rows.labels == whole.rows.classes.index(only))[:40])
+    result = transfer(history.detector, replace(whole, rows=rows), 0, binary=binary, epochs=2)
+    assert judge(result.detector, whole.validation.binary()).accuracy > 0.95

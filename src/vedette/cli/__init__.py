@@ -6,6 +6,7 @@ import logging
 import os
 import signal
 import sys
+from functools import cache
 
 import typer
 
@@ -16,7 +17,6 @@ from vedette.cli import (
     evaluate,
     export,
     features,
-    federate,
     inspect,
     predict,
     reproduce,
@@ -40,7 +40,14 @@ app = typer.Typer(
 _COMMANDS = demo, detect, train, predict, evaluate, features, inspect, export, bench, simulate
 for _module in (*_COMMANDS, reproduce):
     app.command()(getattr(_module, _module.__name__.rpartition(".")[2]))
-app.add_typer(federate.federate, name="federate")
+
+
+@cache
+def _add_federate() -> None:
+    """Only when it may be needed: its many options would add 10 ms to every other command."""
+    from vedette.cli.federate import federate
+
+    app.add_typer(federate, name="federate")
 
 
 def _show_version(asked: bool) -> None:
@@ -73,6 +80,8 @@ def _fail(message: str, status: int) -> int:
 
 def run(arguments: list[str]) -> int:
     """The exit status: 0 done, 1 failed, 2 wrong usage."""
+    if not arguments or arguments[0] in ("federate", "-h", "--help"):
+        _add_federate()
     log.addHandler(notes := _Notes())
     log.setLevel(logging.INFO)
     try:

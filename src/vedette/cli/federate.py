@@ -1,25 +1,14 @@
-import sys
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import typer
 
-from vedette import api, kinds
-from vedette.atomic import check_output
+from vedette.cli.federate_steps import SiteWork, beside, check_outputs, conclude, save
 from vedette.cli.options import Benign, Inputs, Label, Labels, ModelOption, Report, Seed, Source
-from vedette.console import listing, log, print_table
+from vedette.console import listing, log
 from vedette.errors import UsageError, VedetteError, needs_extra
 from vedette.federate.settings import AGGREGATORS, Settings
-from vedette.graph import Detector, file
-from vedette.model import labelled, names
-from vedette.sources.options import TableOptions
-from vedette.units import format_size, parse_seconds, parse_share, parse_size
-
-if TYPE_CHECKING:
-    from vedette.federate.gains import Gain
-    from vedette.federate.history import Record
-    from vedette.federate.site_data import SiteData
+from vedette.graph import file
 
 federate = typer.Typer(
     help="Train across sites that cannot share their traffic.",
@@ -84,7 +73,7 @@ def simulate(
     Example: vedette federate simulate north.csv south.csv west.csv -o shared.vdt
     """
     settings = Settings(aggregator, network, binary, rounds, steps, seed)
-    work = _SiteWork(locals())
+    work = SiteWork(locals())
     with needs_extra("federate"):
         from vedette.federate import simulation
         from vedette.federate.gains import everyones_rows
@@ -109,16 +98,22 @@ def simulate(
     if poisons := simulation.poisons_for(everyone, poisoned, poison):
         log.info("Poisoned: %s", listing(f"{name} ({kind})" for name, kind in poisons.items()))
     history = simulation.simulate(everyone, settings, poisons)
-    _save(shared := history.detector, output)
+    save(shared := history.detector, output)
     judged, gains = everyones_rows(everyone, shared), []
     for each in everyone:
         try:
-            gains.append(work.finish(each, shared, _beside(output, each.name), judged))
+            gains.append(work.finish(each, shared, beside(output, each.name), judged))
         except VedetteError as error:
             log.warning("no model for %s", error)
-    _conclude(output, report, history.record, gains, poisons)
+    conclude(output, report, history.record, gains, poisons)
+    failures = []
     for gain in gains:
-        work.distil(gain, _beside(output, gain.name))
+        try:
+            work.distil(gain, beside(output, gain.name))
+        except VedetteError as error:
+            failures.append(f"{gain.name}: {error}")
+    if failures:
+        raise VedetteError(f"no student for {listing(failures, 3)}")
 
 
 @federate.command()
@@ -161,15 +156,15 @@ def server(
     Example: vedette federate server keys/server -o shared.vdt
     """
     settings = Settings(aggregator, network, binary, rounds, steps, seed)
-    _check_outputs(output, report)
+    check_outputs(output, report)
     with needs_extra("federate"):
         from vedette.federate.deployment import run_server
         from vedette.federate.keys import Address, Keys
 
     keys, address = Keys.open(folder, of_server=True), Address.parse(listen) if listen else None
     history = run_server(keys, settings, timeout, address, restart=restart)
-    _save(history.detector, output)
-    _conclude(output, report, history.record, [])
+    save(history.detector, output)
+    conclude(output, report, history.record, [])
 
 
 @federate.command()
@@ -195,15 +190,15 @@ def site(
 
     Example: vedette federate site keys/north flows.csv -o north.vdt
     """
-    work = _SiteWork(locals())
+    work = SiteWork(locals())
     with needs_extra("federate"):
         from vedette.federate.deployment import run_site
         from vedette.federate.keys import Keys
 
     keys = Keys.open(folder, of_server=False)
     own = work.read(keys.folder.name, inputs)
-    _save(shared := run_site(keys, own, wait), _beside(output, "shared"))
-    _conclude(output, report, None, [gain := work.finish(own, shared, output)])
+    save(shared := run_site(keys, own, wait), beside(output, "shared"))
+    conclude(output, report, None, [gain := work.finish(own, shared, output)])
     work.distil(gain, output)
 
 
@@ -230,89 +225,7 @@ def transfer(
     Example: vedette federate transfer flows.csv -m shared.vdt -o east.vdt
     """
     given, shared = locals(), file.load(model)
-    work = _SiteWork(given | {"source": shared.source})
+    work = SiteWork(given | {"source": shared.source})
     own = work.read(output.stem, inputs)
-    _conclude(output, report, None, [gain := work.finish(own, shared, output)])
+    conclude(output, report, None, [gain := work.finish(own, shared, output)])
     work.distil(gain, output)
-
-
-class _SiteWork:
-    """What three commands do for a site, with the options that they share."""
-
-    def __init__(self, given: dict[str, Any]) -> None:
-        from vedette.learn.results import Budget
-
-        self.given = given = dict(given)
-        limits = (parse_size, "max_size"), (parse_seconds, "max_latency"), (parse_share, "max_fpr")
-        asked: list[Any] = [given[name] and parse(given[name]) for parse, name in limits]
-        self.budget = Budget(*asked) if any(limit is not None for limit in asked) else None
-        self.inputs = given["inputs"], given["labels"], given.get("model")
-        _check_outputs(given["output"], given["report"], *self.inputs)
-        with needs_extra("federate"):
-            for module in ("torch", "lightgbm"):
-                if not find_spec(module):
-                    raise ModuleNotFoundError(name=module)
-
-    def read(self, name: str, paths: list[Path]) -> "SiteData":
-        from vedette.federate.site_data import read_site
-
-        given = self.given
-        reading = labelled(paths, given["label"], given["labels"], given["benign"])
-        wanted = given["source"] and kinds.named(given["source"])
-        kind = kinds.choose(reading, wanted, liked=None if given["labels"] else kinds.TABLE)
-        lists: dict[str, Any] = {n: names(given[n]) for n in ("benign", "features", "keep", "drop")}
-        return read_site(name, reading, kind, TableOptions(given["label"], **lists), given["seed"])
-
-    def finish(
-        self, own: "SiteData", shared: Detector, output: Path, everyone: Any = None
-    ) -> "Gain":
-        from vedette.federate.gains import measure_gain
-        from vedette.federate.transfer import describe, transfer
-
-        check_output(output, api.input_files(*self.inputs))
-        result = transfer(shared, own, self.given["seed"], binary=self.given.get("binary", False))
-        describe(own.name, result)
-        gain = measure_gain(own, shared, result, everyone)
-        _save(gain.transfer.detector, output)
-        return gain
-
-    def distil(self, gain: "Gain", output: Path) -> None:
-        if self.budget:
-            from vedette.federate.student import distil
-
-            student = distil(gain.name, gain.transfer, self.budget, self.given["seed"])
-            _save(student, _beside(output, "student"))
-
-
-def _check_outputs(output: Path, report: Path | None, *inputs: Any) -> None:
-    check_output(output, api.input_files(*inputs))
-    if report and report.resolve() == output.resolve():
-        raise UsageError("the report and the model need different files")
-    if report:
-        api.check_destination(report, *inputs)
-
-
-def _beside(output: Path, name: str) -> Path:
-    return output.with_name(f"{output.stem}.{name}.vdt")
-
-
-def _save(detector: Detector, path: Path) -> None:
-    file.save(detector, path)
-    log.info("Wrote %s (%s)", path, format_size(len(file.to_bytes(detector))))
-
-
-def _conclude(
-    output: Path,
-    report: Path | None,
-    record: "Record | None",
-    gains: list["Gain"],
-    poisons: dict[str, str] | None = None,
-) -> None:
-    from vedette.report.federation import federation_page, gain_tables
-
-    for title, header, rows in gain_tables(gains):
-        print(f"\n{title}", file=sys.stderr)
-        print_table(header, rows, file=sys.stderr)
-    if report:
-        api.write_report(report, federation_page(output.name, record, gains, poisons or {}))
-        log.info("Wrote %s", report)

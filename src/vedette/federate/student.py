@@ -12,13 +12,13 @@ from vedette.learn.results import Budget
 from vedette.learn.supervised import train_supervised
 
 
-def distil(name: str, result: Transfer, budget: Budget, seed: int) -> Detector:
+def distil(result: Transfer, budget: Budget, seed: int) -> Detector:
     """It learns on the site's rows, so it knows only the classes that are among them."""
     data, teacher = result.rows, result.detector
     present = np.unique(data.labels)
     classes = tuple(data.classes[at] for at in present)
     if len(present) < 2 or present[0]:
-        raise VedetteError(f"{name}: a student needs benign rows and attack rows")
+        raise VedetteError("a student needs benign rows and attack rows")
     data = replace(data, labels=np.searchsorted(present, data.labels), classes=classes)
     graph = join(teacher.graph, pipeline(len(teacher.classes), ops.Take(present)))
     options = TrainOptions(
