@@ -5,24 +5,25 @@ But a restart breaks the stream and carries on from there. After an injection th
 to where it was, or breaks again and again.
 """
 
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
 
 from vedette.graph import Graph
-from vedette.graph.signals import Memory, Signal, fill, record, trace, where
+from vedette.graph.signals import Memory, Signal, fill, previous, record, trace, where
 from vedette.sources.avtp.counters import PERIODS, TICK_S, counters, shortest_way
 from vedette.sources.avtp.layout import HEADER_BYTES
 
 ENOUGH = 4
 _FOR_A_BREAK, _FOR_A_LOOP, _FOR_A_RETURN = 1, 3, ENOUGH
 # The steps of the two counters that a few lost or swapped frames can explain.
-_LEAST, _MOST = (-3, -0.1 / TICK_S), (32, 0.5 / TICK_S)
-_MOST_LOST_ON_RETURN, _CLEARLY_NEARER = 3, 0.05 / TICK_S
+_LEAST, _MOST = (-3, -0.1 / TICK_S), (32, 1.2 / TICK_S)
+_MOST_ON_RETURN, _CLEARLY_NEARER = (4, 0.5 / TICK_S), 0.05 / TICK_S
 
 
-def _breaks(steps: Signal) -> Signal:
-    return (steps < _LEAST) | (steps > _MOST)
+def _breaks(steps: Signal, most: Sequence[float] = _MOST) -> Signal:
+    return (steps < _LEAST) | (steps > most)
 
 
 @cache
@@ -36,14 +37,18 @@ def evidence_graph() -> Graph:
     steps, from_left = (shortest_way(now - mark, PERIODS) for mark in (last, left))
     is_break, follows_flagged = _breaks(steps).sum() > 0, flagged_run > 0
 
-    is_next = (from_left[0] > 0) & (from_left[0] <= 1 + _MOST_LOST_ON_RETURN)
+    is_next = (from_left[0] > 0) & (from_left[0] <= _MOST_ON_RETURN[0])
     # An attacker in the path renumbers the genuine frames, which leaves only the clock to return.
     is_renumbered = follows_flagged & ((from_left[0] - flagged_run) % PERIODS[0] == 1)
     is_nearer = follows_flagged & (2 * abs(from_left[1]) + _CLEARLY_NEARER < abs(steps[1]))
+    # A mirror port may show a frame twice, but not three times.
+    is_stuck = (steps[0] == 0) & (previous(steps[0]) == 0)
     evidence = where(
-        (is_break | is_nearer) & (is_next | is_renumbered) & ~_breaks(from_left)[1],
+        (is_break | is_nearer)
+        & (is_next | is_renumbered)
+        & ~_breaks(from_left, _MOST_ON_RETURN)[1],
         _FOR_A_RETURN,
-        is_break * where(now[1] == landing, _FOR_A_LOOP, _FOR_A_BREAK),
+        is_break * where(now[1] == landing, _FOR_A_LOOP, _FOR_A_BREAK) + is_stuck,
     )
 
     # Where few frames have a clock, the old one would show the same break a second time.

@@ -19,7 +19,7 @@ from vedette.sources.avtp.frames import stream_ids
 from vedette.sources.packets import Frames
 from vedette.sources.places import PLACE
 
-_FRAMES_TO_CONFIRM = 1024  # however little the evidence
+_FRAMES_TO_CONFIRM = 8192  # however little the evidence
 # So many of its stream's frames with none flagged end a suspicion, and an incident.
 _CALM_FRAMES, _FRAMES_REMEMBERED = 256, 20_000
 _CALM_US = 30_000_000
