@@ -85,8 +85,7 @@ def start_watch(
     allow: FilePath | None = None,
 ) -> tuple[Reading, Watch]:
     """Opens the inputs, the model and the allow-list, and checks that they go together."""
-    if (data is None) == (interface is None):
-        raise UsageError("name inputs or an interface" + ", not both" * (data is not None))
+    _require_one(data, interface)
     reading = Reading(interface=interface) if interface else Reading.of(data)
     reading = replace(reading, bpf=bpf, follow=follow)
     # The network sensor passes any automotive frames on to their own detector.
@@ -95,6 +94,11 @@ def start_watch(
         watch.allow = AllowList(Path(allow))
         watch.allow.require_classes(watch.detector.classes)
     return reading, watch
+
+
+def _require_one(data: Any, interface: str | None) -> None:
+    if (data is None) == (interface is None):
+        raise UsageError("name inputs or an interface" + ", not both" * (data is not None))
 
 
 def watch_for(reading: Reading, watch: Watch) -> Iterator[Incident]:
@@ -131,8 +135,9 @@ def check_destination(path: Path, *inputs: Any) -> None:
 
 
 def train(
-    data: Any,
+    data: Any = None,
     *,
+    interface: str | None = None,
     test: Any = None,
     label: str | int | None = None,
     labels: FilePath | None = None,
@@ -211,10 +216,13 @@ def train(
         if named := _paths(data):
             data = training_files(named, input_files(test))
         task = replace(task, test=labelled(test, label, labels, None))
-    reading = labelled(data, label, labels, benign)
+    _require_one(data, interface)
+    reading = Reading(interface=interface) if interface else labelled(data, label, labels, benign)
     wanted = base.source if base else source and kinds.named(source)
     # A Zeek log is a table too, and only traffic takes its labels from outside.
     kind = kinds.choose(reading, wanted, liked=None if labels else kinds.TABLE)
+    if interface and (kind != kinds.NETWORK or labels or not benign_only):
+        raise UsageError("-i is for --benign-only on network traffic, with no labels")
     if task.test:
         kinds.choose(task.test, kind)
 

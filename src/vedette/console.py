@@ -18,6 +18,17 @@ _BARS_LOCK = threading.Lock()
 _GAP, _PIPE_COLUMNS = 2, 10_000
 
 
+@contextmanager
+def silenced() -> Iterator[None]:
+    """This thread's notes are dropped."""
+    thread = threading.get_ident()
+    log.addFilter(of_others := lambda record: record.thread != thread)
+    try:
+        yield
+    finally:
+        log.removeFilter(of_others)
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that a label cannot drive the terminal."""
     return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

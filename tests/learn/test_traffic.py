@@ -7,7 +7,8 @@ import sys
 import pytest
 
 import vedette
-from tests.sources.flows import capture, connection, scan
+from tests.packets import ACK, ethernet, icmp, ip
+from tests.sources.flows import back, capture, connection, out, scan
 from vedette.cli import run
 
 CAMERA, SENSOR, STRANGER, HUB = "10.0.0.5", "10.0.0.6", "10.0.0.77", "10.0.0.2"
@@ -37,13 +38,16 @@ def baselines(ordinary):
     ("frames", "reason"),
     [
         (polls(CAMERA, 0.4, 300), None),
-        (polls(SENSOR, 0.5, 300), f"for {SENSOR} to local tcp/502"),  # the camera's usual rate
+        (
+            polls(SENSOR, 0.5, 300),
+            f"for {SENSOR} with local hosts on tcp/502",
+        ),  # the camera's usual rate
         (polls(STRANGER, 0.5, 300), None),  # within the shared baseline
-        (polls(STRANGER, 0.02, 900), "for any to local tcp/502"),
+        (polls(STRANGER, 0.02, 900), "for any device with local hosts on tcp/502"),
         (polls(STRANGER, 15, 10, dst="93.184.216.34", port=443), None),
-        (polls(SENSOR, 15, 10, port=23), f"new for {SENSOR} to local"),
-        (polls(SENSOR, 15, 10, dst="93.184.216.34", port=6667), f"new for {SENSOR} to remote"),
-        (polls(HUB, 15, 10, dst=SENSOR), f"new for {HUB} to local"),  # it only ever served
+        (polls(SENSOR, 15, 10, port=23), f"new for {SENSOR} with local"),
+        (polls(SENSOR, 15, 10, dst="93.184.216.34", port=6667), f"new for {SENSOR} with remote"),
+        (polls(HUB, 15, 10, dst=SENSOR), f"new for {HUB} with local"),  # it only ever served
         (polls(SENSOR, 15, 1, port=23), None),  # a stray
     ],
     ids=range(9),
@@ -115,3 +119,42 @@ def test_modbus_baselines_find_the_compromised_unit_and_nothing_else(shared):
         found = vedette.detect(next(folder.glob(f"{name}*.xz")), model=model)
         assert [incident.src_ip for incident in found] == ["192.168.1.101"]
     assert not list(vedette.detect(known, model=model))
+
+
+@pytest.mark.parametrize("home", ["10.0.0.", "198.51.100.", "2001:db8:1::"])
+def test_a_new_way_in_is_found_whatever_the_address_plan(tmp_path, home):
+    away = "2001:db8:99::" if ":" in home else "203.0.113."
+    usual = polls(home + "5", 5, 100, dst=away + "9", port=443)
+    model = vedette.train(capture(tmp_path / "a.pcap", usual), benign_only=True)
+    attack = capture(tmp_path / "b.pcap", polls(away + "66", 20, 10, dst=home + "5", port=23))
+    (incident,) = vedette.detect(attack, model=model)
+    assert f"new for {home}5 as a server" in str(incident.reasons[0])
+
+
+def test_a_slow_beacon_is_an_incident(baselines, tmp_path):
+    beacon = capture(tmp_path / "b.pcap", polls(SENSOR, 240, 10, dst="203.0.113.9", port=4444))
+    assert len(list(vedette.detect(beacon, model=baselines))) == 1
+
+
+def test_a_download_is_no_anomaly_and_an_upload_excuses_no_flood_of_pings(tmp_path):
+    def transfer(way):
+        ends = {"src": CAMERA, "dst": "203.0.113.9"}
+        pair = [way(ACK, bytes(1400), **ends), (back if way is out else out)(**ends)]
+        return [(900 + n / 2000, pair[n % 2]) for n in range(6000)]
+
+    usual = polls(CAMERA, 5, 100, dst="203.0.113.9", port=80)
+    quiet = vedette.train(capture(tmp_path / "a.pcap", usual), benign_only=True)
+    assert not list(vedette.detect(capture(tmp_path / "b.pcap", transfer(back)), model=quiet))
+    busy = vedette.train(capture(tmp_path / "a.pcap", usual + transfer(out)), benign_only=True)
+    pings = [(n / 500, ethernet(ip(SENSOR, HUB, icmp(payload=bytes(1000))))) for n in range(2500)]
+    assert len(list(vedette.detect(capture(tmp_path / "b.pcap", pings), model=busy))) == 1
+
+
+def test_a_signal_ends_learning_from_a_pipe_and_the_model_is_saved(ordinary, tmp_path):
+    command = [sys.executable, "-m", "vedette", "train", "-", "--benign-only", "-o", "m.vdt"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=tmp_path) as child:
+        child.stdin.write(ordinary.read_bytes())  # far more than a pipe holds
+        child.stdin.flush()
+        child.terminate()
+        assert child.wait() == 0
+    assert vedette.load(tmp_path / "m.vdt").classes == ("benign", "anomaly")

@@ -71,7 +71,7 @@ def test_one_attack_packet_labels_its_flow(labelled, text):
         ("dst_port,label\n70000,scan", "is not a port"),
         ("src_ip,label\n10.0.0.1,", "line 2: the rule has no label"),
         ("src_ip,label\n10.0.0.1,10.0.0.2,scan", "line 2: has a value under no column"),
-        ("file,label\nnight.pcap,scan", r"are for night\.pcap, and no input has such a name"),
+        ("file,label\nnight.pcap,scan", r"line 2: no input is named night\.pcap"),
     ],
 )
 def test_a_fault_in_the_labels_is_named(labelled, text, message):

@@ -1,3 +1,4 @@
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
@@ -74,9 +75,13 @@ def detect(
         raise UsageError(f"{report}: cannot be both the output and the report")
     for written in filter(None, (output, report)):
         api.check_destination(written, inputs, model and kinds.model_path(model), allow)
+    if (interface or follow) and hasattr(signal, "SIGHUP"):
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)  # there is nothing to reload yet
     reading, watch = api.start_watch(inputs or None, model, interface, bpf, follow, allow)
     kind, tally = watch.detector.source, Tally()
     eve = EveLines(model.name if model else f"builtin:{kind}")
+    damage = list[VedetteError]()
+    found = _tallied(reading, watch, tally, damage)
     with ExitStack() as running:
         if metrics is not None:
             from vedette.detect.metrics import serve_metrics
@@ -88,23 +93,35 @@ def detect(
             path = kinds.model_path(model) if model else None
             check = partial(_check_replacement, path, reading, kind)
             running.enter_context(serving(watch, alerts, partial(reload, watch, path, check)))
-            for incident in _tallied(reading, watch, tally):
+            for incident in found:
                 alerts.write(report_line(incident) if for_people else eve.line(incident))
         elif for_people:
-            show_incidents(found for found in _tallied(reading, watch, tally) if found.ended)
+            show_incidents(incident for incident in found if incident.ended)
         else:
             with open_output(output) as file:
-                file.writelines(map(eve.line, _tallied(reading, watch, tally)))
+                file.writelines(map(eve.line, found))
         if kind != kinds.TABLE:
             log.info("%s", summary(watch.counts, tally))
         if report:
             api.write_report(report, _page(reading, kind, tally))
+    if damage:
+        raise damage[0]
 
 
-def _tallied(reading: Reading, watch: Watch, tally: Tally) -> Iterator[Incident]:
-    for incident in api.watch_for(reading, watch):
-        tally.add(incident)
-        yield incident
+def _tallied(
+    reading: Reading, watch: Watch, tally: Tally, damage: list[VedetteError]
+) -> Iterator[Incident]:
+    """An error that comes after some incidents waits in `damage`, so that they are not lost."""
+    has_reports = False
+    try:
+        for incident in api.watch_for(reading, watch):
+            tally.add(incident)
+            has_reports = True
+            yield incident
+    except VedetteError as error:
+        if not has_reports:
+            raise
+        damage.append(error)
 
 
 def _check_replacement(path: Path | None, reading: Reading, kind: str, detector: Detector) -> None:

@@ -40,10 +40,16 @@ def _refuse_stray_test_files(arguments: list[str], inputs: list[Path]) -> None:
 
 def train(
     context: typer.Context,
-    inputs: Inputs,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="MODEL", help="The .vdt to write.")
     ],
+    inputs: Inputs = [],  # noqa: B006
+    interface: Annotated[
+        str | None,
+        typer.Option(
+            "--interface", "-i", metavar="NAME", help="Learn from this until Ctrl-C or SIGTERM."
+        ),
+    ] = None,
     test: Annotated[
         list[Path] | None, _text("INPUT", "Judged at the end; never used to choose.")
     ] = None,
@@ -111,7 +117,7 @@ def train(
     check_output(output, api.input_files(inputs, test, labels, from_model, teacher_file))
     if report and report.resolve() == output.resolve():
         raise UsageError("the report and the model need different files")
-    model = api.train(inputs, **settings)
+    model = api.train(inputs or None, **settings)
     model.save(output)
     show_training(model)
     log.info(

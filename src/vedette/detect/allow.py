@@ -1,6 +1,7 @@
 """Traffic that the operator knows of, and wants no incident for."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import numpy as np
 from vedette.errors import VedetteError
 from vedette.graph import Array
 from vedette.sources.labels import class_key
+from vedette.sources.places import network_words
 from vedette.sources.rules import (
     COLUMNS,
     NO_RULE,
@@ -18,6 +20,8 @@ from vedette.sources.rules import (
     parse_rules,
     read_lines,
 )
+
+_EVERYONE = network_words("0.0.0.0/0"), network_words("::/0")
 
 
 class AllowList:
@@ -37,7 +41,8 @@ class AllowList:
         for rule in self.rules:
             if rule.file:
                 raise VedetteError(f"{path}, line {rule.line}: an allow-list cannot name files")
-            if rule == Rule(rule.line):
+            blocks = {end: None for end in ("src_ip", "dst_ip") if getattr(rule, end) in _EVERYONE}
+            if replace(rule, **blocks) == Rule(rule.line):  # type: ignore[arg-type]
                 raise VedetteError(f"{path}, line {rule.line}: would allow everything")
         labels = dict.fromkeys(class_key(rule.label) for rule in self.rules)
         self._by_class = {

@@ -1,9 +1,12 @@
 """Which kinds an input can be read as, the likeliest first."""
 
+from contextlib import suppress
 from pathlib import PurePath
 
+from vedette.console import silenced
+from vedette.errors import VedetteError
 from vedette.sources.inputs import Stream
-from vedette.sources.packets import is_capture
+from vedette.sources.packets import MAGIC_BYTES, is_capture
 from vedette.sources.reading import Reading
 from vedette.sources.uav import recognise as flights
 
@@ -15,7 +18,6 @@ DESCRIPTIONS = {
     UAV: "flight data",
 }
 CAPTURE, _FLIGHT_TABLE, _FLOW_LOG = (NETWORK, AVTP), (UAV, TABLE), (NETWORK, TABLE)
-_MAGIC_BYTES = 4
 _PEEK_BYTES, _AVTP_ETHER_TYPE, _MORE_THAN_BY_CHANCE = 1 << 18, b"\x22\xf0", 16
 
 Kinds = tuple[str, ...]
@@ -36,7 +38,7 @@ def kinds_of(reading: Reading, wanted: str | None) -> list[tuple[str, Kinds]]:
 
 
 def _of_stream(stream: Stream, wanted: str | None) -> Kinds:
-    if is_capture(stream.head(_MAGIC_BYTES)):
+    if is_capture(stream.head(MAGIC_BYTES)):
         return CAPTURE
     if wanted in (None, NETWORK):
         from vedette.sources.flow_logs import is_flow_log
@@ -55,9 +57,13 @@ def is_automotive(reading: Reading) -> bool:
     """By the start of the first capture."""
     from vedette.sources.avtp import holds_avtp
 
+    if not reading.streams:
+        return False
     first = reading.streams[0]
     # A pipe must be copied to be read twice, and one of ordinary traffic may run for days.
     if first.pipe and first.head(_PEEK_BYTES).count(_AVTP_ETHER_TYPE) < _MORE_THAN_BY_CHANCE:
         return False
-    with first.open():
+    # Whatever is wrong with the capture is said when it is read for good.
+    with first.open(), silenced(), suppress(VedetteError):
         return holds_avtp(first)
+    return False

@@ -14,7 +14,7 @@ from vedette.detect.verdicts import Verdicts
 from vedette.detect.watch import Watch
 from vedette.graph import Array, Detector
 from vedette.kinds import AVTP, built_in
-from vedette.sources.labelling import Labels, labels_of
+from vedette.sources.labelling import Labels, joined, labels_of
 from vedette.sources.network.by_flow import by_flow
 from vedette.sources.network.traffic import Looks, are_captures, described_looks
 from vedette.sources.reading import Reading
@@ -26,10 +26,10 @@ if TYPE_CHECKING:
     from vedette.learn.task import Task
 
 
-def _label_column(labels: Sequence[Labels], looks: Looks, flows: Array) -> "pl.Series | None":
+def _label_column(labels: Sequence[Labels], flows: Array) -> "pl.Series | None":
     import polars as pl
 
-    return pl.Series("label", labels[looks.stream].names).gather(flows["mark"]) if labels else None
+    return pl.Series("label", joined(labels).names).gather(flows["mark"]) if labels else None
 
 
 def features(reading: Reading) -> Iterator["pl.DataFrame"]:
@@ -38,10 +38,10 @@ def features(reading: Reading) -> Iterator["pl.DataFrame"]:
 
     labels = labels_of(reading) if reading.labelled else []
     described = described_looks(reading, labels)
-    for looks, found in by_flow((at, np.zeros(len(rows)), rows.copy()) for at, rows in described):
-        frame = context_columns(looks.origin, found.flows)
+    for found in by_flow((at, np.zeros(len(rows)), rows.copy()) for at, rows in described):
+        frame = context_columns(reading, found)
         frame = frame.hstack(feature_columns(found.flows, found.values))
-        label = _label_column(labels, looks, found.flows)
+        label = _label_column(labels, found.flows)
         yield frame if label is None else frame.with_columns(label)
 
 
@@ -56,14 +56,14 @@ def verdicts(reading: Reading, detector: Detector) -> Iterator[Verdicts]:
         scores, classes = judge.verdicts(looks.flows, rows)
         return looks, scores, np.c_[rows[:, judge.inputs.columns], classes.astype(np.float32)]
 
-    for looks, found in by_flow(judged(*each) for each in described_looks(reading, labels)):
+    for found in by_flow(judged(*each) for each in described_looks(reading, labels)):
         yield Verdicts(
-            looks.origin,
+            reading.name,
             features=found.values[:, :-1],
             scores=found.ranks,
             classes=found.values[:, -1].astype(np.int32),
-            labels=_label_column(labels, looks, found.flows),
-            context=None if labels else context_columns(looks.origin, found.flows),
+            labels=_label_column(labels, found.flows),
+            context=None if labels else context_columns(reading, found),
         )
 
 

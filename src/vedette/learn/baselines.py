@@ -5,8 +5,9 @@ new service of a device that keeps to its habits scores above that, however litt
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -22,11 +23,12 @@ from vedette.learn.options import TrainOptions
 from vedette.learn.recipe import probabilities
 from vedette.learn.results import Training
 from vedette.sources import Dataset
-from vedette.sources.labelling import Labels
+from vedette.sources.labelling import Labels, joined
 from vedette.sources.labels import BENIGN
 from vedette.sources.network import habits
 from vedette.sources.network.features import COLUMNS
 from vedette.sources.network.habits import ANY_DEVICE, HABIT, OTHER, Habit, HabitFinder, uses_of
+from vedette.sources.network.homes import Homes, find_homes
 from vedette.sources.network.layout import IN
 from vedette.sources.network.limits import limits_graph
 from vedette.sources.network.traffic import described_looks
@@ -41,18 +43,22 @@ _ALLOWANCES = {
     "channel_flows_100s": 24,
     "channel_open_100s": 24,
     "channel_packets_10s": 500,
-    "channel_bytes_10s": 200_000,
+    "client_bytes_10s": 200_000,
     "pair_ports_100s": 12,
     "src_service_hosts_100s": 16,
-    "dst_service_flows_10s": 100,
+    "dst_flows_10s": 200,
+    "new_server_bytes": 500_000,
     "arp_changes_100s": 2,
     "arp_unasked_100s": 10,
 }
+# A download is no anomaly, and neither are its acknowledgements.
+_TCP_PACKETS, _DOWNLOAD_BYTES = 50_000, 1e12
 _MEASURES = [COLUMNS[name] for name in _ALLOWANCES]
 # A device that takes up this many services in the second half of training does not keep to habits.
 _NEW_SERVICES_OF_THE_RESTLESS = 3
 _LEAST_LOOKS = 20  # for a device to get a baseline, and for a restless one's service
 _MOST_HABITS_SEEN, _MOST_SAMPLED = 100_000, 100_000
+_LOOKS_TO_FIND_HOME = 20_000
 _VALIDATION_SHARE = 0.3
 
 
@@ -66,18 +72,21 @@ class _Record:
 class _Survey:
     """The most of each measure that every habit has shown, in bounded memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, homes: Homes) -> None:
+        self.homes = homes
         self.records: dict[Habit, _Record] = {}
         # Looks at flows that a local host answered: one that only ever answers has habits too.
         self.answered = Counter[Words]()
 
     def add(self, flows: Array, values: Array) -> None:
-        uses, times = np.concatenate(uses_of(flows)), np.tile(flows["look_clock_us"], 2)
+        uses, times = np.concatenate(uses_of(flows, self.homes)), np.tile(flows["look_clock_us"], 2)
         is_answered = (uses["side"][: len(flows)] == habits.TO_LOCAL) & (
             flows["packets"][:, IN] > 0
         )
         if len(self.answered) < _MOST_HABITS_SEEN:
             self.answered.update(flows[["dst_high", "dst_low"]][is_answered].tolist())
+        is_away = ~self.homes.hold(uses["high"], uses["low"])
+        uses["high"][is_away], uses["low"][is_away] = ANY_DEVICE
         order = np.lexsort([times, *(uses[name] for name in habits.USE.names or ())])
         uses = uses[order]
         starts = np.flatnonzero(np.r_[True, uses[1:] != uses[:-1]])
@@ -102,10 +111,7 @@ def _baseline(
     device: Words, own: dict[Habit, _Record], midway_us: int, most_habits: int
 ) -> dict[Habit, tuple[Array, bool]]:
     """For each habit, the most seen, and whether it is foreign to the device."""
-    overall, rows = (
-        np.maximum.reduce([np.zeros(len(_MEASURES)), *(r.most for r in own.values())]),
-        {},
-    )
+    rows = {}
     kept = sorted(own, key=lambda habit: -own[habit].looks)[:most_habits]
     for side in habits.SIDES:
         services = [habit for habit in own if habit.side == side and not habit.is_housekeeping]
@@ -114,6 +120,9 @@ def _baseline(
         # Devices that were never seen have their own servers to reach.
         is_free = side == habits.TO_ALL or (device == ANY_DEVICE and side == habits.TO_REMOTE)
         if side != habits.TO_ALL or device == ANY_DEVICE:
+            # Its uploads must not excuse a flood of pings.
+            alike = [r.most for h, r in own.items() if h.is_housekeeping or side != habits.TO_ALL]
+            overall = np.maximum.reduce([np.zeros(len(_MEASURES)), *alike])
             rows[Habit(device, side, OTHER)] = overall, not (is_restless or is_free)
         least = _LEAST_LOOKS if is_restless else 0
         rows |= {h: (own[h].most, False) for h in kept if h.side == side and own[h].looks >= least}
@@ -138,30 +147,56 @@ def _baselines(
     return rows
 
 
-def _read(reading: Reading, labels: Sequence[Labels]) -> tuple[_Survey, Array, Array, int]:
-    """Also an even sample of the looks in time order, their measures, and how many there were."""
-    survey, step, total, attacks = _Survey(), 1, 0, 0
-    parts: list[tuple[Array, Array, Array]] = []
-    with progress("Reading", None) as advance:
-        for looks, rows in described_looks(reading, labels):
-            is_benign = looks.flows["mark"] < len(labels[looks.stream].benign)
-            flows, values = looks.flows[is_benign], rows[:, _MEASURES][is_benign]
-            attacks += len(rows) - len(flows)
-            if not len(flows):
-                continue
-            survey.add(flows, values)
-            numbers, total = np.arange(total, total + len(flows)), total + len(flows)
-            parts.append(tuple(each[numbers % step == 0] for each in (numbers, flows, values)))
-            if total > step * _MOST_SAMPLED:
-                step *= 2
-                joined = [*map(np.concatenate, zip(*parts, strict=True))]
-                parts = [tuple(each[joined[0] % step == 0] for each in joined)]
-            advance(f"{total:,} looks")
+def _allowances(habit: Habit) -> list[float]:
+    own: dict[str, float] = dict(_ALLOWANCES)
+    if habit.may_be_tcp:
+        own["channel_packets_10s"] = _TCP_PACKETS
+    if habit.side == habits.TO_REMOTE:
+        own["new_server_bytes"] = _DOWNLOAD_BYTES
+    return [*own.values()]
+
+
+def _ordinary_looks(reading: Reading, labels: Sequence[Labels]) -> Iterator[tuple[Array, Array]]:
+    """With their measures. The first batch is large, if the input is."""
+    attacks, total, harmless = 0, 0, len(joined(labels).benign) if labels else 1
+    held: list[tuple[Array, Array]] = []
+    for looks, rows in described_looks(reading, labels):
+        is_benign = looks.flows["mark"] < harmless
+        attacks += int((~is_benign).sum())
+        if is_benign.any():
+            held.append((looks.flows[is_benign], rows[:, _MEASURES][is_benign]))
+            total += len(held[-1][0])
+            if total >= _LOOKS_TO_FIND_HOME:
+                yield _concatenated(held)
+                held.clear()
+    if held:
+        yield _concatenated(held)
     if attacks:
         log.info("Left out %s labelled as attacks", counted(attacks, "look"))
-    if total < 2 * _LEAST_LOOKS:
+
+
+def _concatenated(parts: Sequence[tuple[Array, ...]]) -> Any:
+    return tuple(map(np.concatenate, zip(*parts, strict=True)))
+
+
+def _read(reading: Reading, labels: Sequence[Labels]) -> tuple[_Survey, Array, Array, int]:
+    """Also an even sample of the looks in time order, their measures, and how many there were."""
+    survey, step, total = None, 1, 0
+    parts: list[tuple[Array, ...]] = []
+    with progress("Reading", None) as advance:
+        for flows, values in _ordinary_looks(reading, labels):
+            survey = survey or _Survey(find_homes(flows))
+            survey.add(flows, values)
+            numbers, total = np.arange(total, total + len(flows)), total + len(flows)
+            if (is_sampled := numbers % step == 0).any():
+                parts.append((numbers[is_sampled], flows[is_sampled], values[is_sampled]))
+            if total > step * _MOST_SAMPLED:
+                step, sample = 2 * step, _concatenated(parts)
+                parts = [tuple(each[sample[0] % step == 0] for each in sample)]
+            advance(f"{total:,} looks")
+    if survey is None or total < 2 * _LEAST_LOOKS:
         raise VedetteError(f"{reading.name}: has too little ordinary traffic to learn from")
-    _, flows, values = map(np.concatenate, zip(*parts, strict=True))
+    _, flows, values = _concatenated(parts)
     return survey, flows, values, total
 
 
@@ -174,7 +209,7 @@ def _fit(
     while True:
         rows = _baselines(survey, int(times[seen // 2]), most_habits)
         most, is_foreign = map(np.array, zip(*rows.values(), strict=True))
-        graph = limits_graph(_MARGIN * most + np.array([*_ALLOWANCES.values()]), is_foreign)
+        graph = limits_graph(_MARGIN * most + [*map(_allowances, rows)], is_foreign)
         vocabulary = tuple(map(str, rows))
         data = Dataset(
             np.c_[values, HabitFinder(vocabulary).codes(flows).astype(np.float32)],
@@ -203,7 +238,7 @@ def _fit(
 def train_baselines(reading: Reading, labels: Sequence[Labels], options: TrainOptions) -> Training:
     """A model of the first 70% is judged on the rest. The one returned has seen it all."""
     survey, flows, values, total = _read(reading, labels)
-    seen, early = int((1 - _VALIDATION_SHARE) * len(flows)), _Survey()
+    seen, early = int((1 - _VALIDATION_SHARE) * len(flows)), _Survey(survey.homes)
     early.add(flows[:seen], values[:seen])
     validated, data = _fit(early, flows, values, seen, total, options)
     train, validation = data.rows(np.arange(seen)), data.rows(np.arange(seen, len(flows)))

@@ -28,6 +28,7 @@ else:
 
 STANDARD_INPUT = "-"
 LABELS_SUFFIX = ".labels.csv"
+PACKING = re.compile(r"\.(gz|bz2|xz|zst)$")
 ZIP_MAGIC = b"PK\x03\x04"
 _DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -44,6 +45,7 @@ _DAMAGE = (
     zipfile.BadZipFile,
     gzip.BadGzipFile,
 )
+_TABLE = re.compile(r"\.(csv|tsv|txt|arff|parquet|xlsx)(\.\w+)?$", re.IGNORECASE)
 _HIDDEN = re.compile(r"\..*|~\$.*|__MACOSX|thumbs\.db|desktop\.ini", re.IGNORECASE)
 _NOT_DATA = re.compile(
     r"(read_?me|licen[cs]e|source|notes|changelog)(\.txt)?"
@@ -133,8 +135,13 @@ def find_files(inputs: Iterable[str | PathLike[str]], *, quiet: bool = True) -> 
             files.append(path)
         else:
             raise VedetteError(f"{path}: no such file or folder")
-    beside = {f"{file}{LABELS_SUFFIX}" for file in files}
-    return [file for file in files if str(file) not in beside]
+    beside = {path for file in files if not _TABLE.search(file.name) for path in label_files(file)}
+    return [file for file in files if file not in beside]
+
+
+def label_files(file: Path) -> tuple[Path, Path]:
+    """Where its labels may lie. It may have been compressed since they were written."""
+    return Path(f"{file}{LABELS_SUFFIX}"), Path(PACKING.sub("", str(file)) + LABELS_SUFFIX)
 
 
 def _data_files(container: str, paths: Iterable[PurePath], *, quiet: bool) -> list[PurePath]:

@@ -3,8 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from itertools import chain
+from itertools import chain, compress
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -13,12 +14,11 @@ from vedette.console import counted, listing, log
 from vedette.errors import VedetteError
 from vedette.graph import Array
 from vedette.graph.detector import MAX_CLASSES
-from vedette.sources.inputs import LABELS_SUFFIX, Stream
+from vedette.sources.inputs import LABELS_SUFFIX, PACKING, Stream, label_files
 from vedette.sources.labels import BENIGN, class_key, guess_benign, is_benign_word, plain_text
 from vedette.sources.reading import Reading
 from vedette.sources.rules import (
     COLUMNS,
-    NO_RULE,
     Line,
     Rule,
     RuleSet,
@@ -27,7 +27,6 @@ from vedette.sources.rules import (
     read_lines,
 )
 
-_PACKING = re.compile(r"\.(gz|bz2|xz|zst)$")
 _NUMBER_TITLE = re.compile(r"(frame|packet)?_?(number|no_?|index|id)?|#")
 
 
@@ -56,11 +55,21 @@ class Labels:
         """Once the input, of `count` packets, has been read whole."""
 
 
+@dataclass
+class _Unused:
+    """The rules of one file that no input has matched yet."""
+
+    path: Path
+    lines: set[int]
+    inputs_left: int
+
+
 class _ByRule(Labels):
-    def __init__(self, rules: Sequence[Rule], benign: Sequence[str], path: Path) -> None:
+    def __init__(self, rules: Sequence[Rule], benign: Sequence[str], unused: _Unused) -> None:
         labels = [rule.label for rule in rules]
         self.unmatched = next(iter([*benign, *guess_benign(labels)]), BENIGN)
-        super().__init__([*labels, self.unmatched], benign, str(path))
+        super().__init__([*labels, self.unmatched], benign, str(unused.path))
+        self.unused = unused
         self.rules, self.used = RuleSet(rules, both_ways=True), np.zeros(len(rules) + 1, bool)
         self.by_rule = np.array([*map(self.index, [*labels, self.unmatched])])
 
@@ -73,9 +82,13 @@ class _ByRule(Labels):
         return self.by_rule[matched]
 
     def finish(self, count: int) -> None:
-        used = self.used[:NO_RULE]
-        if lines := [r.line for r, hit in zip(self.rules.rules, used, strict=True) if not hit]:
-            log.info("%s: no packet matches line %s", self.source, listing(lines, 5))
+        unused = self.unused
+        unused.lines -= {rule.line for rule in compress(self.rules.rules, self.used)}
+        unused.inputs_left -= 1
+        if unused.lines and not unused.inputs_left:
+            log.warning(
+                "%s: nothing matches line %s", self.source, listing(sorted(unused.lines), 5)
+            )
 
 
 class _ByPacket(Labels):
@@ -106,6 +119,12 @@ class _ByPacket(Labels):
             )
 
 
+def joined(labels: Sequence[Labels]) -> Labels:
+    """The names of all."""
+    benign = [name for own in labels for name in own.benign]
+    return Labels((name for own in labels for name in own.names), benign, "the labels")
+
+
 def labels_of(reading: Reading, *, required: bool = True) -> list[Labels]:
     """For each stream: from --labels, else the FILE.labels.csv beside it, else its folder's name.
 
@@ -117,7 +136,7 @@ def labels_of(reading: Reading, *, required: bool = True) -> list[Labels]:
         return _from_file(reading.labels, reading.streams, reading.benign)
     folders, found = _folder_classes(reading), []
     for stream in reading.streams:
-        if stream.file and (beside := Path(f"{stream.file}{LABELS_SUFFIX}")).is_file():
+        if stream.file and (beside := next(filter(Path.is_file, label_files(stream.file)), None)):
             found += _from_file(beside, [stream], reading.benign)
         elif required and stream not in folders:
             raise VedetteError(
@@ -141,9 +160,10 @@ def _folder_classes(reading: Reading) -> dict[Stream, str]:
     if not folders:
         return {}
     common = Path(os.path.commonpath([*folders.values()]))
-    if _is_benign(common.name, reading):
-        return dict.fromkeys(folders, common.name)
     below = {stream: folder.relative_to(common).parts for stream, folder in folders.items()}
+    has_benign_folder = any(_is_benign(name, reading) for parts in below.values() for name in parts)
+    if _is_benign(common.name, reading) and not has_benign_folder:
+        return dict.fromkeys(folders, common.name)
     return {
         stream: next((name for name in parts if _is_benign(name, reading)), parts[-1])
         for stream, parts in below.items()
@@ -174,16 +194,21 @@ def _from_file(path: Path, streams: Sequence[Stream], benign: Sequence[str]) -> 
     for rule in filter(lambda rule: not rule.label, rules):
         raise VedetteError(f"{path}, line {rule.line}: the rule has no label")
     own = [[rule for rule in rules if _names(rule.file, stream)] for stream in streams]
-    if rules and not any(own):
-        files = listing(dict.fromkeys(rule.file for rule in rules), 3)
-        raise VedetteError(f"{path}: its rules are for {files}, and no input has such a name")
-    return [_ByRule(each, benign, path) for each in own]
+    # A capture with no rules is benign. But with rules left over too, a name may be mistyped.
+    if not all(own) and (strays := set(rules).difference(*own)):
+        rule, stream = min(strays, key=lambda rule: rule.line), streams[own.index([])]
+        raise VedetteError(
+            f"{path}, line {rule.line}: no input is named {rule.file}, and no rule is for "
+            f"{stream.name}; correct the name, or add a rule that labels that input benign"
+        )
+    unused = _Unused(path, {rule.line for rules in own for rule in rules}, len(own))
+    return [_ByRule(each, benign, unused) for each in own]
 
 
 def _names(pattern: str, stream: Stream) -> bool:
     """By the end of its path, or a folder on it. The compression's suffix may be left out."""
-    wanted = PurePath(_PACKING.sub("", pattern.replace("\\", "/"))).parts
-    path = Path(_PACKING.sub("", stream.name)).absolute()
+    wanted = PurePath(PACKING.sub("", pattern.replace("\\", "/"))).parts
+    path = Path(PACKING.sub("", stream.name)).absolute()
     return not wanted or any(
         all(a == b or fnmatchcase(a, b) for a, b in zip(tail, wanted, strict=True))
         for place in (path, path.with_suffix(""), *path.parents)

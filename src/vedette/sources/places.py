@@ -8,7 +8,7 @@ import struct
 
 import numpy as np
 
-from vedette.sources.packets.layout import ARP
+from vedette.sources.packets.layout import ARP, SCTP, TCP, UDP
 
 PLACE = np.dtype(
     [(name, "i8") for name in ("time_us", "src_high", "src_low", "dst_high", "dst_low")]
@@ -19,6 +19,7 @@ NEVER = 2**63 - 1
 NO_TIME = -NEVER
 # The years 1 to 9999, which every date type can hold.
 EARLIEST_US, LATEST_US = -62_135_596_800 * 10**6, 253_402_300_799 * 10**6
+PORT_PROTOCOLS = TCP, UDP, SCTP
 PROTOCOL_NAMES = {
     1: "icmp",
     2: "igmp",

@@ -6,9 +6,10 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from vedette.console import listing
+from vedette.console import listing, log
 from vedette.errors import UsageError, VedetteError
 from vedette.sources.inputs import Stream, find_files, open_streams
+from vedette.sources.packets import MAGIC_BYTES, is_capture
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,8 @@ class Reading:
             and all(isinstance(path, str | PathLike) for path in paths)
         ):
             raise VedetteError(f"expected paths or a data frame, not {type(data).__name__}")
-        return cls(list(open_streams(find_files(paths, quiet=False))), **settings)
+        streams = list(open_streams(find_files(paths, quiet=False)))
+        return cls(_without_strays(streams, {*map(Path, paths)}), **settings)
 
     @property
     def name(self) -> str:
@@ -51,3 +53,18 @@ class Reading:
     def is_live(self) -> bool:
         """It may never end, so results must be given as they come."""
         return bool(self.interface or self.follow or any(s.pipe for s in self.streams))
+
+
+def _without_strays(streams: list[Stream], named: set[Path]) -> list[Stream]:
+    """Captures lie among notes and labels, and the newest of a rotation may still be empty."""
+    heads = [stream.head(MAGIC_BYTES) for stream in streams] if len(streams) > 1 else []
+    if not any(map(is_capture, heads)):
+        return streams
+    strays = [
+        stream
+        for stream, head in zip(streams, heads, strict=True)
+        if not (is_capture(head) or (head and (stream.pipe or stream.file in named)))
+    ]
+    if left_out := set(strays):
+        log.info("Not captures, so not read: %s", listing(stream.name for stream in strays))
+    return [stream for stream in streams if stream not in left_out]

@@ -5,6 +5,7 @@ import vedette
 from tests.packets import SYN
 from tests.sources.flows import CLIENT, SERVER, START, capture, connection, out, scan
 from vedette import Model, VedetteError, api
+from vedette.cli import run
 from vedette.detect.network import incidents
 from vedette.graph import Detector, Input, ops, pipeline
 
@@ -156,3 +157,37 @@ def test_a_model_and_an_input_of_different_kinds_are_refused(tmp_path, model):
         vedette.detect([path, table])
     with pytest.raises(VedetteError, match="is a table, which needs a model"):
         vedette.detect(table)
+
+
+def test_a_later_attacker_of_the_same_victim_has_its_own_incident(found):
+    scans = [f for n in range(3) for f in scan(100 * n, range(20), src=host(n))]
+    assert [incident.src_ip for incident in found(scans)] == [host(0), host(1), host(2)]
+
+
+def test_the_few_victims_of_one_attacker_are_named(found):
+    victims = [f"10.0.0.{n}" for n in range(2, 7)]
+    (incident,) = found([f for n, v in enumerate(victims) for f in scan(n, range(9), dst=v)])
+    assert incident.details["dest_ips"] == victims
+
+
+def test_a_busy_source_within_a_spoofed_crowd_is_named_in_an_update(found):
+    flood = [(n / 100, out(SYN, src=host(n))) for n in range(3000)]
+    reports = found(flood + scan(10, range(100), src="10.0.0.66"), updates=True)
+    assert [(r.number, r.src_ip) for r in reports[1:-1]] == [(1, "10.0.0.66")]
+
+
+def test_attacks_that_merely_start_together_stay_apart(found):
+    scans = [f for n in range(6) for f in scan(0, range(9), src=host(n), dst=f"10.0.0.{n}")]
+    assert len(found(scans)) == 6
+
+
+def test_the_command_writes_what_it_found_before_the_damage_and_reads_on(tmp_path, capsys):
+    first = capture(tmp_path / "day/1.pcap", scan(0, range(100)))
+    first.write_bytes(first.read_bytes() + b"\xff" * 100)
+    capture(tmp_path / "day/2.pcap", scan(1000, range(100)))
+    (tmp_path / "day/3.pcap").touch()
+    (tmp_path / "day/about.txt").write_text("The lab's uplink")
+    flags_the_stalled().save(model := tmp_path / "m.vdt")
+    assert run(["detect", str(first.parent), "-m", str(model), "-o", str(tmp_path / "eve")]) == 1
+    assert (tmp_path / "eve").read_text().count('"ended"') == 2
+    assert "about.txt" in capsys.readouterr().err

@@ -246,3 +246,8 @@ def test_counts_agree_with_nfstream(shared, name):
     assert ours.sum().row(0) == theirs.sum().row(0)
     if name != "ssh":  # NFStream splits its one connection at a silence of over 120 s
         assert sorted(ours.rows()) == sorted(theirs.rows())
+
+
+def test_a_flow_that_spans_rotated_files_is_one_row(tmp_path):
+    parts = [capture(tmp_path / f"{n}.pcap", [(n, out()), (n + 0.1, back())]) for n in range(4)]
+    assert flows_of(*parts).select("out_packets", "in_packets").rows() == [(4, 4)]

@@ -6,30 +6,34 @@ import numpy as np
 
 from vedette.detect.incident import Incident, moment
 from vedette.detect.network import grouping
-from vedette.detect.network.grouping import ANCHOR, INCIDENT, NONE, QUIET_US, SEEN, group_looks
+from vedette.detect.network.grouping import INCIDENT, PEER, group_looks
 from vedette.detect.network.judge import Judge
+from vedette.detect.network.membership import ANCHOR, NONE, QUIET_BEFORE_ALERT_US, QUIET_US
 from vedette.graph import Array
 from vedette.sources.network import recent
 from vedette.sources.network.features import ROW_WIDTH
-from vedette.sources.network.layout import FLOW, OUT
+from vedette.sources.network.layout import FLOW, OUT, SECOND_US
 from vedette.sources.network.traffic import Looks
-from vedette.sources.packets.layout import ARP, ICMP, ICMPV6, SCTP, TCP, UDP
-from vedette.sources.places import NEVER, address_text, protocol_name
+from vedette.sources.packets.layout import ARP, ICMP, ICMPV6
+from vedette.sources.places import NEVER, PORT_PROTOCOLS, address_text, protocol_name
 
 _SLOTS = 4096
 MOST_OPEN = _SLOTS // 2  # past this the oldest ends; the other slots hold strays
 _ANCHORS, _PEERS = 1 << 15, 1 << 17
+_BEACON_US = 3600 * SECOND_US
 _MAC_BYTES = 6
-_WITH_PORTS = TCP, UDP, SCTP, ICMP, ICMPV6  # ICMP's type and code stand in for them
+_WITH_PORTS = *PORT_PROTOCOLS, ICMP, ICMPV6  # ICMP's type and code stand in for them
 
 
 class OpenIncidents:
     def __init__(self, judge: Judge, origins: Sequence[str], numbers: Iterator[int]) -> None:
         self.judge, self._origins, self._numbers = judge, origins, numbers
         self._states = np.zeros(1, grouping.STATE)
+        # To a baseline, a call to one strange service every few minutes is a beacon, not a stray.
+        self._states["patience_us"] = _BEACON_US if judge.inputs.habits else QUIET_BEFORE_ALERT_US
         self._incidents, self._looks = np.zeros(_SLOTS, INCIDENT), np.zeros(_SLOTS, FLOW)
         self._rows = np.zeros((_SLOTS, ROW_WIDTH), np.float32)
-        tables = *recent.new_table(ANCHOR, _ANCHORS), *recent.new_table(SEEN, _PEERS)
+        tables = *recent.new_table(ANCHOR, _ANCHORS), *recent.new_table(PEER, _PEERS)
         self._arrays = (
             self._incidents,
             self._looks,
@@ -65,9 +69,10 @@ class OpenIncidents:
         self._next_end_us = min((end for end in ends.values() if end >= clock_us), default=NEVER)
         for slot in sorted(ends, key=ends.__getitem__):
             if ends[slot] < clock_us:
-                yield self._end(slot)
+                yield self._end(slot, after_us=QUIET_US * (clock_us != NEVER))
 
-    def _end(self, slot: int) -> Incident:
+    def _end(self, slot: int, after_us: int = 0) -> Incident:
+        self._incidents["due_us"][slot] += after_us
         report = self._report(slot, ended=True)
         self._incidents[slot] = np.zeros((), INCIDENT)
         del self._open[slot]
@@ -79,6 +84,13 @@ class OpenIncidents:
         details = {name: [str(found[name])] for name in ("packets", "ports")[: 1 if is_arp else 2]}
         if is_arp:
             details["src_mac"] = [int(look["detail"][OUT]).to_bytes(_MAC_BYTES).hex(":")]
+        for kind, (name, count) in enumerate(
+            {"src_ips": "sources", "dest_ips": "destinations"}.items()
+        ):
+            if 1 < found[count] <= grouping.MOST_NAMED:
+                details[name] = [
+                    address_text(*words) for words in found["named"][kind][: found[count]]
+                ]
         has_ports = look["protocol"] in _WITH_PORTS
         found["reports"] += 1
         return Incident(

@@ -8,6 +8,7 @@ from vedette.compiler import Kernel
 from vedette.detect.explain import MAX_REASONS, Reason, explain
 from vedette.graph import Array, Detector, join, ops, pipeline
 from vedette.sources.network.features import ROW_INPUTS, ROW_WIDTH
+from vedette.sources.network.habits import Habit
 from vedette.sources.network.inputs import ModelInputs
 from vedette.sources.network.limits import limits_of
 
@@ -43,13 +44,12 @@ class Judge:
         *values, code = row[self.inputs.columns]
         habit = (self.inputs.habits or ())[int(code)]
         limits, is_foreign = limits_of(self.detector.graph, int(code))
-        reasons = [Reason("service", f"new for {habit.rpartition(' ')[0]}", "one seen in training")]
-        reasons *= is_foreign
+        device, side, service = Habit.parse(habit).in_words()
+        reasons = [
+            Reason("service", f"new for {device} {side}", "one seen in training")
+        ] * is_foreign
         for at in np.argsort(-(values / limits)):
             if values[at] > limits[at]:
-                name, usual = (
-                    self.detector.inputs[at].name,
-                    f"far below {limits[at]:.0f} for {habit}",
-                )
-                reasons.append(Reason(name, f"{values[at]:.0f}", usual))
+                usual = f"well below {limits[at]:,.0f} for {device} {side}{service}"
+                reasons.append(Reason(self.detector.inputs[at].name, f"{values[at]:,.0f}", usual))
         return tuple(reasons[:MAX_REASONS])

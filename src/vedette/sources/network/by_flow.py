@@ -18,35 +18,34 @@ _MOST_HELD = 2 * FLOW_CAPACITY  # the meter has forgotten any more than these
 @dataclass(frozen=True)
 class Records:
     flows: Array  # each one's last look, with the gravest mark of all its looks
+    streams: Array  # the input that this look came from
     ranks: Array
     values: Array  # a row each: that of its look of highest rank, or of the last such
 
     def __getitem__(self, chosen: Array) -> "Records":
-        return Records(self.flows[chosen], self.ranks[chosen], self.values[chosen])
+        return Records(*(getattr(self, field.name)[chosen] for field in fields(self)))
 
 
-def by_flow(batches: Iterable[tuple[Looks, Array, Array]]) -> Iterator[tuple[Looks, Records]]:
+def by_flow(batches: Iterable[tuple[Looks, Array, Array]]) -> Iterator[Records]:
     """Takes looks with their ranks and values. Flows come once they can have no more packets, in
     the order they opened; in a long input, that order holds within each batch."""
-    parts, count, last = list[Records](), 0, None
+    parts, count = list[Records](), 0
     for looks, ranks, values in batches:
-        if last and parts and looks.stream != last.stream:
-            yield last, _merged(parts)
-            parts, count = [], 0
-        parts.append(Records(looks.flows, ranks, values))
-        count, last = count + len(ranks), looks
+        if len(ranks) or not parts:
+            parts.append(Records(looks.flows, np.full(len(ranks), looks.stream), ranks, values))
+        count += len(ranks)
         if count > len(parts[0].ranks) + _LOOKS_BETWEEN_MERGES:
             held = _merged(parts)
             is_over = _is_over(held.flows, looks.clock_us)
-            yield looks, held[is_over]
+            yield held[is_over]
             parts = [held[~is_over]]
             count = len(parts[0].ranks)
-    if last:
-        yield last, _merged(parts)
+    if parts:
+        yield _merged(parts)
 
 
 def _merged(parts: list[Records]) -> Records:
-    flows, ranks, values = (
+    flows, streams, ranks, values = (
         np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Records)
     )
     numbers = np.ascontiguousarray(flows["number"])
@@ -55,7 +54,7 @@ def _merged(parts: list[Records]) -> Records:
     lasts = firsts + sizes - 1
     latest = flows[in_time[lasts]]
     latest["mark"] = np.maximum.reduceat(flows["mark"][in_time], firsts)
-    return Records(latest, ranks[by_rank[lasts]], values[by_rank[lasts]])
+    return Records(latest, streams[in_time[lasts]], ranks[by_rank[lasts]], values[by_rank[lasts]])
 
 
 def _is_over(flows: Array, clock_us: int) -> Array:

@@ -4,10 +4,12 @@ import numpy as np
 import polars as pl
 
 from vedette.graph import Array
+from vedette.sources.network.by_flow import Records
 from vedette.sources.network.features import COLUMNS, FEATURES
 from vedette.sources.network.layout import FROM_LOG, IN, OUT
 from vedette.sources.packets.layout import IPV4_MAPPED
 from vedette.sources.places import EARLIEST_US, LATEST_US, address_text, protocol_name
+from vedette.sources.reading import Reading
 
 
 def _addresses(high: Array, low: Array) -> pl.Series:
@@ -21,7 +23,9 @@ def _addresses(high: Array, low: Array) -> pl.Series:
     return texts.scatter(others, spelled.gather(which))
 
 
-def context_columns(origin: str, flows: Array) -> pl.DataFrame:
+def context_columns(reading: Reading, found: Records) -> pl.DataFrame:
+    flows, origins = found.flows, pl.Series([stream.name for stream in reading.streams])
+
     def column(name: str) -> Array:
         return np.ascontiguousarray(flows[name])
 
@@ -31,7 +35,7 @@ def context_columns(origin: str, flows: Array) -> pl.DataFrame:
     protocols, which = np.unique(column("protocol"), return_inverse=True)
     return pl.DataFrame(
         {
-            "input": pl.repeat(origin, len(flows), dtype=pl.String, eager=True),
+            "input": origins.gather(found.streams),
             "flow": column("number"),
             "start": time("first_us"),
             "end": time("time_us"),

@@ -7,8 +7,7 @@ import numpy as np
 from vedette.console import listing, log, progress
 from vedette.errors import VedetteError
 from vedette.graph import Array, Input
-from vedette.sources.labelling import Labels
-from vedette.sources.labels import class_key
+from vedette.sources.labelling import Labels, joined
 from vedette.sources.network.features import COLUMNS, FEATURES, PACKETS_ONLY
 from vedette.sources.network.inputs import LOGGED, ModelInputs
 from vedette.sources.network.traffic import are_captures, described_looks
@@ -22,6 +21,12 @@ from vedette.sources.thinning import cap_per_group, lowest_ranked
 # alone and whatever their label, so the odds of attack at each rate stay as they were.
 _FLOWS_KEPT_WHOLE = 50
 _RATES = [COLUMNS[f"{scope}_flows_10s"] for scope in ("pair", "src_service", "dst_service")]
+# Thinning goes by class, protocol and pace, so that it spares what is rare within a class: the
+# few benign looks that resemble attacks, and floods that are one flow.
+_PROTOCOLS = [COLUMNS[f"is_{name}"] for name in ("tcp", "udp", "arp")]
+_FLOW_PACES, _PACKET_PACE = (4, 16, 64), 100
+_PACES = len(_FLOW_PACES) + 2
+_STRATA = (len(_PROTOCOLS) + 1) * _PACES
 
 BUILT_IN = "builtin"  # for --features: the few that the built-in detector reads, all of them logged
 _OF_BUILT_IN = """
@@ -53,20 +58,25 @@ def choose_inputs(reading: Reading, options: TableOptions) -> list[Input]:
     return kept
 
 
+def _strata(rows: Array) -> Array:
+    protocol = (rows[:, _PROTOCOLS] @ np.arange(1, len(_PROTOCOLS) + 1)).astype(np.int64)
+    pace = np.digitize(rows[:, _RATES].max(axis=1), _FLOW_PACES)
+    pours = (pace == 0) & (rows[:, COLUMNS["channel_packets_1s"]] > _PACKET_PACE)
+    return protocol * _PACES + np.where(pours, _PACES - 1, pace)
+
+
 def read_dataset(
     reading: Reading, labels: Sequence[Labels], inputs: Sequence[Input], max_rows: int
 ) -> Dataset:
-    """Past `max_rows`, each class keeps a random sample, and rare ones keep every row."""
+    """Past `max_rows`, each stratum keeps a random sample, and rare ones keep every row."""
     wanted, random = (
         ModelInputs(inputs, of_logs=not are_captures(reading)),
         np.random.default_rng(0),
     )
-    spellings = {class_key(name): name for own in reversed(labels) for name in own.names}
-    keys = sorted(spellings)
-    class_of_mark = [np.array([keys.index(class_key(n)) for n in own.names]) for own in labels]
-    # Features, classes, streams and ranks.
+    together = joined(labels)
+    # Features, strata of classes, streams, ranks and flows.
     parts: list[tuple[Array, ...]] = []
-    sizes, held, total = np.zeros(len(keys), np.int64), 0, 0
+    sizes, held, total = np.zeros(len(together.names) * _STRATA, np.int64), 0, 0
 
     def compact() -> tuple[Array, ...]:
         columns = [np.concatenate(column) for column in zip(*parts, strict=True)]
@@ -78,33 +88,41 @@ def read_dataset(
         for looks, rows in described_looks(reading, labels):
             wanted.complete(looks.flows, rows)
             kept = random.random(len(rows)) * rows[:, _RATES].max(axis=1) < _FLOWS_KEPT_WHOLE
-            classes = class_of_mark[looks.stream][looks.flows["mark"][kept]]
+            classes = looks.flows["mark"][kept].astype(np.int64)
             streams, ranks = np.full(len(classes), looks.stream), random.random(len(classes))
-            parts.append((rows[kept][:, wanted.columns], classes, streams, ranks))
-            sizes += np.bincount(classes, minlength=len(keys))
+            strata = classes * _STRATA + _strata(sampled := rows[kept])
+            parts.append(
+                (sampled[:, wanted.columns], strata, streams, ranks, looks.flows["number"][kept])
+            )
+            sizes += np.bincount(strata, minlength=len(sizes))
             held, total = held + len(classes), total + len(rows)
             if held > 2 * max_rows:
                 held = len(compact()[1])
             advance(f"{total:,} looks")
     if not sizes.any():
         raise VedetteError(f"{reading.name}: has no IP or ARP traffic")
-    features, classes, streams, _ = compact()
-    present = np.flatnonzero(sizes)
-    names = tuple(spellings[keys[at]] for at in present)
-    benign = {class_key(name) for own in labels for name in own.benign}
-    classes = np.searchsorted(present, classes)
+    features, strata, streams, _, flows = compact()
+    present, classes = np.unique(strata // _STRATA, return_inverse=True)
+    names = tuple(together.names[at] for at in present)
     log.info("Read %s looks at flows, and kept %s", f"{total:,}", f"{len(classes):,}")
     log.info(
         "Labels: %s",
         listing((f"{n} ({c:,})" for n, c in zip(names, np.bincount(classes), strict=True)), 20),
     )
+    held_out = hold_out_stretches(classes, streams)
+    held_out &= ~np.isin(flows, flows[~held_out])  # a flow that spans the cut is learnt from
+    if shared := np.unique(classes[held_out & np.isin(streams, streams[~held_out])]).tolist():
+        log.info(
+            "Validated on the end of a capture that training also sees, which flatters: %s",
+            listing(names[at] for at in shared),
+        )
     return Dataset(
         features=features,
         labels=classes,
         kinds=classes,
-        weights=(sizes[present] / np.bincount(classes))[classes],
+        weights=sizes[strata] / np.bincount(strata)[strata],
         inputs=tuple(inputs),
         classes=names,
-        benign=tuple(name for name in names if class_key(name) in benign),
-        held_out=hold_out_stretches(classes, streams),
+        benign=tuple(name for name in names if name in together.benign),
+        held_out=held_out,
     ).with_one_benign_class()

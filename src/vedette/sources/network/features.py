@@ -24,7 +24,7 @@ from vedette.sources.network.context import (
     SHORT,
     TALLY,
 )
-from vedette.sources.network.flow_state import has_ports, is_icmp, is_unreachable
+from vedette.sources.network.flow_state import has_ports, is_icmp, is_unreachable, network_low
 from vedette.sources.network.habits import HABIT
 from vedette.sources.network.layout import FLOW, IN, OUT, SECOND_US, TCP_FLAGS
 from vedette.sources.packets.layout import ARP, BATCH_FRAMES, TCP, UDP, Record
@@ -39,7 +39,7 @@ _OF_FLOW = """
     duration_s out_packets in_packets out_bytes in_bytes out_payload_bytes in_payload_bytes
     out_mean_bytes in_mean_bytes new_out_packets new_in_packets new_out_bytes new_in_bytes
     arp_announces arp_rival_age_s arp_changes_100s arp_unasked_10s arp_unasked_100s
-    arp_mac_addresses_100s
+    arp_mac_addresses_100s client_bytes_10s new_server_bytes
 """.split()  # noqa: SIM905
 # Zeek and Suricata do not log these, so they are missing there.
 _OF_PACKETS = """
@@ -96,7 +96,6 @@ FEATURES = tuple(name for name in COLUMNS if name != HABIT)
 _FLAG_COUNT = len(TCP_FLAGS)
 _KEYS_PER_LOOK = SCOPES + 2 * KEYS_PER_CLAIM
 _PREFETCH_AHEAD = 2 * SCOPES
-_HOST_BITS_V4 = 8
 _ZERO, _ONE = cast(float, np.float32(0)), cast(float, np.float32(1))  # which keep sums in float32
 
 
@@ -106,7 +105,7 @@ def _describe_kind(look: Record, row: Record) -> None:
     row.is_tcp, row.is_udp = protocol == TCP, protocol == UDP
     row.is_icmp, row.is_arp = is_icmp(protocol), protocol == ARP
     row.to_group = traits & layout.TO_GROUP != 0
-    is_near = look.src_high != 0 or look.src_low >> _HOST_BITS_V4 == look.dst_low >> _HOST_BITS_V4
+    is_near = network_low(look.src_high, look.src_low) == network_low(look.dst_high, look.dst_low)
     row.same_network = look.src_high == look.dst_high and is_near
     row.opens_with_syn = traits & layout.OPENS_WITH_SYN != 0
     row.opens_as_reply = traits & layout.OPENS_AS_REPLY != 0
@@ -191,6 +190,18 @@ def _describe_scope(tally: Record, row: Record, scope: int) -> None:
 
 
 @kernel
+def _describe_roles(look: Record, row: Record) -> None:
+    """A flow that was met midway may have been opened by a packet of its server's."""
+    if ports.opener_serves(look):
+        row.client_bytes_10s, row.new_server_bytes = row.new_in_bytes, row.new_out_bytes
+    else:
+        row.client_bytes_10s, row.new_server_bytes = (
+            row.scopes[CHANNEL, _BYTES_10S],
+            row.new_in_bytes,
+        )
+
+
+@kernel
 def _add_refusals(look: Record, index: Array, tallies: Array, src: int, dst: int) -> None:
     """An ICMP unreachable refuses a flow that went the other way."""
     for key in (dst, context.pair_key(index, dst, src)):
@@ -242,6 +253,7 @@ def describe_looks(
             )
             context.add_gains(tally, fading, tick, gains, pair_ticks if by_host else channel_ticks)
             _describe_scope(tally, row, scope)
+        _describe_roles(look, row)
         if look.protocol == ARP:
             for way in range(IN + 1):
                 add_claim(look, way, row, index, tallies, fading, gains)

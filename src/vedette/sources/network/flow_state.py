@@ -31,6 +31,12 @@ def has_ports(protocol: int) -> bool:
 
 
 @kernel
+def network_low(high: int, low: int) -> int:
+    """The low word of an address's /24 or /64. It takes arrays too."""
+    return (low & ~0xFF) * (high == 0)
+
+
+@kernel
 def request_type(protocol: int, icmp_type: int) -> int:
     """The type of the ICMP request that this type answers, or else the type itself."""
     if protocol == ICMPV6:

@@ -11,13 +11,15 @@ import numpy as np
 
 from vedette.errors import VedetteError
 from vedette.graph import Array
+from vedette.sources.network.homes import Homes, digests
 from vedette.sources.network.layout import OPENS_AS_REPLY, OPENS_WITH_SYN, TO_GROUP
-from vedette.sources.packets.layout import ARP, ICMP, ICMPV6, SCTP, TCP, UDP
+from vedette.sources.network.ports import FIRST_EPHEMERAL_PORT, rank
+from vedette.sources.packets.layout import ARP, ICMP, ICMPV6, TCP, UDP
 from vedette.sources.places import (
+    PORT_PROTOCOLS,
     Words,
     address_text,
     address_words,
-    network_words,
     protocol_name,
     protocol_number,
 )
@@ -26,20 +28,16 @@ HABIT = "habit"
 # The device's part and its peer's place. A flow between two local hosts is its client's.
 SIDES = TO_LOCAL, TO_REMOTE, FROM_REMOTE, TO_ALL = range(4)
 _SIDE_NAMES = "to local", "to remote", "from remote", "to group"
+_SIDE_WORDS = "with local hosts", "with remote hosts", "as a server", "in broadcasts"
 ANY_DEVICE = (-1, -1)
 # A service is a protocol and a port. Ports from this one up are handed out at random.
-_HIGH_PORT, _WELL_KNOWN_PORTS = 32_768, 1024
+_HIGH_PORT = FIRST_EPHEMERAL_PORT
 _PORT_BITS, _SERVICE_BITS, _DEVICE_SHIFT = 16, 26, 32
 OTHER = (1 << _SERVICE_BITS) - 1
 _HOUSEKEEPING = {ARP << _PORT_BITS, ICMP << _PORT_BITS, ICMPV6 << _PORT_BITS} | {
     UDP << _PORT_BITS | port
     for port in (53, 67, 68, 123, 137, 546, 547, 1900, 5353)  # names, addresses, time, discovery
 }
-_PRIVATE = [
-    *map(network_words, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "169.254.0.0/16")),
-    *map(network_words, ("127.0.0.0/8", "fc00::/7", "fe80::/10")),
-]
-_SPREAD = -0x61C8864680B583EB  # the golden ratio, which keeps distinct addresses' digests apart
 
 USE = np.dtype([("high", "i8"), ("low", "i8"), ("side", "i8"), ("service", "i8")])
 
@@ -53,7 +51,7 @@ class Habit(NamedTuple):
         device = "any" if self.device == ANY_DEVICE else address_text(*self.device)
         protocol, port = divmod(self.service, 1 << _PORT_BITS)
         service = "other" if self.service == OTHER else protocol_name(protocol)
-        if protocol in (TCP, UDP, SCTP):
+        if protocol in PORT_PROTOCOLS:
             service += "/high" if port == _HIGH_PORT else f"/{port}"
         return f"{device} {_SIDE_NAMES[self.side]} {service}"
 
@@ -71,20 +69,27 @@ class Habit(NamedTuple):
         except ValueError:
             raise VedetteError(f"the model is damaged: {text[:60]!r} is no habit") from None
 
+    def in_words(self) -> tuple[str, str, str]:
+        """The device, the side, and the service if it names one."""
+        device, *_, service = str(self).split()
+        side = (
+            _SIDE_WORDS[self.side]
+            if (self.side, self.service) != (TO_ALL, OTHER)
+            else "in housekeeping"
+        )
+        return device.replace("any", "any device"), side, f" on {service}" * (self.service != OTHER)
+
+    @property
+    def may_be_tcp(self) -> bool:
+        return self.side != TO_ALL and (self.service == OTHER or self.service >> _PORT_BITS == TCP)
+
     @property
     def is_housekeeping(self) -> bool:
         """Any device may start on these at any time."""
         return self.side == TO_ALL or self.service in _HOUSEKEEPING
 
 
-def _is_private(high: Array, low: Array) -> Array:
-    found = np.zeros(len(high), bool)
-    for (first_high, first_low), (mask_high, mask_low) in _PRIVATE:
-        found |= (high & mask_high == first_high) & (low & mask_low == first_low)
-    return found
-
-
-def uses_of(flows: Array) -> tuple[Array, Array]:
+def uses_of(flows: Array, homes: Homes) -> tuple[Array, Array]:
     """The device, side and service of each look; and the same if its other end is the server.
 
     The two differ where a flow was met midway and its ports leave that open.
@@ -92,13 +97,12 @@ def uses_of(flows: Array) -> tuple[Array, Array]:
     fields = "src_high", "src_low", "dst_high", "dst_low", "src_port", "dst_port", "protocol"
     *addresses, src_port, dst_port, protocol = (flows[name].astype(np.int64) for name in fields)
     src, dst, traits = addresses[:2], addresses[2:], flows["traits"].copy()
-    src_private, dst_private = _is_private(*src), _is_private(*dst)
-    same_network = (src[0] == dst[0]) & ((src[0] != 0) | (src[1] >> 8 == dst[1] >> 8))
-    is_local, to_group = src_private & dst_private | same_network, traits & TO_GROUP != 0
-    has_ports = (protocol == TCP) | (protocol == UDP) | (protocol == SCTP)
+    src_home, dst_home = homes.hold(*src), homes.hold(*dst)
+    is_local, to_group = src_home & dst_home, traits & TO_GROUP != 0
+    has_ports = np.isin(protocol, PORT_PROTOCOLS)
 
     def uses(is_reply: Array) -> Array:
-        inbound = np.where(is_reply, src_private, dst_private) & ~is_local & ~to_group
+        inbound = np.where(is_reply, src_home, dst_home) & ~is_local & ~to_group
         found = np.empty(len(flows), USE)
         found["high"], found["low"] = np.where(is_reply ^ inbound, dst, src)
         found["side"] = np.select(
@@ -108,13 +112,10 @@ def uses_of(flows: Array) -> tuple[Array, Array]:
         found["service"] = protocol << _PORT_BITS | port
         return found
 
-    def rank(port: Array) -> Array:
-        return (port >= _WELL_KNOWN_PORTS).astype(np.int8) + (port >= _HIGH_PORT)
-
-    src_rank, dst_rank = rank(src_port), rank(dst_port)
+    src_rank, dst_rank = np.asarray(rank(src_port)), np.asarray(rank(dst_port))
     is_open = has_ports & ~to_group & (traits & OPENS_WITH_SYN == 0)
-    # Between two high ports, a private host is taken for the client, as behind NAT it must be.
-    by_place = (src_rank == dst_rank) & dst_private & ~is_local
+    # Between two high ports, the host at home is taken for the client, as behind NAT it must be.
+    by_place = (src_rank == dst_rank) & dst_home & ~is_local
     is_reply = is_open & ((src_rank < dst_rank) | by_place | (traits & OPENS_AS_REPLY != 0))
     return uses(is_reply), uses(is_reply ^ (is_open & (src_rank == dst_rank)))
 
@@ -123,7 +124,8 @@ class HabitFinder:
     def __init__(self, vocabulary: Sequence[str]) -> None:
         habits = [*map(Habit.parse, vocabulary), Habit(ANY_DEVICE, 0, -1)]
         high, low = np.array([habit.device for habit in habits]).T
-        self._devices, numbers = np.unique(high * _SPREAD + low, return_inverse=True)
+        self._homes = Homes(high, low)
+        self._devices, numbers = np.unique(digests(high, low), return_inverse=True)
         self._any = numbers[-1]
         keys = self._key(numbers, *np.array([habit[1:] for habit in habits]).T)[:-1]
         self._codes = np.append(np.argsort(keys), -1)
@@ -139,13 +141,13 @@ class HabitFinder:
         return np.where(self._keys[at] == keys, self._codes[at], -1)
 
     def _device(self, uses: Array) -> Array:
-        digests = uses["high"] * _SPREAD + uses["low"]
-        at = self._devices.searchsorted(digests).clip(max=len(self._devices) - 1)
-        return np.where(self._devices[at] == digests, at, self._any)
+        found = digests(uses["high"], uses["low"])
+        at = self._devices.searchsorted(found).clip(max=len(self._devices) - 1)
+        return np.where(self._devices[at] == found, at, self._any)
 
     def codes(self, flows: Array) -> Array:
         """Each look's index in the vocabulary, or -1."""
-        uses, turned = uses_of(flows)
+        uses, turned = uses_of(flows, self._homes)
         devices = self._device(uses)
         codes = self._find(devices, uses["side"], uses["service"])
         rest = np.flatnonzero(codes < 0)

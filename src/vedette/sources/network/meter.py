@@ -31,6 +31,7 @@ _EARLY_LOOKS = (256, 512, 1024)
 _LOOKS_PER_PACKET = 2
 _PREFETCH_AHEAD = 8
 _REORDERING_US = SECOND_US
+_OVERLAP_US = 5_000  # between the files of one rotation
 _LATEST_US = 1 << 58  # times are held to this either side of 1970, so that no sum overflows
 _LONGEST_SILENCE_US = 86_400 * SECOND_US
 
@@ -192,7 +193,7 @@ class Meter:
     def start_input(self, time_us: int) -> None:
         """An input that starts before the last one ended shares nothing with it."""
         state, time_us = self._state, min(max(time_us, -_LATEST_US), _LATEST_US)
-        if not self._is_started or time_us + state["offset_us"] < self.clock_us - _REORDERING_US:
+        if not self._is_started or time_us + state["offset_us"] < self.clock_us - _OVERLAP_US:
             offset_us = self.clock_us + _LONGEST_SILENCE_US - time_us
             state["offset_us"] = state["other_offset_us"] = offset_us
         self._is_started = True

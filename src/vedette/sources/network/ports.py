@@ -3,7 +3,7 @@
 import numpy as np
 
 from vedette.compiler.native import kernel
-from vedette.sources.network.layout import OPENS_AS_REPLY
+from vedette.sources.network.layout import OPENS_AS_REPLY, OPENS_WITH_SYN
 from vedette.sources.packets.layout import TCP, UDP, Record
 
 FIRST_REGISTERED_PORT, FIRST_EPHEMERAL_PORT = 1024, 32_768
@@ -38,3 +38,15 @@ def answers_from_service(look: Record) -> bool:
     if look.protocol == TCP:
         return look.traits & OPENS_AS_REPLY != 0
     return look.protocol == UDP and is_kind(look.src_port, AMPLIFIER)
+
+
+@kernel
+def rank(port: int) -> int:
+    """The lower, the likelier a server's. It takes arrays too."""
+    return 1 * (port >= FIRST_REGISTERED_PORT) + (port >= FIRST_EPHEMERAL_PORT)
+
+
+@kernel
+def opener_serves(look: Record) -> bool:
+    has_roles = look.protocol in (TCP, UDP) and not look.traits & OPENS_WITH_SYN
+    return has_roles and rank(look.src_port) < rank(look.dst_port)

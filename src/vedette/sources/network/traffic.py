@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from threading import Event
 
@@ -13,11 +14,12 @@ from vedette.console import log
 from vedette.errors import UsageError, VedetteError
 from vedette.graph import Array
 from vedette.sources.inputs import Stream
-from vedette.sources.labelling import Labels
+from vedette.sources.labelling import Labels, joined
 from vedette.sources.network.features import Describer, describe_looks
 from vedette.sources.network.layout import SECOND_US
 from vedette.sources.network.meter import Meter, meter_packets
 from vedette.sources.packets import (
+    MAGIC_BYTES,
     Decoder,
     Frames,
     Interface,
@@ -28,9 +30,9 @@ from vedette.sources.packets import (
 from vedette.sources.packets.decoder import decode_frames
 from vedette.sources.parallel import ahead
 from vedette.sources.reading import Reading
+from vedette.sources.stopping import stopped_by_signals
 
 BATCHES_AHEAD = 16
-_MAGIC_BYTES = 4
 _QUIET_BATCHES = 4  # a second of them
 _PACKETS_THAT_TAKE_TIME = 200
 
@@ -45,7 +47,7 @@ class Looks:
 
 def are_captures(reading: Reading) -> bool:
     """Or else flow logs. The two together would count every flow twice."""
-    kinds = {is_capture(stream.head(_MAGIC_BYTES)): stream for stream in reading.streams}
+    kinds = {is_capture(stream.head(MAGIC_BYTES)): stream for stream in reading.streams}
     if len(kinds) > 1:
         raise VedetteError(
             f"{kinds[True].name} is a capture, and {kinds[False].name} is not; "
@@ -60,7 +62,7 @@ def native_code(reading: Reading) -> list[Entry]:
     """What reading will need, the slowest to compile first."""
     if not are_captures(reading):
         return [describe_looks]
-    framing = {framing_entry(stream.head(_MAGIC_BYTES)): None for stream in reading.streams}
+    framing = {framing_entry(stream.head(MAGIC_BYTES)): None for stream in reading.streams}
     if reading.interface:
         from vedette.sources.packets.ring import index_block
 
@@ -82,14 +84,21 @@ def read_looks(
     meter, decoder = Meter(), Decoder(counts)
     sources: Sequence[Stream | Interface] = reading.streams
     sources = sources or [Interface(reading.name, reading.bpf)]
+    damage: VedetteError | None = None
     for position, source in enumerate(sources):
+        own, batches = labels[position] if labels else None, read_frames(source, stop, counts)
+        try:
+            for flows in _metered(source, batches, meter, decoder, own, on_frames):
+                counts["flows"], counts["evicted_flows"] = meter.flows, meter.evicted
+                yield Looks(position, source.name, flows, meter.clock_us)
+        except VedetteError as error:  # one damaged capture must not hide the later ones
+            if damage:
+                log.warning("%s", error)
+            damage = damage or error
         if stop.is_set():
-            return
-        own = labels[position] if labels else None
-        batches = read_frames(source, stop, counts)
-        for flows in _metered(source, batches, meter, decoder, own, on_frames):
-            counts["flows"], counts["evicted_flows"] = meter.flows, meter.evicted
-            yield Looks(position, source.name, flows, meter.clock_us)
+            break
+    if damage:
+        raise damage
 
 
 def _metered(
@@ -154,14 +163,23 @@ def _from_logs(
         # A log that has gone quiet no longer tells the time, yet its incidents must end.
         quiet_us = round((time.monotonic() - heard_s) * SECOND_US) * reading.follow
         yield Looks(positions[origin], origin, flows, clock_us + quiet_us)
+    for own in labels:
+        own.finish(0)
 
 
 def described_looks(reading: Reading, labels: Sequence[Labels]) -> Iterator[tuple[Looks, Array]]:
-    """Each batch of a whole input with its rows of features, which the next overwrites."""
+    """Each batch of a whole input with its rows of features, which the next overwrites.
+
+    Marks are indices into the `joined` labels. Live input ends at Ctrl-C or SIGTERM.
+    """
     prepare(*native_code(reading))
-    describer, counts = Describer(), Counter[str]()
-    for looks in ahead(read_looks(reading, Event(), counts, labels), BATCHES_AHEAD):
-        yield looks, describer.rows(looks.flows)
+    describer, counts, stop, together = Describer(), Counter[str](), Event(), joined(labels)
+    marks = [np.array([*map(together.index, own.names)], np.int16) for own in labels]
+    with stopped_by_signals(stop) if reading.is_live else nullcontext():
+        for looks in ahead(read_looks(reading, stop, counts, labels), BATCHES_AHEAD):
+            if labels:
+                looks.flows["mark"] = marks[looks.stream][looks.flows["mark"]]
+            yield looks, describer.rows(looks.flows)
     for cause, count in counts.items():
-        if count and cause.startswith(("malformed", "evicted")):
+        if count and cause.startswith(("malformed", "evicted", "kernel_drops")):
             log.info("%s: %s: %s", reading.name, cause.replace("_", " "), f"{count:,}")

@@ -4,12 +4,13 @@
 """
 
 from vedette.sources.packets.decoder import Decoder
-from vedette.sources.packets.files import framing_entry, is_capture
+from vedette.sources.packets.files import MAGIC_BYTES, framing_entry, is_capture
 from vedette.sources.packets.layout import FRAME, PACKET, Frames, Interface
 from vedette.sources.packets.reader import read_frames
 
 __all__ = [
     "FRAME",
+    "MAGIC_BYTES",
     "PACKET",
     "Decoder",
     "Frames",

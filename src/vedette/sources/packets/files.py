@@ -16,7 +16,7 @@ from vedette.sources.packets.layout import BATCH_FRAMES, FRAME, Frames
 from vedette.sources.packets.links import LINK_LAYERS
 from vedette.sources.packets.window import Window, open_window
 
-_MAGIC_BYTES = 4
+MAGIC_BYTES = 4
 _BUSES = {
     **dict.fromkeys((187, 201, 251, 254, 256), "Bluetooth"),
     **dict.fromkeys((189, 220, 249), "USB"),
@@ -27,7 +27,7 @@ _BUSES = {
 
 
 def is_capture(head: bytes) -> bool:
-    return head[:_MAGIC_BYTES] in (*pcap.MAGICS, pcapng.MAGIC)
+    return head[:MAGIC_BYTES] in (*pcap.MAGICS, pcapng.MAGIC)
 
 
 def framing_entry(head: bytes) -> Entry:
@@ -46,7 +46,7 @@ class _Capture:
     def batches(self) -> Iterator[Frames]:
         """All whole frames in the window. There is always a batch, if only an empty one."""
         window, before = self._window, self.frames
-        if not self._format and len(window.unread) >= _MAGIC_BYTES:
+        if not self._format and len(window.unread) >= MAGIC_BYTES:
             self._format = self._recognise()
         while self._format:
             try:
@@ -82,7 +82,7 @@ class _Capture:
         return f"at byte {self._window.position:,}, after {counted(self.frames, 'packet')}"
 
     def _recognise(self) -> Format:
-        head = self._window.unread[:_MAGIC_BYTES].tobytes()
+        head = self._window.unread[:MAGIC_BYTES].tobytes()
         if not is_capture(head):
             raise VedetteError(
                 f"{self._name}: is not a pcap or pcapng capture: it starts with {head.hex(' ')}"
