@@ -8,11 +8,13 @@ from sklearn.linear_model import LogisticRegression
 
 import vedette
 from tests import graphs
+from tests.export import devices
 from vedette.compiler import Kernel, Layout
 from vedette.compiler.lower import lower_batch
-from vedette.compiler.target import host
+from vedette.compiler.target import DEVICES, host
 from vedette.errors import VedetteError
-from vedette.export import c, onnx
+from vedette.export import Program, c, onnx, tflite
+from vedette.export.objects import to_object
 from vedette.graph import evaluate, ops, pipeline
 from vedette.graph.ops.trees import LinkedTree, join_trees
 from vedette.model import Model
@@ -25,6 +27,18 @@ def by_c(detector, rows):
     return c.run_c(library, "model", detector, rows)[0]
 
 
+def by_object(target):
+    def run(detector, rows):
+        program = Program(detector)
+        return devices.runner(target).run(program, [to_object(program, DEVICES[target])], rows)[0]
+
+    return run
+
+
+def by_tflite(detector, rows):
+    return tflite.run_tflite(tflite.to_tflite(detector), rows)[0]
+
+
 def in_a_batch(detector, rows):
     return Model(detector).scores(np.tile(rows, (300, 1)))[: len(rows)]
 
@@ -34,8 +48,12 @@ BACK_ENDS = {
     "batch": in_a_batch,
     "one row": lambda detector, rows: Kernel(detector.graph, Layout.SINGLE_ROWS)(rows)[0],
     "c": by_c,
+    "c in tables": lambda detector, rows: by_c(devices.in_tables(detector), rows),
+    **{target: by_object(target) for target in ("cortex-a72", "cortex-m4", "rv32imc")},
     "onnx": lambda detector, rows: onnx.run_onnx(onnx.to_onnx(detector), rows)[0],
 }
+every_back_end_for_trees = pytest.mark.parametrize("run", BACK_ENDS.values(), ids=BACK_ENDS)
+BACK_ENDS = BACK_ENDS | {"tflite": by_tflite}
 every_back_end = pytest.mark.parametrize("run", BACK_ENDS.values(), ids=BACK_ENDS)
 
 
@@ -46,7 +64,7 @@ def complete_tree(columns, thresholds, values, target=0):
     return LinkedTree(left, right, columns, thresholds, nodes < 0, values[:, np.newaxis], target)
 
 
-@every_back_end
+@every_back_end_for_trees
 @pytest.mark.parametrize("copies", [1, 8])  # few trees are walked for one row, and many are swept
 def test_values_on_a_threshold_and_one_step_from_it_go_the_same_way(run, copies):
     largest = np.finfo(np.float32).max
@@ -62,12 +80,30 @@ def test_values_on_a_threshold_and_one_step_from_it_go_the_same_way(run, copies)
     np.testing.assert_array_equal(run(graphs.around(graph), rows), copies * (rows > thresholds))
 
 
+@every_back_end_for_trees
+def test_a_missing_value_goes_its_own_way_whatever_its_bits(run):
+    thresholds, left = np.float32([-np.inf, -1, 0, np.inf] * 2), np.arange(8) < 4
+    nodes = np.column_stack([np.arange(1, 9), np.zeros((8, 2))]).ravel()
+    stumps = ops.Trees(nodes, [0] * 8, thresholds, left, [[0], [1]] * 8, range(8), [0] * 8)
+    rows = np.uint32([[0x7FC00000], [0xFFC00000], [0x7F800001], [0xFFFFFFFF]]).view(np.float32)
+    assert run(graphs.around(pipeline(1, stumps)), rows).tolist() == [[0] * 4 + [1] * 4] * 4
+
+
 @every_back_end
 def test_a_category_just_under_a_whole_number_is_not_rounded_up(run):
     table = [[-1, 0], [-2, 0], [10, 0], [11, 0], [12, 0]]
     rows = np.nextafter(np.float32([[1], [3]]), np.float32(0))
     result = run(graphs.around(pipeline(1, ops.Lookup([0], [3], table))), rows)
     assert result[:, 0].tolist() == [10, 12]
+
+
+@every_back_end
+def test_a_table_of_half_floats_loses_nothing(run):
+    halves = np.arange(0, 1 << 16, 31, np.uint16).view(np.float16)
+    table = halves[np.isfinite(halves)][:2000].reshape(-1, 2).astype(np.float32)
+    rows = np.arange(998, dtype=np.float32)[:, np.newaxis]
+    result = run(graphs.around(pipeline(1, ops.Lookup([0], [998], table))), rows)
+    np.testing.assert_array_equal(result, table[2:])
 
 
 @every_back_end
@@ -107,6 +143,8 @@ def test_1600_trees_of_depth_7_need_no_more_code_than_100():
     assert statements[1] < 1.2 * statements[0]
     rows = random.normal(size=(260, 20))
     np.testing.assert_allclose(Kernel(many)(rows), evaluate(many, rows), atol=1e-5)
+    on_device = by_object("cortex-m4")(graphs.around(many), rows[:20])
+    np.testing.assert_allclose(on_device, evaluate(many, rows[:20])[0], atol=1e-5)
 
 
 def count_statements(body):

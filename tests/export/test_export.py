@@ -69,11 +69,12 @@ def build(compiler, *arguments):
 @pytest.mark.parametrize(
     ("to", "output", "files"),
     [
-        ("c", "ids.c", ["ids.c", "ids.h"]),
-        ("C", "ids.h", ["ids.c", "ids.h"]),
-        ("c", "2 ids.v1", ["2 ids.v1.c", "2 ids.v1.h"]),
-        ("c", ".", ["model.c", "model.h"]),
+        ("c", "ids.c", ["ids.c", "ids.h", "ids_example"]),
+        ("C", "ids.h", ["ids.c", "ids.h", "ids_example"]),
+        ("c", "2 ids.v1", ["2 ids.v1.c", "2 ids.v1.h", "2 ids.v1_example"]),
+        ("c", ".", ["model.c", "model.h", "model_example"]),
         ("onnx", "ids.onnx", ["ids.onnx"]),
+        ("tflite", "ids.tflite", ["ids.tflite"]),
     ],
 )
 def test_the_command_writes_the_files_and_says_they_were_checked(
@@ -191,7 +192,8 @@ def test_a_mismatch_writes_nothing_and_keeps_the_earlier_export(folder, monkeypa
     for output in ("ids", "new"):
         with pytest.raises(VedetteError, match="disagrees with the model"):
             model.export(output, to)
-    assert {path.relative_to(folder): path.read_bytes() for path in folder.iterdir()} == before
+    left = set(folder.iterdir()) - {folder / "ids_example"}
+    assert {path.relative_to(folder): path.read_bytes() for path in left} == before
 
 
 @both_formats
@@ -211,7 +213,7 @@ def test_without_a_compiler_the_c_is_written_and_called_unchecked(
     monkeypatch.setenv("CC", "no-such-compiler")
     model.save("z.vdt")
     assert run(["export", "z.vdt", "--to", "c", "-o", "ids"]) == 0
-    assert names_in(folder) == ["ids.c", "ids.h", "z.vdt"]
+    assert names_in(folder) == ["ids.c", "ids.h", "ids_example", "z.vdt"]
     assert "unchecked" in capsys.readouterr().err
 
 

@@ -86,6 +86,7 @@ def test_the_self_check_notices_an_export_that_forgets(folder, monkeypatch):
     model = Model(graphs.tracker())
     for path in model.export("ids", "c"):
         path.unlink()
+    shutil.rmtree("ids_example")
     monkeypatch.setattr(c, "to_c", forgetful)
     with pytest.raises(VedetteError, match="disagrees with the model"):
         model.export("ids", "c")

@@ -158,7 +158,9 @@ def _block(statements: list[loops.Statement], indent: str) -> Iterator[str]:
                 yield f"{indent}{buffer.name}[{_bare(at)}] = {_bare(value)};"
             case loops.Either(alias, condition, first, second):
                 choice = f"{_operand(condition)} ? {first.name} : {second.name}"
-                yield f"{indent}const {_spell(alias.scalar)} *{alias.name} = {choice};"
+                start = f"{indent}const {_spell(alias.scalar)} *"
+                yield f"{start}volatile {alias.name}_chosen = {choice};"
+                yield f"{start}{alias.name} = {alias.name}_chosen;"
             case loops.Comment(text):
                 yield f"{indent}/* {text} */"
             case loops.For(counter, start, stop, step, _):

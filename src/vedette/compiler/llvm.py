@@ -138,7 +138,11 @@ class _Printer:
                     self.branch(condition, body, repeats=False, otherwise=otherwise)
                 case loops.Either(alias, condition, first, second):
                     choice = f"{self.typed(condition)}, ptr %{first.name}, ptr %{second.name}"
-                    self.lines.append(f"%{alias.name} = select {choice}")
+                    self.slots.append(f"{(slot := f'%{alias.name}.chosen')} = alloca ptr")
+                    self.lines += [
+                        f"store volatile ptr {self.define(f'select {choice}')}, ptr {slot}",
+                        f"%{alias.name} = load volatile ptr, ptr {slot}",
+                    ]
                 case loops.Prefetch(buffer, at):
                     read, into_level_1, data = "i32 0", "i32 3", "i32 1"
                     arguments = [self.address(buffer, at), read, into_level_1, data]

@@ -282,7 +282,10 @@ class If:
 
 @dataclass(frozen=True)
 class Either:
-    """Makes `alias` a name for one of two buffers, to read from."""
+    """Makes `alias` a name for one of two buffers, to read from.
+
+    The printers pass it through a volatile, or an optimiser would choose again at every read.
+    """
 
     alias: Buffer
     condition: Expr

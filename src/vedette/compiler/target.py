@@ -97,7 +97,7 @@ DEVICES = {
         cpu: Target("aarch64-unknown-linux-gnu", cpu, is_device=True)
         for cpu in ("cortex-a53", "cortex-a57", "cortex-a72")
     },
-    "cortex-m4": Target("thumbv7em-none-eabihf", "cortex-m4", is_device=True),
+    "cortex-m4": Target("thumbv7em-unknown-none-eabihf", "cortex-m4", is_device=True),
     "rv32imc": Target("riscv32-unknown-elf", "generic-rv32", tuple("mc"), "ilp32", is_device=True),
     "rv64gc": Target(
         "riscv64-unknown-linux-gnu", "generic-rv64", tuple("mafdc"), "lp64d", is_device=True

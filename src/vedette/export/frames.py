@@ -3,14 +3,14 @@
 from functools import reduce
 from operator import or_
 
-from vedette.compiler.loops import Function, Scalar, Storage, const, index, select
-from vedette.compiler.lower.tile import Tile
+from vedette.compiler.loops import Expr, Function, Scalar, Storage, const, index, select
 from vedette.compiler.target import Target
 from vedette.compiler.writer import Writer
 from vedette.sources.avtp import layout
 
 _TAG_TYPES = (layout.VLAN_TYPE, 0x88A8, 0x9100)
 _TAG_BYTES, _MOST_TAGS = 4, 2
+_BYTES_AT_ONCE = 8
 _TAG_AT = layout.SOURCE.stop
 _TYPE_AT = _TAG_AT + _TAG_BYTES
 
@@ -25,7 +25,16 @@ def lower_read_frame(target: Target) -> Function:
     length = code.index_parameter("length")
     result = code.buffer_parameter("input", Scalar.U8, Storage.OUTPUT)
     is_stream = code.buffer_parameter("is_stream", Scalar.I32, Storage.OUTPUT)
-    tile, zero = Tile(code, target, rows=1, lanes=1, alone=True), const(0, Scalar.U8)
+    zero = const(0, Scalar.U8)
+
+    def copy(source: Expr, destination: int, count: int) -> None:
+        lanes = _BYTES_AT_ONCE if target.lanes > 1 else 1
+        if lanes > 1:
+            for offset in sorted({*range(0, count - lanes, lanes), count - lanes}):
+                code.store(result, destination + offset, frame.load(source + offset, lanes))
+        else:
+            with code.loop("byte", count) as byte_at:
+                code.store(result, byte_at + destination, frame.load(source + byte_at))
 
     at = code.let("type_at", index(_TAG_AT))
     has_stream_id = at + (layout.STREAM_ID.stop - _TYPE_AT) <= length
@@ -39,7 +48,7 @@ def lower_read_frame(target: Target) -> Function:
 
     code.store(is_stream, 0, const(0, Scalar.I32))
     with code.when(kind.eq(layout.ETHER_TYPE)):
-        tile.copy(tile.view(frame, _TAG_AT, 1), tile.view(result, _TAG_AT, 1))
+        copy(index(0), 0, _TAG_AT)
         for offset, byte in enumerate(layout.VLAN_TYPE.to_bytes(2)):
             code.store(result, _TAG_AT + offset, const(byte, Scalar.U8))
             code.store(result, _TAG_AT + 2 + offset, zero)
@@ -47,7 +56,7 @@ def lower_read_frame(target: Target) -> Function:
                 code.store(result, _TAG_AT + 2 + offset, frame.load(at + offset - 2))
         rest = layout.HEADER_BYTES - _TYPE_AT
         with code.when(at + rest <= length):
-            tile.copy(tile.view(frame, rest, 1, at), tile.view(result, rest, 1, _TYPE_AT))
+            copy(at, _TYPE_AT, rest)
         with code.otherwise(), code.loop("byte", rest) as byte_at:
             code.store(result, byte_at + _TYPE_AT, zero)
             with code.when(at + byte_at < length):

@@ -15,6 +15,7 @@ from vedette.graph import Array, ops
 from vedette.graph.ops.layers import UINT8_MAX
 
 _BYTES = Scaling(zero_point=-128)
+_LEAST_SCALE = 2.0**-31
 _INT16_MAX = 2**15 - 1
 
 
@@ -81,11 +82,14 @@ def as_floats(n: Operators, layer: Layer) -> Tensor:
 def _quantize(n: Operators, op: ops.Quantize, x: Tensor | Layer) -> Tensor:
     """Either whole floats or, straight from a layer, int8."""
     if isinstance(x, Layer) and (x.scale > 0).all():
-        pixel, by_channel = _pixel(n, x.inputs), Scaling(x.scale)
+        # Beyond these limits no byte changes, and runtimes refuse the scale or overflow.
+        scale = np.clip(x.scale, _LEAST_SCALE, UINT8_MAX)
+        most = UINT8_MAX * (np.abs(x.weights, dtype=np.int64).sum(axis=0) + np.ceil(1 / scale))
+        pixel, by_channel = _pixel(n, x.inputs), Scaling(scale)
         inputs = [
             pixel if pixel.dtype == "int8" else _as(n, pixel, "int8", _BYTES),
             n.constant(_kernels(x), by_channel),
-            n.constant(x.bias, by_channel),
+            n.constant(np.clip(x.bias, -most, most).astype(np.int32), by_channel),
         ]
         return n.convolve(inputs, n.tensor((1, 1, 1, len(x.bias)), "int8", _BYTES), relu=False)
     return n("Round", n.limit(as_floats(n, x) if isinstance(x, Layer) else x, 0, UINT8_MAX))

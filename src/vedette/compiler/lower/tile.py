@@ -16,7 +16,7 @@ from vedette.compiler.writer import Writer
 from vedette.graph import Array
 
 Position = Expr | int
-_UNROLLED_FEATURES = 4
+_UNROLLED_FEATURES, _UNROLLED_CLASSES = 4, 6
 
 
 @dataclass(frozen=True)
@@ -106,12 +106,16 @@ class Tile:
         if width % lanes:
             yield index(width - lanes), lanes
 
-    def _each_feature(self, tensor: Tensor) -> Iterator[Position]:
-        if self.alone and self.target.lanes > 1 and tensor.width <= _UNROLLED_FEATURES:
-            # Without a loop, LLVM keeps the values in registers.
-            yield from range(tensor.width)
+    def each_feature(self, tensor: Tensor, start: int = 0) -> Iterator[Position]:
+        """Without a loop, a compiler keeps the values in registers."""
+        if self.alone:
+            most = _UNROLLED_FEATURES * (self.target.lanes > 1)
         else:
-            with self.code.loop("feature", tensor.width) as feature:
+            most = _UNROLLED_CLASSES * (self.target.is_device and not self.target.saves_flash)
+        if tensor.width <= most:
+            yield from range(start, tensor.width)
+        else:
+            with self.code.loop("feature", tensor.width, start=start) as feature:
                 yield feature
 
     def copy(self, source: Tensor, destination: Stored, first_feature: Position = 0) -> None:
@@ -119,7 +123,7 @@ class Tile:
             for feature, lanes in self.each_span(source.width):
                 self.put(destination, feature + first_feature, 0, source.adjacent(feature, lanes))
             return
-        for at in self._each_feature(source):
+        for at in self.each_feature(source):
             with self.each_vector() as row:
                 self.put(destination, index(at) + first_feature, row, source.at(at, row))
 
@@ -174,7 +178,7 @@ class Tile:
             tensor = self.stored(tensor)
         with self.each_vector() as row:
             so_far = self.code.let(name, self.number(start))
-            for feature in self._each_feature(tensor):
+            for feature in self.each_feature(tensor):
                 self.code.set(so_far, combine(so_far, self.code.let("x", tensor.at(feature, row))))
             self.put(result, 0, row, so_far)
         return result

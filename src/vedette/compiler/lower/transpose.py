@@ -42,6 +42,10 @@ def store_transposed(tile: Tile, result: Stored, output: Buffer, first: Expr) ->
                     mixed = mixed.shuffle(columns[column], picks)
                 code.store(output, (first + row) * width + start, mixed.cast(output.scalar))
         return
+    if tile.rows == 1:
+        for feature in tile.each_feature(result):
+            code.store(output, first * width + feature, result.one(feature, 0).cast(output.scalar))
+        return
     together = min(tile.rows, _ROWS_WRITTEN_TOGETHER)
     with code.loop("row", tile.rows, together) as row, code.loop("feature", width) as feature:
         at = code.let("start", (first + row) * width + feature)

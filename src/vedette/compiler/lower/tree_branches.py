@@ -4,6 +4,7 @@ A float's bits are compared as an integer, which needs no floating-point unit an
 that has it. That is right for every value but NaN, so a record with one is read from copies.
 """
 
+import math
 from functools import reduce
 from operator import add
 
@@ -20,6 +21,7 @@ _MAX_BOOSTED_SPLITS = 1_500
 _MAX_FOREST_SPLITS = 6_000
 _MAX_LEVELS = 48  # C99 promises 127 levels of blocks
 _MAX_OUTPUTS = 32
+_SUM_BITS, _LEAF_BITS, _LEAST_UNIT = 30, 20, 2.0**-100
 _POSITIVE_NAN_BITS = 0x7FC00000
 
 
@@ -61,23 +63,36 @@ def _is_at_most(value: Expr, threshold: np.float32) -> Expr:
     return bits.cast(Scalar.I32) <= limit if threshold >= 0 else bits >= limit
 
 
+def _reach(op: ops.Trees) -> float:
+    return float(np.abs(op.leaves).max()) * len(op.targets) + float(np.abs(op.bias).max())
+
+
 def has_whole_sums(op: ops.Trees) -> bool:
     """Whether integers give the very sums that floats would."""
-    reach = np.abs(op.leaves).max() * float(len(op.targets)) + np.abs(op.bias).max()
-    return not ((op.leaves % 1).any() or (op.bias % 1).any()) and reach < 2**FLOAT32_MANTISSA_BITS
+    is_whole = not ((op.leaves % 1).any() or (op.bias % 1).any())
+    return is_whole and _reach(op) < 2**FLOAT32_MANTISSA_BITS
+
+
+def _integer_unit(op: ops.Trees) -> float | None:
+    """Integers add in shorter code. Shares of a vote may be counted in a very small unit."""
+    if has_whole_sums(op):
+        return 1
+    unit = 2.0 ** (math.frexp(_reach(op))[1] - _SUM_BITS)
+    least_leaf = np.abs(op.leaves).max(axis=1).min()
+    return unit if unit >= _LEAST_UNIT and least_leaf >= unit * 2**_LEAF_BITS else None
 
 
 def branches(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
     code, links, x = tile.code, op.links, tile.stored(x)
     records = _without_nan(tile, op, tile.stored(x, on_stack=x.buffer.storage is Storage.OUTPUT))
-    scalar = Scalar.I32 if has_whole_sums(op) else Scalar.F32
-    sums = [code.let("sum", const(start, scalar)) for start in op.bias.tolist()]
+    unit = _integer_unit(op)
+    scalar = Scalar.I32 if unit else Scalar.F32
+    bias, leaves = (np.rint(a / unit) if unit else a for a in (op.bias, op.leaves))
+    sums = [code.let("sum", const(start, scalar)) for start in bias.tolist()]
 
     def follow(node: int, target: int) -> None:
         if (test := op.nodes[node] - 1) < 0:
-            for total, value in zip(
-                sums[target:], op.leaves[links.leaves_before[node]], strict=False
-            ):
+            for total, value in zip(sums[target:], leaves[links.leaves_before[node]], strict=False):
                 if value:
                     code.set(total, total + value.item())
             return
@@ -92,5 +107,6 @@ def branches(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
         follow(root, target)
     totals = tile.allocate("totals", len(sums))
     for output, total in enumerate(sums):
-        tile.put(totals, output, 0, total.cast(Scalar.F32))
+        value = total.cast(Scalar.F32)
+        tile.put(totals, output, 0, value if unit in (None, 1) else value * unit)
     return totals

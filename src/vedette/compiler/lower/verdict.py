@@ -63,7 +63,7 @@ def argmax(tile: Tile, op: ops.ArgMax, x: Tensor) -> Tensor:
     code, result = tile.code, tile.allocate("best", 1, Scalar.I32)
     with tile.each_vector() as row:
         top, best = code.let("top", x.at(0, row)), code.let("best", tile.number(0, Scalar.I32))
-        with code.loop("feature", x.width, start=1) as feature:
+        for feature in tile.each_feature(x, start=1):
             value = code.let("x", x.at(feature, row))
             here = index(feature).cast(Scalar.I32).splat(tile.lanes)
             code.set(best, select(value > top, here, best))
