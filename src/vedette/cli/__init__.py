@@ -9,6 +9,7 @@ import sys
 from functools import cache
 
 import typer
+import typer.core
 
 from vedette.cli import (
     bench,
@@ -29,6 +30,8 @@ from vedette.errors import UsageError, VedetteError
 FAILED, WRONG_USAGE = 1, 2
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
+# Help is plain. With Rich installed, Typer 0.20 would still escape its brackets.
+typer.core.HAS_RICH = False
 app = typer.Typer(
     help="Train small intrusion detectors, compile them, and run them where the traffic is.",
     no_args_is_help=True,
