@@ -6,11 +6,16 @@ import numpy as np
 
 from vedette.graph import Array
 from vedette.simulate.network.scene import Scene, Values
-from vedette.sources.packets.layout import ARP, ICMP, TCP, UDP
+from vedette.sources.packets.layout import ARP, ICMP, ICMPV6, SCTP, TCP, UDP
 
 ECHO_REPLY, UNREACHABLE, ECHO, TIME_EXCEEDED, TIMESTAMP = 0, 3, 8, 11, 13
 NO_HOST, NO_PROTOCOL, NO_PORT, PROHIBITED = 1, 2, 3, 13
 ARP_REQUEST, ARP_REPLY = 1, 2
+_IPV6_EXTENSIONS, _TUNNELS = (0, 43, 44, 51, 60), (4, 41, 47, 137)
+# Those whose packets a decoder accepts with nothing after the IP header.
+BARE_PROTOCOLS = np.setdiff1d(
+    np.arange(256), (ICMP, ICMPV6, TCP, UDP, SCTP, *_IPV6_EXTENSIONS, *_TUNNELS)
+)
 
 _FLOW = np.dtype(
     [

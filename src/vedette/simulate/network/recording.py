@@ -63,7 +63,7 @@ class Recording:
         span_s = episode.begin_s - 1e-3, episode.packets["time_s"].max() + 1e-3
         start, end = (f"{self._now_s + time_s:.3f}" for time_s in span_s)
         where = start, end, _address(rule.src, is_ipv6), _address(rule.dst, is_ipv6)
-        if rule.protocol is None:
+        if rule.protocol is None and (episode.packets["protocol"] == ICMP).any():
             self.labels.append((*where, protocol_name(icmp), BENIGN))  # the victim's errors
         protocol = icmp if rule.protocol == ICMP else rule.protocol
         self.labels.append((*where, protocol_name(protocol) if protocol else "", rule.label))

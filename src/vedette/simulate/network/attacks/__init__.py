@@ -16,7 +16,11 @@ ATTACKS: dict[str, tuple[Attack, ...]] = {
     scans.HOST_SWEEP: (scans.tcp_sweep, scans.tcp_sweep, scans.udp_sweep, scans.ping_sweep),
     arp.ARP_SWEEP: (arp.arp_sweep,),
     floods.SYN_FLOOD: (*[floods.syn_flood] * 4, floods.segment_flood),
-    floods.UDP_FLOOD: (floods.udp_flood, floods.plain_udp_flood),
+    floods.UDP_FLOOD: (
+        *[floods.udp_flood] * 4,
+        *[floods.plain_udp_flood] * 6,
+        floods.protocol_flood,
+    ),
     floods.ICMP_FLOOD: (floods.icmp_flood,),
     floods.REFLECTION_FLOOD: (*[floods.udp_reflection] * 4, floods.tcp_reflection),
     sessions.CONNECTION_EXHAUSTION: (sessions.connection_exhaustion,),

@@ -14,7 +14,7 @@ def arp_sweep(scene: Scene) -> Rule:
     count = scene.pick(126, 254, 254, 254, scene.count(254, LAN_ADDRESSES - 2))
     targets = scene.gateway + scene.pick(np.arange(count), scene.random.permutation(count))
     targets = targets[targets != scene.client]
-    times = scene.arrivals(len(targets), scene.spread(3, 5000))
+    times = scene.arrivals(len(targets), scene.spread(4, 5000))
     alive, absent = start(scene, ARP, times, scene.client, targets).split(scene.spread(0.005, 0.3))
     who_has(alive)
     who_has(absent.repeated(scene.pick(1, 2, 2, 3), scene.spread(0.1, 2)), answered=0)
@@ -37,13 +37,13 @@ def arp_spoofing(scene: Scene) -> Rule:
     # The true owners are usually heard first, but the capture may begin too late for that.
     known = everyone if scene.chance(0.8) else victims[:0]
     who_has(start(scene, ARP, np.zeros(len(known)), known, scene.server), answered=0)
-    if scene.chance(0.85):
+    if scene.chance(0.6):
         who_has(start(scene, ARP, np.full(count + 1, begin_s - 1), liar, everyone))
     pairs = start(scene, ARP, begin_s + np.arange(count) * 1e-3, router, victims)
     claims = pairs[np.tile(np.arange(count), len(times))].after(np.repeat(times, count))
     operation = scene.pick(*[ARP_REPLY] * 6, ARP_REQUEST)
     claims.out(src_port=operation, detail=liar, flags=scene.chance(0.1))
-    if scene.chance(0.7):
+    if scene.chance(0.6):
         claims.after(1e-4).back(src_port=operation, detail=liar, is_reply=False)
     # Now and then the true owners speak up, so the address flips back and forth.
     who_has(claims.some(scene.pick(0, 0.03, 0.15)).after(0.3))

@@ -1,11 +1,14 @@
 """Floods, as hping3, Mirai and reflectors make them."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from vedette.graph import Array
 from vedette.simulate.network import tcp
 from vedette.simulate.network.attacks.parties import attacker, botnet
 from vedette.simulate.network.flows import (
+    BARE_PROTOCOLS,
     NO_PORT,
     TIME_EXCEEDED,
     UNREACHABLE,
@@ -60,7 +63,7 @@ def _flood(
 
 
 def _times(scene: Scene, slowest_per_s: float, packets_each: float = 2) -> Array:
-    count = scene.count(300, 4000, packets_each)
+    count = scene.count(400, 4000, packets_each)
     return scene.arrivals(count, scene.spread(slowest_per_s, _FASTEST_PER_S))
 
 
@@ -82,9 +85,9 @@ def syn_flood(scene: Scene) -> Rule:
 def segment_flood(scene: Scene) -> Rule:
     """ACKs and other segments of no connection, which count as a kind of SYN flood."""
     flows, rule = _flood(scene, SYN_FLOOD, TCP, _target_port(scene), _times(scene, 300), 0)
-    flags = scene.pick(ACK, ACK, ACK, PSH | ACK, FIN, SYN | FIN)
+    flags = scene.pick(ACK, ACK, ACK, PSH | ACK, RST, FIN, SYN | FIN)
     flows.out(scene.pick(0, 0, 32, 512, 1400), flags=flags, option_bytes=0)
-    tcp.reset(flows.some(scene.pick(0, 0, 1, scene.random.random())), RST)
+    tcp.reset(flows.some(scene.pick(0, 0, 1, scene.random.random()) * (flags != RST)), RST)
     return rule
 
 
@@ -115,6 +118,13 @@ def plain_udp_flood(scene: Scene) -> Rule:
     return Rule(UDP_FLOOD, source, scene.server, UDP)
 
 
+def protocol_flood(scene: Scene) -> Rule:
+    """Packets of random IP protocols, which count as a kind of UDP flood."""
+    flows, rule = _flood(scene, UDP_FLOOD, 0, 0, _times(scene, 300), 0)
+    flows.out(scene.spread(40, 1400), protocol=scene.random.choice(BARE_PROTOCOLS, len(flows)))
+    return replace(rule, protocol=None)
+
+
 def icmp_flood(scene: Scene) -> Rule:
     size = scene.pick(0, 0, 56, 56, 1000, 1472, round(scene.spread(8, 6000)))
     per_s = scene.spread(100, scene.pick(2000, _FASTEST_PER_S))
@@ -126,7 +136,7 @@ def icmp_flood(scene: Scene) -> Rule:
 
 def _reflected(scene: Scene, protocol: int, service_port: Values, times: Array) -> Flows:
     count = len(times)
-    reflectors = botnet(scene, round(count * scene.spread(0.02, 10)) + 10, count)
+    reflectors = botnet(scene, round(count * scene.spread(0.005, 10)) + 8, count)
     few_ports = scene.popular(_any_ports(scene, 4), count)
     ports = scene.pick_values(_target_port(scene), few_ports, _any_ports(scene, count))
     victim = scene.pick(scene.server, scene.client)

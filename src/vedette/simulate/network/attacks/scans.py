@@ -6,6 +6,7 @@ from vedette.graph import Array
 from vedette.simulate.network import tcp
 from vedette.simulate.network.attacks.parties import attacker
 from vedette.simulate.network.flows import (
+    BARE_PROTOCOLS,
     NO_HOST,
     NO_PORT,
     NO_PROTOCOL,
@@ -20,7 +21,7 @@ from vedette.simulate.network.flows import (
 )
 from vedette.simulate.network.scene import SWEPT, Rule, Scene, Values
 from vedette.simulate.network.tcp import ACK, FIN, PSH, RST, SYN, URG
-from vedette.sources.packets.layout import ICMP, ICMPV6, TCP, UDP
+from vedette.sources.packets.layout import ICMP, TCP, UDP
 
 PORT_SCAN, HOST_SWEEP = "port scan", "host sweep"
 _TCP_SERVICES = (
@@ -30,7 +31,6 @@ _TCP_SERVICES = (
 _UDP_SERVICES = (161, 137, 53, 123, 69, 111, 500, 623, 1434, 1900, 5060, 5683, 11211, 47808)
 # NULL, FIN, Xmas, ACK (also the window scan) and Maimon.
 _ODD_FLAGS = (0, FIN, FIN | PSH | URG, ACK, FIN | ACK)
-_IPV6_EXTENSIONS = (0, 43, 44, 51, 60)
 
 
 def _ports(scene: Scene, count: int, favourites: tuple[int, ...]) -> Array:
@@ -55,9 +55,9 @@ def _probe_rate(scene: Scene) -> float:
 
 def _raw_source_ports(scene: Scene, count: int) -> Values:
     fixed = int(scene.random.integers(32_768, 65_000))
-    return scene.pick_values(
-        fixed, fixed, fixed, scene.pick(20, 53, 80), scene.ephemeral_ports(count)
-    )
+    if scene.chance(0.08):
+        return scene.pick(20, 53, 80)  # to slip past a careless firewall
+    return scene.pick_values(fixed, fixed, fixed, scene.ephemeral_ports(count))
 
 
 def _port_probes(scene: Scene, protocol: int, source: int, is_raw: bool) -> tuple[Flows, Rule]:
@@ -147,10 +147,8 @@ def udp_scan(scene: Scene) -> Rule:
 
 
 def protocol_scan(scene: Scene) -> Rule:
-    """Bare IP headers. The protocols that need more than that are left out."""
     source = attacker(scene)
-    numbers = np.setdiff1d(np.arange(256), (ICMP, ICMPV6, TCP, UDP, *_IPV6_EXTENSIONS))
-    numbers = scene.random.permutation(numbers)
+    numbers = scene.random.permutation(BARE_PROTOCOLS)
     probes = start(scene, 0, scene.arrivals(len(numbers), _probe_rate(scene)), source, scene.server)
     probes.out(protocol=numbers)
     if scene.chance(0.4):

@@ -51,6 +51,7 @@ ACTIVITIES: tuple[Activity, ...] = (
     streams.tcp_stream,
     streams.other_protocols,
     local.announcements,
+    local.name_searches,
     local.discovery,
     local.neighbour_lookups,
     local.ipv6_neighbours,

@@ -115,7 +115,7 @@ def remote_work(scene: Scene) -> None:
     login = scene.pick(logins.SSH, logins.SSH, logins.TELNET, logins.FTP, logins.RDP, logins.VNC)
     count = scene.count(1, 30, 150)
     users = scene.popular(scene.peers(scene.count(1, 20)), count)
-    times = scene.arrivals(count, scene.spread(0.02, 0.3))
+    times = scene.arrivals(count, scene.spread(0.01, 0.15))
     flows = start(scene, TCP, times, users, scene.server, scene.pick(*login.ports))
     mistaken, flows = flows.split(scene.pick(0, 0.1, 0.3))
     script = login.greeting + login.attempt * scene.pick(1, min(3, login.most_attempts))

@@ -44,6 +44,15 @@ def announcements(scene: Scene) -> None:
     reports.out(scene.pick(8, 16, 44))
 
 
+def name_searches(scene: Scene) -> None:
+    """Windows asks the whole network for each name that DNS lacks, from a new socket every time."""
+    for asker in (scene.client, *scene.neighbours(2)):
+        group, port = scene.pick(*_ANNOUNCEMENTS, (_LLMNR, 5355), (_LLMNR, 5355))
+        times = scene.arrivals(scene.count(20, 500, 2), scene.spread(10, 3000))
+        flows = start(scene, UDP, times, asker, group, port).repeated(scene.pick(1, 2), 0.1)
+        flows.out(scene.spread(20, 200) * scene.spreads(1, 1.5, len(flows)))
+
+
 def discovery(scene: Scene) -> None:
     """One question to a group, unicast answers from every device, and a visit to each."""
     group, port = scene.pick(*_ANNOUNCEMENTS[:5], (_SSDP, 1900), (_SSDP, 1900))
@@ -71,7 +80,7 @@ def neighbour_lookups(scene: Scene) -> None:
     """Hosts look for their gateway, and it for them, including some that have left."""
     hosts = scene.neighbours(scene.count(2, 200, 8))
     count, period_s = len(hosts), scene.spread(10, 90)
-    gap_s = scene.spread(1e-4 if count < 30 else 0.02, max(0.02, period_s / count))
+    gap_s = scene.spread(1e-4 if count < 30 else 0.2, max(0.2, period_s / count))
     times = scene.rounds(count, scene.count(1, 6, 4 * count), period_s, gap_s)
     asker = scene.pick(scene.gateway, scene.client, scene.server)
     flows = start(scene, ARP, times, asker, np.resize(hosts, len(times)))
@@ -164,7 +173,7 @@ def arp_beacon(scene: Scene) -> None:
     device, count = scene.neighbours()[0], scene.count(5, 100)
     times = np.arange(count) * scene.spread(0.5, 30)
     flows = start(scene, ARP, times, device, scene.pick(device, scene.gateway))
-    if flows.ends["server"][0] == device or scene.chance(0.3):
+    if flows.ends["server"][0] == device or scene.chance(0.1):
         flows.out(src_port=scene.pick(ARP_REQUEST, ARP_REPLY), flags=scene.chance(0.7))
     else:
         who_has(flows, answered=scene.pick(1, 1, 0))

@@ -16,11 +16,11 @@ _MOST_HARMLESS_FLOWS = {
     scans.PORT_SCAN: 6,
     scans.HOST_SWEEP: 50,
     arp.ARP_SWEEP: 40,
-    floods.SYN_FLOOD: 80,
-    floods.UDP_FLOOD: 80,
-    floods.ICMP_FLOOD: 60,
-    floods.REFLECTION_FLOOD: 60,
-    sessions.CONNECTION_EXHAUSTION: 70,
+    floods.SYN_FLOOD: 110,
+    floods.UDP_FLOOD: 130,
+    floods.ICMP_FLOOD: 100,
+    floods.REFLECTION_FLOOD: 100,
+    sessions.CONNECTION_EXHAUSTION: 80,
     sessions.PASSWORD_GUESSING: 10,
 }
 _MOST_PACKETS_PER_FLOW = 4  # unless it is TCP

@@ -48,11 +48,12 @@ def back_end(scene: Scene) -> None:
 
 
 def connection_pool(scene: Scene) -> None:
-    """Dozens of connections opened at once and kept."""
-    count, port = scene.count(5, 64, 20), _any_service(scene, (*_BACK_END_PORTS, 1883))
+    """Dozens of connections opened at once and kept, or hundreds for a load balancer."""
+    count = scene.count(5, scene.pick(64, 64, 500), 20)
+    port = _any_service(scene, (*_BACK_END_PORTS, 1883))
     times = scene.arrivals(count, scene.spread(5, 3000))
     flows = start(scene, TCP, times, scene.peers()[0], scene.server, port)
-    flows = tcp.request(flows, 0.1, encrypted=scene.chance(0.3), largest=1000)
+    flows = tcp.request(flows, 0.1, encrypted=scene.chance(0.3), largest=2000)
     script = tcp.vary(flows, (80, -400) * 3, 1)
     tcp.talk(flows, script, scene.spreads(0.05, 30, script.shape))
 
