@@ -33,14 +33,14 @@ def evidence_graph() -> Graph:
     now, is_flagged = counters(frame), frame[HEADER_BYTES]
     # `left` is where the stream was before it last broke, or before the last flagged frames.
     last, left = Memory([np.nan] * 2), Memory([np.nan] * 2)
-    landing, flagged_run = Memory(np.nan), Memory(0)
+    landing, flagged_run, began_broken = Memory(np.nan), Memory(0), Memory(0)
     steps, from_left = (shortest_way(now - mark, PERIODS) for mark in (last, left))
     is_break, follows_flagged = _breaks(steps).sum() > 0, flagged_run > 0
 
     is_next = (from_left[0] > 0) & (from_left[0] <= _MOST_ON_RETURN[0])
     # An attacker in the path renumbers the genuine frames, which leaves only the clock to return.
     is_renumbered = follows_flagged & ((from_left[0] - flagged_run) % PERIODS[0] == 1)
-    is_nearer = follows_flagged & (2 * abs(from_left[1]) + _CLEARLY_NEARER < abs(steps[1]))
+    is_nearer = began_broken & (2 * abs(from_left[1]) + _CLEARLY_NEARER < abs(steps[1]))
     # A mirror port may show a frame twice, but not three times.
     is_stuck = (steps[0] == 0) & (previous(steps[0]) == 0)
     evidence = where(
@@ -54,6 +54,7 @@ def evidence_graph() -> Graph:
     # Where few frames have a clock, the old one would show the same break a second time.
     last.becomes(where(is_break, now, fill(now, last)))
     left.becomes(where((is_break | is_flagged) & ~follows_flagged, last, left))
+    began_broken.becomes(where(follows_flagged, began_broken, is_break) & is_flagged)
     landing.becomes(where(is_break, now[1], landing))
     flagged_run.becomes((flagged_run % PERIODS[0] + 1) * is_flagged)
     return trace(steps, evidence)
