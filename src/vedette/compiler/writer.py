@@ -46,6 +46,10 @@ class Writer:
         self._statements = 0
         self._bytes: Counter[Storage] = Counter()
 
+    @property
+    def statements_left(self) -> int:
+        return MAX_STATEMENTS - self._statements
+
     def _fresh(self, name: str) -> str:
         self._uses[name] += 1
         return f"{name}_{self._uses[name]}"

@@ -47,7 +47,7 @@ def _c(detector: Detector, path: Path, target: str | None) -> Export:
     library = c.build_library(files, compiler) if compiler else None
     return Export(
         _within(folder, files),
-        library and (lambda rows: c.run_c(library, program.stem, detector, rows)),
+        (lambda rows: c.run_c(library, program.stem, detector, rows)) if library else None,
         "C compiler",
         _within(folder, program.example(".c")),
         program.footprint,

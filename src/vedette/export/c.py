@@ -14,6 +14,7 @@ import numpy as np
 from vedette.compiler.c99 import print_c
 from vedette.compiler.sliding import slide
 from vedette.compiler.state import initial_state
+from vedette.compiler.target import PORTABLE
 from vedette.errors import VedetteError
 from vedette.export.inputs import reads_frames
 from vedette.export.program import Program, symbol_prefix
@@ -23,7 +24,7 @@ from vedette.graph import Array, Detector
 def to_c(detector: Detector, stem: str) -> dict[str, bytes]:
     """The contents of STEM.h and STEM.c, by file name."""
     program = Program(detector, stem)
-    source = program.render("model.c", functions=print_c(*program.portable))
+    source = program.render("model.c", functions=print_c(*program.lowered(PORTABLE)))
     return program.header() | {f"{stem}.c": source.encode()}
 
 

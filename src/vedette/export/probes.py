@@ -60,7 +60,9 @@ def probe_rows(detector: Detector, count: int = PROBE_ROWS, *, odd_values: bool 
     for column, thresholds in _thresholds(detector.graph).items():
         ties = random.choice(thresholds, count)
         with np.errstate(over="ignore"):
-            beside = np.nextafter(ties, random.choice(np.float32([-np.inf, np.inf]), count))
+            beside = np.nextafter(
+                ties, random.choice(np.array([-np.inf, np.inf], np.float32), count)
+            )
         rows[:, column] = np.where(random.random(count) < 1 / 3, ties, beside)
     if detector.graph.states:
         steps = random.normal(0, 1e-3, rows.shape) * (high - low)

@@ -12,7 +12,7 @@ from vedette.compiler.loops import Function, Scalar, Storage
 from vedette.compiler.lower import lower_record, lower_restart
 from vedette.compiler.sliding import slide
 from vedette.compiler.state import initial_state
-from vedette.compiler.target import PORTABLE, Target
+from vedette.compiler.target import DEVICES, Target
 from vedette.errors import VedetteError
 from vedette.export.categories import lower_category
 from vedette.export.frames import lower_read_frame
@@ -95,10 +95,6 @@ class Program:
     def graph(self) -> Graph:
         return slide(self.detector.verdict_graph)
 
-    @cached_property
-    def portable(self) -> list[Function]:
-        return self.lowered(PORTABLE)
-
     def lowered(self, target: Target) -> list[Function]:
         """`judge`, the reader of its frames or categories, and `restart` if it has state."""
         frames = reads_frames(self.detector)
@@ -111,11 +107,12 @@ class Program:
 
     @cached_property
     def footprint(self) -> Footprint:
+        functions = self.lowered(DEVICES["cortex-m4"])
         inputs = () if reads_frames(self.detector) else self.detector.inputs
         names = [*self.detector.classes, *(entry.name for entry in inputs)]
         flash = sum(len(name.encode()) + 2 * _WORD_BYTES for name in names)
-        flash += sum(each.bytes_in(Storage.CONSTANT) + code_bytes(each) for each in self.portable)
-        return Footprint(flash, stack_bytes(self.portable[0]), initial_state(self.graph).nbytes)
+        flash += sum(each.bytes_in(Storage.CONSTANT) + code_bytes(each) for each in functions)
+        return Footprint(flash, stack_bytes(functions[0]), initial_state(self.graph).nbytes)
 
     def render(self, template: str, **more: object) -> str:
         detector = self.detector

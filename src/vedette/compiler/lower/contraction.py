@@ -131,7 +131,7 @@ class Contraction:
         first_input, count = only or (0, depth)
         if skip_zeros and self._skipping_pays(x):
             x, numbers, count = self._without_zeros(x)
-        elif (one_row or outputs > self.block_width) and not x.is_free:
+        elif ((one_row and lanes > 1) or outputs > self.block_width) and not x.is_free:
             x = self.tile.stored(x)  # with one block each input is read once, and stays fused
 
         def block(first: Expr, width: int, rows: list[Expr]) -> None:

@@ -15,21 +15,27 @@ from vedette.compiler.lower.tile import Stored, Tensor, Tile
 from vedette.graph import ops
 from vedette.graph.ops.encode import FLOAT32_MANTISSA_BITS
 
-# Branches take about three times the flash of tables. A boosted model grows until it fills its
-# budget, so it must soon turn to tables.
-_MAX_BOOSTED_SPLITS = 1_500
-_MAX_FOREST_SPLITS = 6_000
+_MAX_SPLITS = 6_000  # beyond this, compilers take too long
+# Branches take several times the flash of tables, and a boosted model grows to fill its budget.
+_MAX_BOOSTED_SPLITS_IN_FLASH = 1_500
 _MAX_LEVELS = 48  # C99 promises 127 levels of blocks
 _MAX_OUTPUTS = 32
+_STATEMENTS_KEPT = 4_000  # for the rest of the graph
 _SUM_BITS, _LEAF_BITS, _LEAST_UNIT = 30, 20, 2.0**-100
 _POSITIVE_NAN_BITS = 0x7FC00000
 
 
-def branches_pay(op: ops.Trees) -> bool:
+def can_branch(tile: Tile, op: ops.Trees) -> bool:
     splits = np.count_nonzero(op.nodes)
-    most = _MAX_FOREST_SPLITS if op.leaves.shape[1] > 1 else _MAX_BOOSTED_SPLITS
-    is_small = splits <= most and np.count_nonzero(op.leaves) <= 2 * most
+    statements = splits + np.count_nonzero(op.leaves) + len(op.targets) + len(op.columns) // 6
+    is_small = splits <= _MAX_SPLITS and statements < tile.code.statements_left - _STATEMENTS_KEPT
     return bool(is_small and len(op.bias) <= _MAX_OUTPUTS and not op.is_deeper_than(_MAX_LEVELS))
+
+
+def branches_fill_flash(op: ops.Trees) -> bool:
+    return (
+        op.leaves.shape[1] == 1 and int(np.count_nonzero(op.nodes)) > _MAX_BOOSTED_SPLITS_IN_FLASH
+    )
 
 
 def _without_nan(tile: Tile, op: ops.Trees, x: Stored) -> dict[bool, Buffer]:

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from vedette.compiler.loops import Expr, Scalar, index, select
+from vedette.compiler.loops import IS_64_BIT, Expr, Scalar, index, select
 from vedette.compiler.lower.tile import Position, Tensor, Tile
-from vedette.compiler.lower.tree_branches import branches, branches_pay
+from vedette.compiler.lower.tree_branches import branches, branches_fill_flash, can_branch
 from vedette.compiler.lower.tree_sweep import can_sweep, row_sweep_pays, sweep, sweep_row
 from vedette.compiler.lower.tree_tables import tables
 from vedette.compiler.lower.tree_walk import walk
@@ -12,12 +12,27 @@ from vedette.graph import ops
 
 
 def trees(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
+    target = tile.target
+    if not target.is_device or target.saves_flash or not can_branch(tile, op):
+        return _from_tables(tile, op, x)
+    if target.has_linux or not branches_fill_flash(op):
+        return branches(tile, op, x)
+    if target.triple:
+        return _from_tables(tile, op, x)
+    # C may meet either kind of CPU.
+    x, totals = tile.stored(x), tile.allocate("totals", len(op.bias))
+    with tile.code.when(IS_64_BIT):
+        tile.copy(branches(tile, op, x), totals)
+    with tile.code.otherwise():
+        tile.copy(_from_tables(tile, op, x), totals)
+    return totals
+
+
+def _from_tables(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
     """Copies the columns in use so that every test is `value <= threshold`, with no NaN rule.
 
     NaN fails that test and goes right. Tests that send it left read a copy with -infinity there.
     """
-    if tile.target.is_device and not tile.target.saves_flash and branches_pay(op):
-        return branches(tile, op, x)
     x = tile.stored(x)
     # Column 0 is always among them, for leaves to read.
     wanted = np.append(op.columns * 2 + op.missing_left, 0)
