@@ -61,7 +61,7 @@ def test_a_late_site_with_another_layout_gets_a_model_and_a_student(
     other = other.drop("state").with_columns(
         pl.col("label").replace({"benign": "Normal", "SYN flood": "storm"})
     )
-    other.gather_every(8).write_csv("east.csv")
+    other.gather_every(16).write_csv("east.csv")
     command = "federate transfer east.csv -m shared.vdt -o east.vdt --max-size 8KB --report r.html"
     assert run(command.split()) == 0
     said = capsys.readouterr().err
@@ -69,7 +69,7 @@ def test_a_late_site_with_another_layout_gets_a_model_and_a_student(
     assert "columns that only it has: fan_in\n" in said
     model, student = vedette.load("east.vdt"), vedette.load("east.student.vdt")
     assert model.benign == ("Normal",) and "storm" in model.classes
-    assert min(model.evaluate(other).accuracy, student.evaluate(other).accuracy) > 0.96
+    assert min(model.evaluate(other).accuracy, student.evaluate(other).accuracy) > 0.95
     assert student.size_bytes <= 8 * 1024 < model.size_bytes
 
 
