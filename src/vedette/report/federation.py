@@ -65,7 +65,7 @@ def flagged_share(metrics: "Metrics", class_index: int) -> float:
 
 def _cells(scores: "Scores") -> list[str]:
     accuracies = [percent(m.accuracy, 2) for m in (scores.alone, scores.shared, scores.site)]
-    return [*accuracies, f"{100 * (scores.site.accuracy - scores.alone.accuracy):+.2f}"]
+    return [*accuracies, f"{100 * (scores.site.accuracy - scores.alone.accuracy):+z.2f}"]
 
 
 def federation_page(
@@ -83,7 +83,7 @@ def federation_page(
         gains=gains,
         poisons=poisons,
         accuracy=median(record.accuracies.values()) if record and record.accuracies else None,
-        mean_gain=f"{100 * mean(changes):+.2f}" if changes else MISSING,
+        mean_gain=f"{100 * mean(changes):+z.2f}" if changes else MISSING,
         worse=sum(change < 0 for change in changes),
         judged=len(judged),
         rows_judged="all sites'" if any(gain.on_all_rows for gain in gains) else "its own",
