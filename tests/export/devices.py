@@ -12,7 +12,7 @@ from tests import graphs
 from vedette.compiler.target import DEVICES
 from vedette.export import Program, c, probe_rows
 from vedette.export.emulate import Runner
-from vedette.export.program import SAVES_FLASH
+from vedette.graph.detector import SAVES_FLASH
 
 M4 = ["-mcpu=cortex-m4", "-mthumb", "-mfloat-abi=hard", "-mfpu=fpv4-sp-d16"]
 M4_GCC = ["arm-none-eabi-gcc", *M4]

@@ -18,6 +18,7 @@ from vedette.export.categories import lower_category
 from vedette.export.frames import lower_read_frame
 from vedette.export.inputs import caveat, reads_frames
 from vedette.graph import Detector, Graph
+from vedette.graph.detector import SAVES_FLASH
 from vedette.sources.avtp import layout
 from vedette.sources.tables.meanings import describe_inputs
 from vedette.units import format_size
@@ -25,7 +26,6 @@ from vedette.units import format_size
 # The self-check runs on the caller's stack, and a device has far less.
 _MAX_STACK_BYTES = 1 << 20
 _WORD_BYTES = 4
-SAVES_FLASH = "saves_flash"  # on the card of a model that was trained with a limit on flash
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ SOURCES = ("table", "network", "avtp", "uav")
 MAX_CLASSES = 256
 MAX_INPUTS = 4096
 USUAL_LOW, USUAL_TYPICAL, USUAL_HIGH = range(3)
+SAVES_FLASH = "saves_flash"  # on the card of a model that was trained with a limit on flash
 _MAX_CARD_LEVELS = 16
 _SURROGATE = re.compile("[\ud800-\udfff]")
 

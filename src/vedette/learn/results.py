@@ -2,12 +2,16 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 from vedette.errors import VedetteError
 from vedette.evaluate import Metrics, Outcome
-from vedette.export.program import SAVES_FLASH, Footprint, Program
 from vedette.graph import Detector
+from vedette.graph.detector import SAVES_FLASH
 from vedette.sources import Dataset
+
+if TYPE_CHECKING:
+    from vedette.export import Footprint
 
 
 @dataclass(frozen=True)
@@ -28,13 +32,15 @@ class Budget:
         """What a model's card must say for its export to keep the budget."""
         return {} if self.flash_bytes is None else {SAVES_FLASH: True}
 
-    def footprint(self, detector: Detector) -> Footprint | None:
+    def footprint(self, detector: Detector) -> "Footprint | None":
         """None if neither flash nor RAM is limited, as it takes time to find."""
         if self.flash_bytes is None and self.ram_bytes is None:
             return None
+        from vedette.export import Program  # which loads Polars
+
         return Program(replace(detector, card=detector.card | self.card)).footprint
 
-    def room_for(self, footprint: Footprint | None) -> float:
+    def room_for(self, footprint: "Footprint | None") -> float:
         """How many times over it would fit the device."""
         if footprint is None:
             return math.inf
@@ -62,7 +68,7 @@ class Candidate:
     metrics: Metrics
     fits: bool
     yardstick: str | None = None  # "teacher" or "small tree"
-    footprint: Footprint | None = None  # if the budget limits it
+    footprint: "Footprint | None" = None  # if the budget limits it
 
 
 @dataclass(frozen=True)
