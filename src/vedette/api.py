@@ -120,7 +120,7 @@ def _as_model(model: Model | FilePath) -> Model:
 
 def _paths(*given: Any) -> list[Path]:
     flat = (x for entry in given for x in (entry if isinstance(entry, list | tuple) else [entry]))
-    return [Path(item) for item in flat if isinstance(item, str | PathLike)]
+    return [kinds.model_path(item) for item in flat if isinstance(item, str | PathLike)]
 
 
 def input_files(*given: Any) -> list[Path]:
@@ -159,6 +159,8 @@ def train(
     epochs: int | None = None,
     seed: int = 0,
     hidden: Names = None,
+    leaves: int | None = None,
+    balance: float | None = None,
     teacher: Model | FilePath | None = None,
     select: int | str | None = None,
     prune: str | float = 0,
@@ -189,6 +191,8 @@ def train(
         epochs=epochs,
         seed=operator.index(seed),
         hidden=tuple(parse_count(size, "--hidden") for size in names(hidden)),
+        leaves=leaves,
+        balance=balance,
         teacher=_as_model(teacher).detector if teaches_from_file else teacher,  # type: ignore[arg-type]
         select=parse_selection(select),
         prune=parse_share(prune),

@@ -74,7 +74,7 @@ def detect(
     if output and report and output.resolve() == report.resolve():
         raise UsageError(f"{report}: cannot be both the output and the report")
     for written in filter(None, (output, report)):
-        api.check_destination(written, inputs, model and kinds.model_path(model), allow)
+        api.check_destination(written, inputs, model, allow)
     if (interface or follow) and hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # there is nothing to reload yet
     reading, watch = api.start_watch(inputs or None, model, interface, bpf, follow, allow)

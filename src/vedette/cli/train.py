@@ -98,6 +98,8 @@ def train(
         str | None, _text("NAME|MODEL", "Distil from this family or file, or none.")
     ] = None,
     hidden: Annotated[str | None, _text("32,16", "The network's layers.")] = None,
+    leaves: Annotated[int | None, _text("N", "The most leaves in a tree.")] = None,
+    balance: Annotated[float | None, _text("0..1", "Weigh rare classes: 0 not, 1 fully.")] = None,
     prune: Annotated[str, _text("80%", "Remove this share of the network's weights.")] = "0",
     prune_neurons: Annotated[str, _text("50%", "Remove this share of its neurons.")] = "0",
     int8: Annotated[bool, _flag("--int8", "Run its layers in 8-bit integers.")] = False,

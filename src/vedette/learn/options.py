@@ -14,7 +14,7 @@ NO_TEACHER = "none"
 DEFAULT_SIZE_BYTES = 64 * 1024
 _RECIPES_PER_EFFORT = 9
 _RECIPES_PER_EFFORT_IN_ONE_FAMILY = 2
-_MAX_NEURONS = 4096
+_MAX_NEURONS = _MAX_LEAVES = 4096
 
 # Most promising first. The first few cover a tight size, a tight latency, and rare classes.
 CNN_FAMILIES = ("cnn-teacher", "cnn-student", "cnn-ultra")
@@ -64,6 +64,8 @@ class TrainOptions:
     epochs: int | None = None
     seed: int = 0
     hidden: tuple[int, ...] = ()
+    leaves: int | None = None
+    balance: float | None = None
     teacher: str | Detector | None = None
     select: int | None = None
     prune: float = 0
@@ -87,6 +89,10 @@ class TrainOptions:
             all(0 < n <= _MAX_NEURONS for n in self.hidden),
             f"a layer has 1 to {_MAX_NEURONS} neurons",
         )
+        if self.leaves is not None:
+            check(self.family in ("boosted", "tree"), "--leaves needs --family boosted or tree")
+            check(2 <= self.leaves <= _MAX_LEAVES, f"a tree has 2 to {_MAX_LEAVES} leaves")
+        check(self.balance is None or 0 <= self.balance <= 1, "--balance must be from 0 to 1")
         shapes_network = self.hidden or (self.prune and not is_cnn) or self.prune_neurons
         check(not shapes_network or self.family == "mlp", "--hidden and pruning need --family mlp")
         check(
@@ -128,8 +134,8 @@ class TrainOptions:
     def _as_asked(self, recipe: Recipe) -> Recipe:
         names = ("hidden", "prune", "prune_neurons", "int8")
         asked: dict[str, Any] = {name: getattr(self, name) for name in names if getattr(self, name)}
-        if self.select is not None:
-            asked["select"] = self.select
+        given = {"select": self.select, "capacity": self.leaves, "balance": self.balance}
+        asked |= {name: value for name, value in given.items() if value is not None}
         if self.teacher is not None and FAMILIES[recipe.family].takes_soft_labels:
             name = self.teacher if isinstance(self.teacher, str) else "the given model"
             asked["teacher"] = None if name == NO_TEACHER else name
