@@ -5,6 +5,7 @@ that has it. That is right for every value but NaN, so a record with one is read
 """
 
 import math
+from collections.abc import Callable
 from functools import reduce
 from operator import add
 
@@ -27,7 +28,7 @@ _POSITIVE_NAN_BITS = 0x7FC00000
 
 def can_branch(tile: Tile, op: ops.Trees) -> bool:
     splits = np.count_nonzero(op.nodes)
-    statements = splits + np.count_nonzero(op.leaves) + len(op.targets) + len(op.columns) // 6
+    statements = splits + max(np.count_nonzero(op.leaves), len(op.leaves)) + 3 * len(op.targets)
     is_small = splits <= _MAX_SPLITS and statements < tile.code.statements_left - _STATEMENTS_KEPT
     return bool(is_small and len(op.bias) <= _MAX_OUTPUTS and not op.is_deeper_than(_MAX_LEVELS))
 
@@ -65,8 +66,9 @@ def _without_nan(tile: Tile, op: ops.Trees, x: Stored) -> dict[bool, Buffer]:
 
 
 def _is_at_most(value: Expr, threshold: np.float32) -> Expr:
-    bits, limit = value.bitcast(Scalar.U32), int((threshold + np.float32(0)).view(np.uint32))
-    return bits.cast(Scalar.I32) <= limit if threshold >= 0 else bits >= limit
+    bits = value.bitcast(Scalar.U32)
+    limit = value.like(float(threshold) + 0).bitcast(Scalar.U32)  # never a negative zero
+    return bits.cast(Scalar.I32) <= limit.cast(Scalar.I32) if threshold >= 0 else bits >= limit
 
 
 def _reach(op: ops.Trees) -> float:
@@ -96,21 +98,32 @@ def branches(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
     bias, leaves = (np.rint(a / unit) if unit else a for a in (op.bias, op.leaves))
     sums = [code.let("sum", const(start, scalar)) for start in bias.tolist()]
 
-    def follow(node: int, target: int) -> None:
+    def follow(node: int, at_leaf: Callable[[list[float]], None]) -> None:
         if (test := op.nodes[node] - 1) < 0:
-            for total, value in zip(sums[target:], leaves[links.leaves_before[node]], strict=False):
-                if value:
-                    code.set(total, total + value.item())
+            at_leaf(leaves[links.leaves_before[node]].tolist())
             return
         value = records[bool(op.missing_left[test])].load(op.columns[test])
         with code.when(_is_at_most(value, op.thresholds[test])):
-            follow(node + 1, target)
+            follow(node + 1, at_leaf)
         with code.otherwise():
-            follow(links.right[node], target)
+            follow(links.right[node], at_leaf)
+
+    def add_tree(root: int, totals: list[Expr]) -> None:
+        def add_votes(values: list[float]) -> None:
+            for total, value in zip(totals, values, strict=True):
+                if value:
+                    code.set(total, total + value)
+
+        if len(totals) > 1:
+            follow(root, add_votes)
+            return
+        leaf = code.let("leaf", const(0, scalar))
+        follow(root, lambda values: code.set(leaf, leaf.like(values[0])))
+        code.set(totals[0], totals[0] + leaf)
 
     for number, (root, target) in enumerate(zip(links.roots, op.targets, strict=True), start=1):
         code.emit(Comment(f"tree {number}"))
-        follow(root, target)
+        add_tree(root, sums[target : target + leaves.shape[1]])
     totals = tile.allocate("totals", len(sums))
     for output, total in enumerate(sums):
         value = total.cast(Scalar.F32)
