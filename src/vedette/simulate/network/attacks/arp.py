@@ -27,10 +27,10 @@ def arp_spoofing(scene: Scene) -> Rule:
     arpspoof sends one every 2 s and bettercap every second. ettercap sends five a second apart,
     then one every 10 s.
     """
-    liar, count = scene.client, scene.pick(1, 1, 1, 2, scene.count(3, 20))
+    liar, count = scene.client, scene.pick(1, 1, 1, 1, 2, scene.count(3, 20))
     everyone = scene.neighbours(count + 1)
     router, victims = int(everyone[0]), everyone[1:]
-    steps = np.arange(scene.count(12, 60, count))
+    steps = np.arange(scene.count(20, 120, count))
     like_ettercap = np.where(steps < 5, steps, 10.0 * steps - 36)
     times = scene.pick(2.0 * steps, 1.0 * steps, like_ettercap, scene.spread(0.05, 5) * steps)
     begin_s = scene.spread(2, 60)
@@ -43,7 +43,7 @@ def arp_spoofing(scene: Scene) -> Rule:
     claims = pairs[np.tile(np.arange(count), len(times))].after(np.repeat(times, count))
     operation = scene.pick(*[ARP_REPLY] * 6, ARP_REQUEST)
     claims.out(src_port=operation, detail=liar, flags=scene.chance(0.1))
-    if scene.chance(0.6):
+    if scene.chance(0.45):
         claims.after(1e-4).back(src_port=operation, detail=liar, is_reply=False)
     # Now and then the true owners speak up, so the address flips back and forth.
     who_has(claims.some(scene.pick(0, 0.03, 0.15)).after(0.3))

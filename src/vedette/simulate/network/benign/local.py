@@ -155,7 +155,7 @@ def _answer_for(
     askers = scene.popular(scene.neighbours(scene.count(1, 20)), count)
     flows = start(scene, ARP, times, askers, scene.random.choice(addresses, count))
     # A wireless sensor may hear only the answers.
-    flows.some(scene.pick(1, 1, 1, 0.5)).out(src_port=ARP_REQUEST, flags=True)
+    flows.some(0.5 if scene.chance(0.1) else 1).out(src_port=ARP_REQUEST, flags=True)
     flows.at_server.back(src_port=ARP_REPLY, detail=owner)
 
 
