@@ -51,7 +51,9 @@ FEATURES: dict[str, tuple[float, float] | None] = {
     "unexplained_acceleration_m_s2": (0, 2),
     "estimator_velocity_gap_m_s": (0, 2),
     "worst_test_ratio": (0, 1),
-    "usual_satellites": None,  # no evidence itself, but it says how much the others mean
+    # These are no evidence themselves, but say how much a loss of satellites means.
+    "usual_satellites": None,
+    "satellites_left": None,
 }
 _RECEIVER = (
     "satellites",
@@ -105,6 +107,7 @@ def features_of(raw: Signal) -> Signal:
         estimator_gap(sample, step),
         minimum(maximum(sample["velocity_test_ratio"], sample["position_test_ratio"]), 3),
         usual_satellites,
+        sample["satellites"],
     )
 
 
