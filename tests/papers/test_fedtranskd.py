@@ -2,7 +2,8 @@ import pytest
 
 from vedette.errors import VedetteError
 from vedette.papers import reproduce
-from vedette.papers.fedtranskd import paper_inputs
+from vedette.papers.fedtranskd import RoundsSection, paper_inputs
+from vedette.report.paper import paper_report
 from vedette.sources.reading import Reading
 from vedette.sources.tables import open_tables
 
@@ -32,3 +33,8 @@ def test_both_data_sets_give_the_same_inputs(shared):
     )
     assert bot_iot.inputs == unsw.inputs
     assert len(bot_iot.labels) == 6_154
+
+
+def test_the_report_plots_the_rounds():
+    section = RoundsSection("BoT-IoT", [], [{"Model": "Node 0"}], [[0.9, 0.8], [], [0.99, 1.0]])
+    assert "The shared model, round by round" in paper_report("fedtranskd", [section])

@@ -28,7 +28,9 @@ from vedette.graph import Detector
 
 _PAUSE_S = 0.25
 _RETRY_PAUSE_S = 10
-_LAST_REPLY_S = 10
+_LAST_REPLY_S = 30
+# The SuperLink drops the reply of a node that has left before the server fetched it.
+_LINGER_S = 3
 
 
 def _free_port() -> int:
@@ -159,6 +161,7 @@ def _take_part(keys: Keys, learner: Learner) -> str:
             and time.monotonic() < deadline
         ):
             time.sleep(_PAUSE_S)
+        time.sleep(_LINGER_S if learner.shared else 0)
         if not any(sign in supernode.output for sign in (internals.CONNECTED, internals.REFUSED)):
             raise supernode.failure()
         return supernode.output

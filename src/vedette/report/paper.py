@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from vedette.papers.protocol import CurvesSection, Section
+from vedette.report.federation import rounds_plot
 from vedette.report.figures import round_percent
 from vedette.report.plot import Line, Plot, log_axis, share_axis
 from vedette.report.render import template
@@ -32,6 +33,8 @@ def _roc(name: str, false_rates: Sequence[float], caught: Sequence[float]) -> Pl
 
 def paper_report(paper: str, sections: Sequence[Section]) -> str:
     def plots(section: Section) -> list[Plot]:
+        if rounds := rounds_plot(getattr(section, "accuracies", ())):
+            return [rounds]
         curves = section.curves if isinstance(section, CurvesSection) else {}
         return [_roc(name, *curve) for name, curve in curves.items()]
 
