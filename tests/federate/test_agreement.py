@@ -51,6 +51,19 @@ def test_a_lying_site_cannot_wreck_the_encoding_or_the_classes(sites, whole, lie
     assert np.abs(told.encoding.standardized(rows) - true.encoding.standardized(rows)).mean() < 0.15
 
 
+def test_one_site_cannot_make_a_name_benign_or_send_a_vanishing_share(sites):
+    liar, *honest = (summarise(site, False) for site in sites)
+    claim = ClassSummary(name="ransomware", is_benign=True, share=1)
+    liar = liar.model_copy(update={"classes": (*liar.classes, claim)})
+    assert agree([liar, *honest], Settings()).benign_labels == ("benign",)
+    with pytest.raises(ValueError, match="share"):
+        ClassSummary(name="x", is_benign=False, share=5e-324)
+
+
+def test_a_small_site_tells_no_quantiles(flows):
+    assert not any(column.quantiles for column in summarise(site_of(flows.head(40)), False).columns)
+
+
 def test_sites_with_different_classes_and_spellings_get_one_list(flows):
     benign, scans, floods = (
         flows.filter(label=name) for name in ("benign", "port scan", "SYN flood")

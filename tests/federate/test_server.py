@@ -132,6 +132,23 @@ def test_too_few_valid_updates_leave_the_previous_model(learners, checkpoint, ca
         run_locally(learners, checkpoint, spoil, rounds=1)
 
 
+def test_a_round_in_which_half_of_the_answers_are_bad_does_not_cost_the_model(
+    learners, sites, checkpoint
+):
+    huge = in_training(["site-3"], sending(lambda update: np.full_like(update, 1e20)))
+
+    def once_absent(name, reply):
+        is_third = checkpoint.exists() and len(History.load(checkpoint).record.rounds) == 2
+        return None if name == "site-1" and is_third else huge(name, reply)
+
+    assert accuracy(run_locally(learners[:3], checkpoint, once_absent, rounds=8), sites) > 0.95
+
+
+def test_one_site_of_five_cannot_set_the_plan_alone(learners, checkpoint):
+    with pytest.raises(VedetteError, match="too few sites"):
+        run_locally(learners, checkpoint, lambda name, reply: reply if name == "site-5" else None)
+
+
 def test_a_resumed_run_ends_as_an_unbroken_one_does(learners, checkpoint, tmp_path):
     def interrupt(name, reply):
         if checkpoint.exists() and len(History.load(checkpoint).record.rounds) == 2:

@@ -30,6 +30,8 @@ _MAX_CATEGORIES = 256
 _MAX_DEVIATIONS = 8
 _LARGEST_OCTAVE = 90
 _LARGEST = 1e30
+# The quantiles assumed where every site has too few values to tell its own.
+_ANY_COUNT = np.geomspace(1, 2**16, QUANTILES) - 1
 
 
 class SharedColumn(Checked):
@@ -137,7 +139,9 @@ def _classes(
     agreed = {names[key]: shares[key] for key in attacks}
     if is_binary and len(attacks) > 1:
         agreed = {ATTACK: sum(agreed.values())}
-    harmless = tuple(names[key] for key in benign)
+    # One site's word cannot make an attack's name harmless for all. It maps its own rows itself.
+    trusted = [key for key in benign if votes[key] > 1 or guess_benign([key]) or len(summaries) < 3]
+    harmless = tuple(names[key] for key in trusted or benign[:1])
     return {harmless[0]: sum(shares[key] for key in benign)} | agreed, harmless
 
 
@@ -173,7 +177,7 @@ def _category(votes: Sequence[ColumnSummary]) -> SharedColumn:
 
 def _number(votes: Sequence[ColumnSummary]) -> SharedColumn:
     """The median of each quantile makes a typical column, which is encoded as any other."""
-    sent = [np.sort(vote.quantiles) for vote in votes if vote.quantiles] or [np.zeros(QUANTILES)]
+    sent = [np.sort(vote.quantiles) for vote in votes if vote.quantiles] or [_ANY_COUNT]
     # Sites where it is constant know nothing of its scale, but a median needs three to be safe.
     varied = [quantiles for quantiles in sent if quantiles[0] < quantiles[-1]]
     typical = np.median(varied if len(varied) > 2 else sent, axis=0)

@@ -9,7 +9,17 @@ from flwr.clientapp import ClientApp
 from vedette.console import log
 from vedette.errors import VedetteError
 from vedette.federate.learner import Learner
-from vedette.federate.messages import Instruction, Question, Standing, facts_in, pack, vector_in
+from vedette.federate.messages import (
+    DECLINED,
+    FAILED,
+    Instruction,
+    Question,
+    Standing,
+    facts_in,
+    pack,
+    vector_in,
+)
+from vedette.federate.site_data import DeclinedError
 from vedette.federate.summary import summarise
 
 
@@ -60,5 +70,6 @@ def _guarded(
         return handle(message, context)
     except Exception as error:
         log.warning("left out of a round: %s", error)
-        reason = str(error) if isinstance(error, VedetteError) else "failed; see its own log"
-        return Message(Error(0, reason), reply_to=message)
+        if isinstance(error, DeclinedError):
+            return Message(Error(DECLINED, str(error)), reply_to=message)
+        return Message(Error(FAILED, "failed; see its own log"), reply_to=message)

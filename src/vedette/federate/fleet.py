@@ -1,5 +1,6 @@
 """The sites as the server sees them: by name, and any of them may fail."""
 
+import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from flwr.serverapp import Grid
 
 from vedette.console import listing, log
 from vedette.errors import VedetteError
+from vedette.federate.messages import DECLINED
 
 T = TypeVar("T")
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.02, 0.5
@@ -21,6 +23,7 @@ class Answers(Generic[T]):
     given: dict[str, T]  # in the order of the names, so that results do not depend on timing
     left_out: dict[str, str]
     questions: dict[str, Message]
+    needed: int  # for a quorum
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,10 @@ class Fleet:
     grid: Grid
     names: Mapping[int, str]  # by node
     timeout_s: float
+
+    def quorum(self, declined: int = 0) -> int:
+        """Half of the sites that have rows to give, or bad ones could wait to be alone."""
+        return max(1, math.ceil((len(self.names) - declined) / 2))
 
     def online(self) -> dict[int, str]:
         nodes = set(self.grid.get_node_ids())
@@ -56,6 +63,7 @@ class Fleet:
         # Flower's own error for a dead site does not carry its node, but says what it answers.
         pending = {question.metadata.message_id: name for name, question in questions.items()}
         given, deadline, pause_s = {}, time.monotonic() + self.timeout_s, _FIRST_PAUSE_S
+        declined = 0
         while pending and time.monotonic() < deadline:
             time.sleep(pause_s := min(1.2 * pause_s, _LONGEST_PAUSE_S))
             for reply in self.grid.pull_messages(list(pending)):
@@ -63,12 +71,18 @@ class Fleet:
                     continue
                 try:
                     if reply.has_error():
+                        declined += reply.error.code == DECLINED
                         raise VedetteError(self._reason(reply))
                     given[name] = read(reply.content)
                 except VedetteError as error:
                     left_out[name] = str(error)
         left_out |= dict.fromkeys(pending.values(), f"gave no answer within {self.timeout_s:g} s")
-        return Answers(dict(sorted(given.items())), dict(sorted(left_out.items())), questions)
+        return Answers(
+            dict(sorted(given.items())),
+            dict(sorted(left_out.items())),
+            questions,
+            self.quorum(declined),
+        )
 
     def _reason(self, reply: Message) -> str:
         if reply.metadata.src_node_id not in self.names:

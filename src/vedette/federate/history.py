@@ -17,6 +17,7 @@ class Round(Checked):
     accuracies: dict[str, float]  # of the model that the round began with, as each site reports it
     left_out: dict[str, str]  # each site's name, and why
     is_applied: bool
+    usual_length: float  # of the updates, under a robust aggregator
     site_bytes: int  # to and from one site
 
 

@@ -4,9 +4,15 @@ import zlib
 
 import numpy as np
 
-from vedette.errors import VedetteError
 from vedette.federate.agreement import Plan
-from vedette.federate.site_data import SiteData, matching_columns, shared_classes, shared_features
+from vedette.federate.settings import Settings
+from vedette.federate.site_data import (
+    DeclinedError,
+    SiteData,
+    matching_columns,
+    shared_classes,
+    shared_features,
+)
 from vedette.federate.summary import CROWD
 from vedette.graph import Array, Detector
 from vedette.sources import Dataset
@@ -30,6 +36,11 @@ def presence_offsets(presence: Array) -> Array:
     return np.log(presence + _LEAST_PRESENCE).astype(np.float32)
 
 
+def longest_update(settings: Settings) -> float:
+    """That an honest site can send."""
+    return settings.steps * _LEARNING_RATE * _MAX_GRADIENT / (1 - _MOMENTUM)
+
+
 class Learner:
     def __init__(self, site: SiteData) -> None:
         self.site = site
@@ -41,11 +52,13 @@ class Learner:
             return
         found = matching_columns(self.site.rows.inputs, plan.inputs)
         if self.site.source != plan.source or 2 * found.count(None) > len(found):
-            raise VedetteError("lacks most of the shared columns, so it only takes the final model")
+            raise DeclinedError(
+                "lacks most of the shared columns, so it only takes the final model"
+            )
         self._train = self._encoded(plan, self.site.train)
         self._validation = self._encoded(plan, thin(self.site.validation, _JUDGED_ROWS))
         if len(self._train[0]) < 2 * CROWD:
-            raise VedetteError(f"has under {2 * CROWD} training rows of the shared classes")
+            raise DeclinedError(f"has under {2 * CROWD} training rows of the shared classes")
         self._plan_json = text
 
     def _encoded(self, plan: Plan, data: Dataset) -> tuple[Array, Array, Array]:

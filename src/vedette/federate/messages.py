@@ -16,6 +16,7 @@ T = TypeVar("T", bound=Checked)
 # The names that Flower's strategies look for.
 _ARRAYS, _CONFIG, _METRICS, _ROWS = "arrays", "config", "metrics", "num-examples"
 _JSON = "json"
+FAILED, DECLINED = 100, 101  # error codes, clear of Flower's own
 _MAX_HEADER_BYTES = 256
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from statistics import median_low
 
 import numpy as np
 from flwr.app import Context, Message, MessageType, RecordDict
@@ -15,6 +16,7 @@ from vedette.errors import VedetteError
 from vedette.federate.agreement import agree
 from vedette.federate.fleet import Answers, Fleet
 from vedette.federate.history import History, Record, Round
+from vedette.federate.learner import longest_update
 from vedette.federate.messages import (
     Instruction,
     Question,
@@ -26,12 +28,14 @@ from vedette.federate.messages import (
     vector_in,
 )
 from vedette.federate.settings import Settings
-from vedette.federate.strategies import STRATEGIES
+from vedette.federate.strategies import AVERAGES, STRATEGIES
 from vedette.federate.summary import Summary
 from vedette.graph import Array
 
 _MOMENTUM = 0.5
 _ROUNDS_SHOWN = 10
+_TRIES_TO_AGREE = 3
+_LONGEST_UPDATE = 3  # times the usual length
 
 
 def server_app(
@@ -47,7 +51,7 @@ def server_app(
         done = len(history.record.rounds) if history else 0
         if done:
             log.info("Resuming after round %d of %d", done, settings.rounds)
-        fleet.gather(0 if history else _quorum(len(fleet.names)), fleet.timeout_s)
+        fleet.gather(0 if history else fleet.quorum(), fleet.timeout_s)
         history = history or _begin(fleet, settings)
         for _ in range(done, settings.rounds):
             history = _train(fleet, history)
@@ -60,11 +64,6 @@ def server_app(
     return app
 
 
-def _quorum(sites: int) -> int:
-    """With fewer, the bad sites would only have to wait for the good ones to be away."""
-    return math.ceil(sites / 2)
-
-
 def _name_left_out(step: str, left_out: Mapping[str, str], before: Mapping[str, str] = {}) -> None:
     for name, reason in left_out.items():
         if before.get(name) != reason:
@@ -75,10 +74,15 @@ def _name_left_out(step: str, left_out: Mapping[str, str], before: Mapping[str, 
 
 def _begin(fleet: Fleet, settings: Settings) -> History:
     question = pack(Question(binary=settings.binary))
-    answers = fleet.ask(MessageType.QUERY, question, partial(facts_in, kind=Summary))
-    _name_left_out("agreeing on an encoding", answers.left_out)
-    if not answers.given:
-        raise VedetteError("no site has rows to train on, so no model was written")
+    for _ in range(_TRIES_TO_AGREE):
+        answers = fleet.ask(MessageType.QUERY, question, partial(facts_in, kind=Summary))
+        _name_left_out("agreeing on an encoding", answers.left_out)
+        if len(answers.given) >= answers.needed:
+            break
+        fleet.gather(fleet.quorum(), 0)
+    else:
+        few = "too few sites have" if answers.given else "no site has"
+        raise VedetteError(f"{few} rows to train on and answered, so no model was written")
     plan = agree(list(answers.given.values()), settings)
     log.info(
         "%s agreed on %s, and the classes %s",
@@ -91,10 +95,10 @@ def _begin(fleet: Fleet, settings: Settings) -> History:
 
 def _train(fleet: Fleet, history: History) -> History:
     record, plan = history.record, history.record.plan
-    done, quorum = len(record.rounds), _quorum(len(record.sites))
+    done = len(record.rounds)
     step, strategy_for = f"round {done + 1}", STRATEGIES[plan.settings.aggregator]
-    fleet.gather(min(quorum, len(fleet.names)), 0)
-    proximal_mu = getattr(strategy_for(quorum), "proximal_mu", 0)
+    fleet.gather(fleet.quorum(), 0)
+    proximal_mu = getattr(strategy_for(len(fleet.names)), "proximal_mu", 0)
     content = pack(Instruction(plan=plan, round=done, proximal_mu=proximal_mu), history.weights)
     reply_bytes = [0]
 
@@ -105,15 +109,17 @@ def _train(fleet: Fleet, history: History) -> History:
 
     answers = fleet.ask(MessageType.TRAIN, content, read)
     _name_left_out(step, answers.left_out, record.rounds[-1].left_out if done else {})
-    is_applied = False
-    if len(answers.given) < quorum:
+    is_applied, usual_length = False, 0.0
+    if len(answers.given) < answers.needed:
         log.warning(
             "%s: has %d of the %d updates it needs; the previous model stays",
             step,
             len(answers.given),
-            quorum,
+            answers.needed,
         )
     else:
+        if plan.settings.aggregator not in AVERAGES:
+            answers, usual_length = _shortened(answers, record)
         with np.errstate(all="ignore"):
             velocity = _MOMENTUM * history.velocity + _aggregate(answers, plan.settings, done)
             weights = history.weights + velocity
@@ -128,9 +134,31 @@ def _train(fleet: Fleet, history: History) -> History:
         accuracies=accuracies,
         left_out=answers.left_out,
         is_applied=is_applied,
+        usual_length=usual_length,
         site_bytes=size_bytes(content) + max(reply_bytes),
     )
     return replace(history, record=record.model_copy(update={"rounds": (*record.rounds, this)}))
+
+
+def _shortened(answers: Answers[Update], record: Record) -> tuple[Answers[Update], float]:
+    """Each update cut to a few times the usual length, and that length in this round.
+
+    While good sites are away, bad ones can be half or more of those that answer, which no
+    aggregator withstands. Such a round then costs a few steps, not the model.
+    """
+    lengths = {
+        name: np.linalg.norm(each.change.astype(float)) for name, each in answers.given.items()
+    }
+    usual = min(median_low(lengths.values()), longest_update(record.plan.settings))
+    earlier = max((round_.usual_length for round_ in record.rounds), default=0) or usual
+    limit = _LONGEST_UPDATE * min(usual, earlier)
+    given = {
+        name: replace(each, change=each.change * (limit / lengths[name]))
+        if lengths[name] > limit
+        else each
+        for name, each in answers.given.items()
+    }
+    return replace(answers, given=given), float(min(usual, limit))
 
 
 def _aggregate(answers: Answers[Update], settings: Settings, done: int) -> Array:

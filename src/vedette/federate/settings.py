@@ -7,7 +7,8 @@ from vedette.errors import UsageError
 AGGREGATORS = ("geometric-median", "fedavg", "fedprox", "median", "trimmed-mean", "krum")
 # Filters of the convolutions, then neurons of the dense layers.
 NETWORKS = {"mlp": ((), (64, 64, 32)), "cnn": ((32, 64), (444,))}
-MAX_STEPS = 10_000
+# A site checks these too: an update of very few steps shows the rows that it came from.
+MIN_STEPS, MAX_STEPS = 20, 10_000
 
 
 def require_one_of(names: tuple[str, ...], value: str, option: str) -> None:
@@ -27,5 +28,5 @@ class Settings:
     def __post_init__(self) -> None:
         require_one_of(AGGREGATORS, self.aggregator, "--aggregator")
         require_one_of(tuple(NETWORKS), self.network, "--network")
-        if self.rounds < 1 or not 1 <= self.steps <= MAX_STEPS:
-            raise UsageError(f"--rounds must be at least 1, and --steps from 1 to {MAX_STEPS:,}")
+        if self.rounds < 1 or not MIN_STEPS <= self.steps <= MAX_STEPS:
+            raise UsageError(f"--rounds is 1 or more, and --steps {MIN_STEPS} to {MAX_STEPS:,}")

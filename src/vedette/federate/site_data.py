@@ -17,6 +17,10 @@ from vedette.sources.tables.table import column_key
 TABLE, NETWORK = SOURCES = ("table", "network")
 
 
+class DeclinedError(VedetteError):
+    """A site has nothing to give. This is the only error whose text it sends to the server."""
+
+
 @dataclass(frozen=True)
 class SiteData:
     name: str

@@ -8,6 +8,7 @@ from flwr.serverapp.strategy import FedAvg, FedMedian, FedProx, FedTrimmedAvg, K
 
 from vedette.graph import Array
 
+AVERAGES = ("fedavg", "fedprox")  # the baselines, which are left as unguarded as Flower has them
 _PROXIMAL_MU = 0.1
 _MOST_ITERATIONS = 100
 _TOLERANCE = 1e-4
@@ -57,6 +58,6 @@ STRATEGIES: dict[str, Callable[[int], FedAvg]] = {
     "fedavg": lambda sites: FedAvg(),
     "fedprox": lambda sites: FedProx(proximal_mu=_PROXIMAL_MU),
     "median": lambda sites: FedMedian(),
-    "trimmed-mean": lambda sites: FedTrimmedAvg(),
+    "trimmed-mean": lambda sites: FedTrimmedAvg(beta=max(0.2, 1.01 / sites) if sites > 2 else 0),
     "krum": lambda sites: Krum(num_malicious_nodes=max(0, (sites - 3) // 2)),
 }

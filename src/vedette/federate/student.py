@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from vedette.errors import VedetteError
+from vedette.federate.site_data import SiteData
 from vedette.federate.transfer import Transfer
 from vedette.graph import Detector, join, ops, pipeline
 from vedette.learn.options import TrainOptions
@@ -13,8 +14,9 @@ from vedette.learn.supervised import train_supervised
 
 
 def distil(result: Transfer, budget: Budget, seed: int) -> Detector:
-    """It learns on the site's rows, so it knows only the classes that are among them."""
-    data, teacher = result.rows, result.detector
+    """It learns on the site's training rows, so it knows only the classes that are among them."""
+    teacher = result.detector
+    data = SiteData("", teacher.source, result.rows).train
     present = np.unique(data.labels)
     classes = tuple(data.classes[at] for at in present)
     if len(present) < 2 or present[0]:

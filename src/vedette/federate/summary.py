@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from vedette.errors import VedetteError
-from vedette.federate.site_data import SiteData
+from vedette.federate.site_data import DeclinedError, SiteData
 from vedette.graph import Array
 from vedette.graph.detector import MAX_INPUTS
 from vedette.sources import Dataset
@@ -20,6 +19,8 @@ MAX_CATEGORIES, MAX_CLASSES = 64, 48
 _MAX_NAME_LENGTH = 200
 _LARGEST = 1e29
 _STEPS_PER_OCTAVE = 2
+_ROWS_FOR_QUANTILES = 50
+_FINEST_SHARE_OF_SPAN = 1 / 8
 
 Name = Annotated[str, Field(max_length=_MAX_NAME_LENGTH)]
 Number = Annotated[float, Field(ge=-2 * _LARGEST, le=2 * _LARGEST)]
@@ -43,7 +44,7 @@ class ColumnSummary(Checked):
 class ClassSummary(Checked):
     name: Name
     is_benign: bool
-    share: Annotated[float, Field(gt=0, le=1)]
+    share: Annotated[float, Field(ge=1e-12, le=1)]
 
 
 class Summary(Checked):
@@ -58,7 +59,7 @@ class Summary(Checked):
 def summarise(site: SiteData, is_binary: bool) -> Summary:
     data = site.train
     if not (classes := _classes(data, is_binary)):
-        raise VedetteError(f"no class has {CROWD} training rows")
+        raise DeclinedError(f"no class has {CROWD} training rows")
     return Summary(
         source=site.source,  # type: ignore[arg-type]
         profile=data.profile,
@@ -100,13 +101,14 @@ def _column(data: Dataset, at: int) -> ColumnSummary:
 def _quantiles(column: Array) -> tuple[float, ...] | None:
     """Without the most extreme rows, and moved to a coarse grid, so that none is a row's value."""
     values = np.sort(column[np.abs(column) < _LARGEST].astype(np.float64))
-    if len(values) < 2 * CROWD:
+    if len(values) < _ROWS_FOR_QUANTILES:
         return None
     picked = values[np.linspace(CROWD - 1, len(values) - CROWD, QUANTILES).round().astype(int)]
     origin, span = 0.0, picked[-1] - picked[0]
     if 0 < span < np.abs(picked).min():  # a grid around zero would show such a column as constant
         unit = 2.0 ** math.ceil(math.log2(span))
         origin = math.floor(picked[0] / unit) * unit
+        picked = np.where(picked - origin < _FINEST_SHARE_OF_SPAN * unit, origin, picked)
     with np.errstate(divide="ignore"):
         steps = np.rint(np.log2(np.abs(picked - origin)) * _STEPS_PER_OCTAVE)
     return tuple(origin + np.sign(picked - origin) * 2 ** (steps / _STEPS_PER_OCTAVE))
