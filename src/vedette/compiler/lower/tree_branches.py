@@ -28,7 +28,9 @@ _POSITIVE_NAN_BITS = 0x7FC00000
 
 def can_branch(tile: Tile, op: ops.Trees) -> bool:
     splits = np.count_nonzero(op.nodes)
-    statements = splits + max(np.count_nonzero(op.leaves), len(op.leaves)) + 3 * len(op.targets)
+    statements = (
+        splits + max(int(np.count_nonzero(op.leaves)), len(op.leaves)) + 3 * len(op.targets)
+    )
     is_small = splits <= _MAX_SPLITS and statements < tile.code.statements_left - _STATEMENTS_KEPT
     return bool(is_small and len(op.bias) <= _MAX_OUTPUTS and not op.is_deeper_than(_MAX_LEVELS))
 
