@@ -147,7 +147,8 @@ def _shortened(answers: Answers[Update], record: Record) -> tuple[Answers[Update
     aggregator withstands. Such a round then costs a few steps, not the model.
     """
     lengths = {
-        name: np.linalg.norm(each.change.astype(float)) for name, each in answers.given.items()
+        name: float(np.linalg.norm(each.change.astype(float)))
+        for name, each in answers.given.items()
     }
     usual = min(median_low(lengths.values()), longest_update(record.plan.settings))
     earlier = max((round_.usual_length for round_ in record.rounds), default=0) or usual
@@ -158,7 +159,7 @@ def _shortened(answers: Answers[Update], record: Record) -> tuple[Answers[Update
         else each
         for name, each in answers.given.items()
     }
-    return replace(answers, given=given), float(min(usual, limit))
+    return replace(answers, given=given), min(usual, limit)
 
 
 def _aggregate(answers: Answers[Update], settings: Settings, done: int) -> Array:
