@@ -127,7 +127,8 @@ def contests(train: Path, test: Path, only: str | None) -> Iterator[Contest]:
         engines = [Engine("Vedette", c.to_c(model.detector, "model"), rows)]
         if name.startswith(("Network", "Forest")):
             engines += by_emlearn(fitted, rows)
-        if not name.startswith("Network"):
+        # It has no networks, and its code for the larger forest takes minutes to build.
+        if not name.startswith(("Network", "Forest, 30")):
             engines.append(by_m2cgen(fitted, rows))
         yield Contest(name, model, engines, fitted.predict(rows))
 

@@ -167,7 +167,7 @@ class Model:
         rows = check
         if check is not None:
             rows = self._as_rows(check) if isinstance(check, np.ndarray) else self.features(check)
-        result = export(self.detector, to, Path(path), target=target, rows=rows)
+        result = export(self.detector, to, path, target=target, rows=rows)
         if not result.check:
             log.warning("the export is unchecked: there is no %s", result.lacks)
         return list(result.files)

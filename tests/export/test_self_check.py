@@ -4,10 +4,11 @@ import numpy as np
 import pytest
 
 from tests import graphs
+from vedette.compiler.lower import tree_branches
 from vedette.errors import VedetteError
-from vedette.export import probe_rows
+from vedette.export import c, export, probe_rows
 from vedette.export.verify import verify
-from vedette.graph import INPUT, GraphBuilder, evaluate, ops
+from vedette.graph import INPUT, GraphBuilder, evaluate, ops, pipeline
 
 
 def test_probes_meet_each_side_of_a_threshold_and_every_odd_value():
@@ -20,6 +21,48 @@ def test_probes_meet_each_side_of_a_threshold_and_every_odd_value():
     assert {-1, 0, 1, 2, 3} <= set(rows[:, 0])
     assert np.isnan(rows).any(axis=0).all()
     assert np.isinf(rows).any()
+
+
+def test_probes_of_a_model_without_usual_values_follow_its_scaling():
+    scaled = pipeline(2, ops.Affine([0, 1e10], [1, 1e-6]), ops.Softmax())
+    column = probe_rows(graphs.around(scaled), odd_values=False)[:, 1]
+    assert 1e10 - 3e6 < column.min() < 1e10 < column.max() < 1e10 + 3e6
+
+
+@pytest.mark.skipif(not c.find_compiler(), reason="no C compiler")
+@pytest.mark.parametrize(
+    ("build", "right", "wrong"),
+    [
+        (lambda: graphs.detector("boosted"), b"< limits_1[", b">= limits_1["),
+        (graphs.frame_detector, b"frame[type_at_1 + byte_2]", b"frame[16 + byte_2]"),
+    ],
+    ids=["tables of a 32-bit device", "untagged frames"],
+)
+def test_a_fault_in_code_that_only_a_device_meets_is_found(
+    tmp_path, monkeypatch, build, right, wrong
+):
+    def faulty(detector, stem, to_c=c.to_c):
+        files = to_c(detector, stem)
+        assert right in files["ids.c"]
+        return files | {"ids.c": files["ids.c"].replace(right, wrong)}
+
+    monkeypatch.setattr(tree_branches, "_MAX_BOOSTED_SPLITS_IN_FLASH", 0)
+    export(build(), "c", tmp_path / "ids")
+    monkeypatch.setattr(c, "to_c", faulty)
+    with pytest.raises(VedetteError, match="disagrees"):
+        export(build(), "c", tmp_path / "ids")
+
+
+@pytest.mark.skipif(not c.find_compiler(), reason="no C compiler")
+def test_a_model_named_find_that_reads_no_input_builds_without_warnings(tmp_path, monkeypatch):
+    monkeypatch.setenv("CC", " ".join(["cc", *graphs.STRICT_C]))
+    leaf = ops.Trees([0], [], [], [], [[0.25, 0.75]], [0], [0, 0])
+    assert export(graphs.around(pipeline(1, leaf)), "c", tmp_path / "find").check
+
+
+def test_a_folder_that_is_not_there_is_not_taken_for_a_name(tmp_path):
+    with pytest.raises(VedetteError, match="does not exist"):
+        export(graphs.detector("linear"), "c", f"{tmp_path}/ids/")
 
 
 def test_a_fault_that_only_the_users_rows_reach_is_found():

@@ -8,12 +8,14 @@ from vedette.cli.options import ModelFile
 from vedette.console import listing, log
 from vedette.units import format_size
 
+_USUAL_DIFFERENCE = 1e-5
+
 
 def export(
     model: ModelFile,
     to: Annotated[str, typer.Option(metavar="c|object|onnx|tflite", help="The format.")],
     output: Annotated[
-        Path,
+        str,
         typer.Option(
             "--output", "-o", metavar="PATH", help="C and objects get a header beside them."
         ),
@@ -46,13 +48,21 @@ def export(
             "Wrote %s (checked against the model on %s probe rows%s; largest difference %.1g)",
             *(listing(result.files), done.probe_rows, yours, done.largest_difference),
         )
+        if done.largest_difference > _USUAL_DIFFERENCE and not result.is_rounded:
+            log.warning(
+                "the difference is over %g, which float rounding seldom gives", _USUAL_DIFFERENCE
+            )
     else:
         log.warning("Wrote %s, unchecked: there is no %s", listing(result.files), result.lacks)
     if result.example:
         log.info("An example and its CMake file are in %s", next(iter(result.example)).parent)
+    elif result.footprint:
+        log.info("The example's folder exists, and was left as it is")
     if room := result.footprint:
         log.info(
-            "On a Cortex-M4: at most about %s, %s of it stack", room, format_size(room.stack_bytes)
+            "On a Cortex-M4, optimised: at most about %s, %s of it stack",
+            room,
+            format_size(room.stack_bytes),
         )
     if note := caveat(detector):
         log.info("%s", note)

@@ -1,6 +1,7 @@
 """Prints the loop form as C99, for schedules with one lane. It needs no heap and no libm."""
 
 import math
+import re
 import textwrap
 from collections.abc import Iterator
 
@@ -50,6 +51,11 @@ _PREAMBLE = """\
 
 typedef int_fast32_t index_t;"""
 _HELPERS = {
+    loops.IS_64_BIT.value: """\
+/* Trees are written in two ways, with the same results: 1 is faster, and 0 needs less room. */
+#ifndef VEDETTE_64_BIT
+#define VEDETTE_64_BIT (sizeof(void *) > 4)
+#endif""",
     "float_to_bits": """\
 static uint32_t float_to_bits(float value)
 {
@@ -102,7 +108,7 @@ def print_c(*functions: Function) -> str:
         [
             _PREAMBLE,
             *(_constant(buffer) for buffer in buffers if buffer.data is not None),
-            *(helper for name, helper in _HELPERS.items() if f"{name}(" in text),
+            *(helper for name, helper in _HELPERS.items() if name in text),
             text,
         ]
     )
@@ -115,6 +121,9 @@ def _definition(function: Function) -> str:
         if buffer.storage is Storage.STACK
     ]
     text = "\n".join([*body, *_block(function.body, _INDENT)])
+    for parameter in function.parameters:
+        if isinstance(parameter, Buffer) and not re.search(rf"\b{parameter.name}\b", text):
+            text = f"{_INDENT}(void){parameter.name};\n{text}"
     parameters = ", ".join(map(_parameter, function.parameters))
     return f"static void {function.name}({parameters})\n{{\n{text}\n}}"
 

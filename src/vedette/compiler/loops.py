@@ -209,7 +209,7 @@ class Expr:
 
 
 # For C, which is written before the CPU is known. Its compiler drops the code that is ruled out.
-IS_64_BIT = Expr(Kind.VAR, Type(Scalar.BOOL), value="(sizeof(void *) > 4)")
+IS_64_BIT = Expr(Kind.VAR, Type(Scalar.BOOL), value="VEDETTE_64_BIT")
 
 
 def const(value: float, scalar: Scalar = Scalar.INDEX, lanes: int = 1) -> Expr:

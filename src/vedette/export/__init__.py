@@ -4,9 +4,11 @@ import os
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 from vedette.atomic import atomic_write, check_output
+from vedette.console import log
 from vedette.errors import UsageError, VedetteError, needs_extra
 from vedette.export.inputs import caveat
 from vedette.export.probes import probe_rows
@@ -16,11 +18,13 @@ from vedette.graph import Array, Detector, file
 
 __all__ = ["FORMATS", "Check", "Export", "Footprint", "Program", "caveat", "export", "probe_rows"]
 
+_CODE_SUFFIXES = (".c", ".o")
+
 
 @dataclass(frozen=True)
 class Export:
     files: dict[Path, bytes]
-    run: Run | None
+    runs: list[Run]  # one for each way that it can be built; none if this machine cannot run it
     lacks: str = ""  # what this machine would need to run it
     example: dict[Path, bytes] = field(default_factory=dict)
     footprint: Footprint | None = None
@@ -28,11 +32,13 @@ class Export:
     check: Check | None = None
 
 
-def _named(detector: Detector, path: Path, suffix: str) -> tuple[Program, Path]:
+def _named(detector: Detector, path: Path) -> tuple[Program, Path]:
     """PATH names the code or its header, or both without a suffix, or a folder for them."""
     if path.is_dir():
         path /= "model"
-    return Program(detector, path.stem if path.suffix in (suffix, ".h") else path.name), path.parent
+    return Program(
+        detector, path.stem if path.suffix in (*_CODE_SUFFIXES, ".h") else path.name
+    ), path.parent
 
 
 def _within(folder: Path, files: dict[str, bytes]) -> dict[Path, bytes]:
@@ -42,12 +48,12 @@ def _within(folder: Path, files: dict[str, bytes]) -> dict[Path, bytes]:
 def _c(detector: Detector, path: Path, target: str | None) -> Export:
     from vedette.export import c
 
-    program, folder = _named(detector, path, ".c")
+    program, folder = _named(detector, path)
     files, compiler = c.to_c(detector, program.stem), c.find_compiler()
-    library = c.build_library(files, compiler) if compiler else None
+    libraries = [c.build_library(files, each) for each in c.each_build(files, compiler)]
     return Export(
         _within(folder, files),
-        (lambda rows: c.run_c(library, program.stem, detector, rows)) if library else None,
+        [partial(c.run_c, library, program.stem, detector) for library in libraries],
         "C compiler",
         _within(folder, program.example(".c")),
         program.footprint,
@@ -57,11 +63,11 @@ def _c(detector: Detector, path: Path, target: str | None) -> Export:
 def _object(detector: Detector, path: Path, target: str | None) -> Export:
     from vedette.export import emulate, objects
 
-    runner, (program, folder) = emulate.Runner(objects.device(target)), _named(detector, path, ".o")
+    runner, (program, folder) = emulate.Runner(objects.device(target)), _named(detector, path)
     code = objects.to_object(program, runner.target)
     return Export(
         _within(folder, program.header() | {f"{program.stem}.o": code}),
-        None if runner.lacks else lambda rows: runner.run(program, [code], rows),
+        [] if runner.lacks else [partial(runner.run, program, [code])],
         runner.lacks,
         _within(folder, program.example(".o")),
         program.footprint,
@@ -73,7 +79,7 @@ def _onnx(detector: Detector, path: Path, target: str | None) -> Export:
         from vedette.export import onnx
 
     model = onnx.to_onnx(detector)
-    return Export({path: model}, lambda rows: onnx.run_onnx(model, rows))
+    return Export({path: model}, [partial(onnx.run_onnx, model)])
 
 
 def _tflite(detector: Detector, path: Path, target: str | None) -> Export:
@@ -81,7 +87,7 @@ def _tflite(detector: Detector, path: Path, target: str | None) -> Export:
         from vedette.export import tflite
 
     model, is_rounded = tflite.to_tflite(detector), tflite.has_integer_layers(detector.graph)
-    return Export({path: model}, lambda rows: tflite.run_tflite(model, rows), is_rounded=is_rounded)
+    return Export({path: model}, [partial(tflite.run_tflite, model)], is_rounded=is_rounded)
 
 
 FORMATS: dict[str, Callable[[Detector, Path, str | None], Export]] = {
@@ -95,7 +101,7 @@ FORMATS: dict[str, Callable[[Detector, Path, str | None], Export]] = {
 def export(
     detector: Detector,
     to: str,
-    path: Path,
+    path: str | os.PathLike[str],
     inputs: Iterable[Path] = (),
     target: str | None = None,
     rows: Array | None = None,
@@ -110,16 +116,27 @@ def export(
         raise UsageError(f"--target goes with --to object; {to} is the same for every CPU")
     if rows is not None and not len(rows):
         raise VedetteError("the data to check the export on holds no records")
-    result, inputs = FORMATS[to](detector, path, target), list(inputs)
+    if os.fspath(path).endswith(("/", os.sep)) and not Path(path).is_dir():
+        raise VedetteError(f"{path}: the folder does not exist")
+    result, inputs = FORMATS[to](detector, Path(path), target), list(inputs)
     for output in result.files:
         check_output(output, inputs)
         file.refuse_to_replace_model(output)
-    if result.run:
-        result = replace(result, check=verify(detector, result.run, rows, result.is_rounded))
+    checks = [verify(detector, run, rows, result.is_rounded) for run in result.runs]
+    check = max(checks, key=lambda each: each.largest_difference, default=None)
     with ExitStack() as files:
         for output, content in result.files.items():
             files.enter_context(atomic_write(output)).write(content)
-    return replace(result, example=_write_example(result.example))
+    _warn_of_other_code(result)
+    return replace(result, check=check, example=_write_example(result.example))
+
+
+def _warn_of_other_code(result: Export) -> None:
+    """C and an object share a header's name, and an earlier example builds the earlier of them."""
+    for header in (path for path in result.files if result.example and path.suffix == ".h"):
+        for other in map(header.with_suffix, _CODE_SUFFIXES):
+            if other not in result.files and other.exists():
+                log.warning("%s is from an earlier build or export, and was not replaced", other)
 
 
 def _write_example(files: dict[Path, bytes]) -> dict[Path, bytes]:

@@ -12,10 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from vedette.compiler.c99 import print_c
+from vedette.compiler.loops import IS_64_BIT
 from vedette.compiler.sliding import slide
 from vedette.compiler.state import initial_state
 from vedette.compiler.target import PORTABLE
 from vedette.errors import VedetteError
+from vedette.export.frames import as_frames
 from vedette.export.inputs import reads_frames
 from vedette.export.program import Program, symbol_prefix
 from vedette.graph import Array, Detector
@@ -31,6 +33,13 @@ def to_c(detector: Detector, stem: str) -> dict[str, bytes]:
 def find_compiler() -> list[str] | None:
     command = shlex.split(os.environ.get("CC", "")) or ["cc"]
     return command if shutil.which(command[0]) else None
+
+
+def each_build(files: dict[str, bytes], compiler: list[str] | None) -> list[list[str]]:
+    """A 32-bit device may run other code than this machine would."""
+    if compiler and any(IS_64_BIT.value.encode() in content for content in files.values()):
+        return [[*compiler, f"-D{IS_64_BIT.value}={value}"] for value in (0, 1)]
+    return [compiler] if compiler else []
 
 
 def build_library(files: dict[str, bytes], compiler: Sequence[str]) -> ctypes.CDLL:
@@ -62,12 +71,15 @@ def run_c(library: ctypes.CDLL, stem: str, detector: Detector, records: Array) -
     if stream:
         library[f"{name}_init"](*stream)
     judge = library[f"{name}_step" if stream else f"{name}_predict"]
-    records = np.ascontiguousarray(records, np.uint8 if frames else np.float32)
-    length = [ctypes.c_size_t(records.shape[1])] if frames else []
+    given: list[tuple[object, ...]] = (
+        [(frame, ctypes.c_size_t(len(frame))) for frame in as_frames(records)]
+        if frames
+        else [(record.ctypes,) for record in np.ascontiguousarray(records, np.float32)]
+    )
     probabilities = np.zeros((len(records), len(detector.classes)), np.float32)
     scores = np.zeros((len(records), 1), np.float32)
     chosen = [
-        [judge(*stream, record.ctypes, *length, result.ctypes, score.ctypes)]
-        for record, result, score in zip(records, probabilities, scores, strict=True)
+        [judge(*stream, *record, result.ctypes, score.ctypes)]
+        for record, result, score in zip(given, probabilities, scores, strict=True)
     ]
     return [probabilities, scores, np.array(chosen)]

@@ -58,7 +58,7 @@ def _trimmed(code: Writer, text: Buffer) -> tuple[Expr, Expr]:
 
 
 def lower_category(detector: Detector) -> Function:
-    """`find_category(input, text, value)`. The text ends with a NUL."""
+    """`category_of(input, text, value)`. The text ends with a NUL."""
     inputs = describe_inputs(detector)
     every_input, has_categories = len(inputs), any(e.vocabulary is not None for e in inputs)
     # The last match counts, since a model may know a word for a missing value as a category.
@@ -68,7 +68,7 @@ def lower_category(detector: Detector) -> Function:
         entries += [(position, text, at) for text, at in known.items()]
     encoded = [text.encode() for _, text, _ in entries]
 
-    code = Writer("find_category")
+    code = Writer("category_of")
     wanted = code.index_parameter("input")
     text = code.buffer_parameter("text", Scalar.U8, Storage.INPUT)
     result = code.buffer_parameter("value", Scalar.F32, Storage.OUTPUT)

@@ -14,6 +14,7 @@ import numpy as np
 from vedette.compiler.codegen import emit_object
 from vedette.compiler.target import Target
 from vedette.errors import VedetteError
+from vedette.export.frames import LONGEST_FRAME_BYTES, as_frames
 from vedette.export.inputs import reads_frames
 from vedette.export.objects import render_ir
 from vedette.export.program import Program
@@ -74,7 +75,13 @@ class Runner:
     def link(self, program: Program, objects: Sequence[bytes | Path], folder: Path) -> Path:
         """The objects must define the program's header, and anything that they call."""
         assert self._linker is not None
-        driver = render_ir(program, "driver.ll", self.target, machine=self._machine)
+        driver = render_ir(
+            program,
+            "driver.ll",
+            self.target,
+            machine=self._machine,
+            frame_bytes=LONGEST_FRAME_BYTES,
+        )
         paths = []
         for number, code in enumerate([emit_object(driver, self.target), *objects]):
             paths.append(folder / f"part_{number}.o" if isinstance(code, bytes) else code)
@@ -106,7 +113,10 @@ class Runner:
 
 
 def packed(program: Program, rows: Array) -> bytes:
-    return rows.astype(np.uint8 if reads_frames(program.detector) else "<f4").tobytes()
+    """What the driver reads. A frame is padded, and its length follows."""
+    if reads_frames(program.detector):
+        return b"".join(f.ljust(LONGEST_FRAME_BYTES) + bytes([len(f)]) for f in as_frames(rows))
+    return rows.astype("<f4").tobytes()
 
 
 def _run(command: Sequence[str | Path], source: int = subprocess.DEVNULL) -> bytes:

@@ -6,13 +6,30 @@ from operator import or_
 from vedette.compiler.loops import Expr, Function, Scalar, Storage, const, index, select
 from vedette.compiler.target import Target
 from vedette.compiler.writer import Writer
+from vedette.graph import Array
 from vedette.sources.avtp import layout
 
-_TAG_TYPES = (layout.VLAN_TYPE, 0x88A8, 0x9100)
 _TAG_BYTES, _MOST_TAGS = 4, 2
 _BYTES_AT_ONCE = 8
 _TAG_AT = layout.SOURCE.stop
 _TYPE_AT = _TAG_AT + _TAG_BYTES
+LONGEST_FRAME_BYTES = layout.HEADER_BYTES + _TAG_BYTES
+
+
+def as_frames(rows: Array) -> list[bytes]:
+    """Frames that give these inputs, in each form in turn: one tag, two, none, and cut short."""
+    frames = []
+    for number, row in enumerate(rows.astype("uint8")):
+        frame = row.tobytes()
+        addresses, tag, rest = frame[:_TAG_AT], frame[_TAG_AT:_TYPE_AT], frame[_TYPE_AT:]
+        forms = (
+            frame,
+            addresses + layout.TAG_TYPES[1].to_bytes(2) + b"\0\1" + tag + rest,
+            frame if any(tag[2:]) else addresses + rest,
+            frame.rstrip(b"\0").ljust(layout.STREAM_ID.stop, b"\0"),
+        )
+        frames.append(forms[number % len(forms)])
+    return frames
 
 
 def lower_read_frame(target: Target) -> Function:
@@ -42,7 +59,7 @@ def lower_read_frame(target: Target) -> Function:
     goes_on = code.let("goes_on", has_stream_id)
     with code.repeat_while(goes_on):
         code.set(kind, index(frame.load(at)) * 256 + index(frame.load(at + 1)))
-        is_tag = code.let("is_tag", reduce(or_, map(kind.eq, _TAG_TYPES)))
+        is_tag = code.let("is_tag", reduce(or_, map(kind.eq, layout.TAG_TYPES)))
         code.set(at, select(is_tag, at + _TAG_BYTES, at))
         code.set(goes_on, is_tag & has_stream_id & (at <= _TAG_AT + _MOST_TAGS * _TAG_BYTES))
 

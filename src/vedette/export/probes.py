@@ -1,5 +1,7 @@
 """Rows made from a model itself, to try its exports on."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from vedette.export.inputs import reads_frames
@@ -10,6 +12,7 @@ from vedette.sources.avtp import layout
 PROBE_ROWS = 512
 _SHARE_OF_ODD_VALUES = 0.05
 _RECORDS_IN_A_STRETCH = 32
+_LEAST_SCALE = 1e-30
 
 
 def _in_stretches(random: np.random.Generator, rows: Array, steps: Array) -> Array:
@@ -29,22 +32,50 @@ def _probe_frames(random: np.random.Generator, count: int) -> Array:
     tag = np.array([layout.VLAN_TYPE, 0, layout.ETHER_TYPE], ">u2")
     frames[:, layout.TAG_AND_TYPE] = tag.view(np.uint8)
     frames[:, layout.SUBTYPE] %= layout.CRF + 1
+    frames[count // 8 * 4 + 3 :: 8, layout.SOURCE_TIMESTAMP.start :] = 0  # as in a short frame
     return frames.astype(np.float32)
 
 
-def _thresholds(graph: Graph) -> dict[int, Array]:
-    """For each input that reaches a tree unchanged, what it is compared with."""
-    origins, found = {INPUT: np.arange(graph.input.size)}, dict[int, Array]()
+def _readers(graph: Graph) -> Iterator[tuple[ops.Op, Array]]:
+    """Each operation, with the input in each column that it reads, or -1 for a computed value."""
+    origins = {INPUT: np.arange(graph.input.size)}
     for value, node in graph.numbered():
         parts = [origins.get(v, np.full(graph.types[v].size, -1))[np.newaxis] for v in node.inputs]
         if isinstance(node.op, ops.Take | ops.Slice | ops.Concat):
             origins[value] = node.op.evaluate(*parts)[0]
-        elif isinstance(node.op, ops.Trees):
-            tested = parts[0][0, node.op.columns]
+        elif isinstance(node.op, ops.Clamp):
+            origins[value] = parts[0][0]
+        elif parts:
+            yield node.op, parts[0][0]
+
+
+def _thresholds(graph: Graph) -> dict[int, Array]:
+    """For each input that reaches a tree as it is, what it is compared with."""
+    found = dict[int, Array]()
+    for op, columns in _readers(graph):
+        if isinstance(op, ops.Trees):
+            tested = columns[op.columns]
             for column in np.unique(tested[tested >= 0]).tolist():
-                more = node.op.thresholds[tested == column]
+                more = op.thresholds[tested == column]
                 found[column] = np.concatenate([found.get(column, more[:0]), more])
     return found
+
+
+def _ranges(detector: Detector) -> Array:
+    """Low and high. A converted model knows no usual values, but its scaling shows them."""
+    if detector.usual is not None:
+        return detector.usual[[USUAL_LOW, USUAL_HIGH]]
+    centres, spreads = np.zeros(len(detector.inputs)), np.ones(len(detector.inputs))
+    for op, columns in _readers(detector.graph):
+        if isinstance(op, ops.Affine):
+            centre, scale = op.centre, np.abs(op.scale)
+        elif isinstance(op, ops.Distance):
+            centre, scale = op.centres.mean(axis=1), np.abs(op.scales).mean(axis=1)
+        else:
+            continue
+        known = (columns >= 0) & (scale > _LEAST_SCALE)
+        centres[columns[known]], spreads[columns[known]] = centre[known], 1 / scale[known]
+    return np.array([centres - 2 * spreads, centres + 2 * spreads])
 
 
 def probe_rows(detector: Detector, count: int = PROBE_ROWS, *, odd_values: bool = True) -> Array:
@@ -53,8 +84,7 @@ def probe_rows(detector: Detector, count: int = PROBE_ROWS, *, odd_values: bool 
     if reads_frames(detector):
         return _probe_frames(random, count)
     width = len(detector.inputs)
-    usual = detector.usual
-    low, high = (-2, 2) if usual is None else (usual[USUAL_LOW], usual[USUAL_HIGH])
+    low, high = _ranges(detector)
     # Traffic counts crowd towards their low end.
     rows = (low + (high - low) * random.random((count, width)) ** 3).astype(np.float32)
     for column, thresholds in _thresholds(detector.graph).items():

@@ -145,7 +145,7 @@ class Search:
         log.info(
             "  %6.2f%%  macro-F1 %.3f  %9s  %10s  %s%s",
             *(100 * metrics.accuracy, metrics.macro.f1, format_size(size), format_seconds(latency)),
-            *(name, "" if fits else " (over budget)"),
+            *(f"{name}; {footprint}" if footprint else name, "" if fits else " (over budget)"),
         )
         judged = size, latency, metrics, fits, yardstick, footprint
         return Entry(fitted, Candidate(name, fitted.recipe.family, *judged))
@@ -176,8 +176,9 @@ def choose(entries: list[Entry], budget: Budget) -> Entry:
         options.append(f"--max-flash {-(-need.flash_bytes // 1024)}KB")
     if need and budget.ram_bytes is not None:
         options.append(f"--max-ram {-(-need.ram_bytes // 1024)}KB")
+    cost = need or f"{format_size(nearest.size_bytes)} and {format_seconds(nearest.latency_s)}"
     raise VedetteError(
         f"no model fits the budget. The nearest is {nearest.name}, at "
-        f"{format_size(nearest.size_bytes)} and {format_seconds(nearest.latency_s)} with "
+        f"{cost} with "
         f"{nearest.metrics.accuracy:.1%} accuracy; {' '.join(options)} would allow it"
     )

@@ -18,7 +18,7 @@ INPUTS = tuple(Input(f"byte_{position}") for position in range(layout.HEADER_BYT
 
 # Where each link type has the source address, the type and the payload. Two are Linux's "any".
 _LINKS = {LINK_ETHERNET: (6, 12, 14), 113: (6, 14, 16), 276: (12, 0, 20)}
-_TAG_TYPES = np.array([[layout.VLAN_TYPE], [0x88A8], [0x9100]], np.uint16)
+_TAG_TYPES = np.array(layout.TAG_TYPES, np.uint16)[:, np.newaxis]
 _TAG_BYTES, _MOST_TAGS = 4, 2
 _TAG_CONTROL = slice(14, 16)
 

@@ -2,6 +2,7 @@
 
 ETHER_TYPE = 0x22F0
 VLAN_TYPE = 0x8100
+TAG_TYPES = (VLAN_TYPE, 0x88A8, 0x9100)
 HEADER_BYTES = 58  # what a model reads: as far as the first MPEG-TS packet's continuity counter
 
 DESTINATION = slice(0, 6)
