@@ -99,6 +99,23 @@ def test_a_long_replay_that_passes_for_a_restart_shows_when_the_stream_returns(i
     assert incident.row == 101
 
 
+def test_a_replay_of_the_frames_just_seen_is_an_incident(incidents):
+    frames = avtp.talk(500, picture=20)
+    assert [incident.row for incident in incidents(frames[:300] + frames[264:])] == [301]
+
+
+def test_bursts_of_loss_raise_no_incident(incidents):
+    assert incidents([f for n, f in enumerate(avtp.talk(1000)) if n % 140 < 100]) == []
+
+
+def test_streams_without_a_valid_id_are_told_apart_by_their_source(incidents):
+    def unnamed(frames, source):
+        return [f[:11] + bytes([source]) + f[12:19] + b"\0" + f[20:] for f in frames]
+
+    talkers = unnamed(avtp.talk(300), 1), unnamed(avtp.talk(300, first=99, clock_ns=3 * 10**9), 2)
+    assert incidents([*chain(*zip(*talkers, strict=True))]) == []
+
+
 def test_attacks_far_apart_in_time_are_separate_incidents(incidents):
     frames, _ = avtp.replayed(avtp.talk(700), at={100, 600})
     first, second = incidents(frames, step_s=0.1)

@@ -18,7 +18,7 @@ from vedette.sources.avtp.layout import HEADER_BYTES
 ENOUGH = 4
 _FOR_A_BREAK, _FOR_A_LOOP, _FOR_A_RETURN = 1, 3, ENOUGH
 # The steps of the two counters that a few lost or swapped frames can explain.
-_LEAST, _MOST = (-3, -0.1 / TICK_S), (32, 1.2 / TICK_S)
+_LEAST, _MOST = (-8, -0.1 / TICK_S), (32, 1.2 / TICK_S)
 _MOST_ON_RETURN, _CLEARLY_NEARER = (4, 0.5 / TICK_S), 0.05 / TICK_S
 
 
@@ -43,13 +43,14 @@ def evidence_graph() -> Graph:
     is_nearer = began_broken & (2 * abs(from_left[1]) + _CLEARLY_NEARER < abs(steps[1]))
     # A mirror port may show a frame twice, but not three times.
     is_stuck = (steps[0] == 0) & (previous(steps[0]) == 0)
-    evidence = where(
-        (is_break | is_nearer)
-        & (is_next | is_renumbered)
-        & ~_breaks(from_left, _MOST_ON_RETURN)[1],
-        _FOR_A_RETURN,
-        is_break * where(now[1] == landing, _FOR_A_LOOP, _FOR_A_BREAK) + is_stuck,
+    comes_back = (
+        (is_break | is_nearer) & (is_next | is_renumbered) & ~_breaks(from_left, _MOST_ON_RETURN)[1]
     )
+    # A replay of the latest frames ends on the very one that the stream left off at.
+    catches_up = began_broken & is_flagged & (abs(from_left).sum() == 0)
+    is_outage = (steps[0] > 0) & (steps[1] >= 0) & ~_breaks(steps)[1]
+    for_break = where(now[1] == landing, _FOR_A_LOOP, _FOR_A_BREAK) * (is_break & ~is_outage)
+    evidence = where(comes_back | catches_up, _FOR_A_RETURN, for_break + is_stuck)
 
     # Where few frames have a clock, the old one would show the same break a second time.
     last.becomes(where(is_break, now, fill(now, last)))

@@ -61,6 +61,8 @@ def train(reading: Reading, task: Task) -> Training:
     scores = scores_of(graph, judging)
     threshold = threshold_under(scores[~truth], ceiling)
     outcome = outcome_of(truth, scores, threshold)
+    if (outcome.predicted != truth).mean() >= min(truth.mean(), 1 - truth.mean()) > 0:
+        log.warning("the model is no better than a constant answer; give more frames or --epochs")
     shown, validation = _as_rows(learning, _ROWS_SHOWN), _as_rows(judging, len(truth))
     card = assemble.blank_detector(shown, options.seed, options.limits).card
     card["rows"] = sum(map(len, [*learning, *judging]))

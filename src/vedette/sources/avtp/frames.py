@@ -20,6 +20,7 @@ INPUTS = tuple(Input(f"byte_{position}") for position in range(layout.HEADER_BYT
 _LINKS = {LINK_ETHERNET: (6, 12, 14), 113: (6, 14, 16), 276: (12, 0, 20)}
 _TAG_TYPES = np.array(layout.TAG_TYPES, np.uint16)[:, np.newaxis]
 _TAG_BYTES, _MOST_TAGS = 4, 2
+_ADDRESS_PLACES = 256 ** np.arange(7, 1, -1, dtype=np.uint64)
 _TAG_CONTROL = slice(14, 16)
 
 
@@ -55,7 +56,11 @@ _NONE = AvtpFrames(np.zeros((0, layout.HEADER_BYTES), np.uint8), *np.zeros((4, 0
 
 
 def stream_ids(headers: Array) -> Array:
-    return headers[:, layout.STREAM_ID].view(">u8")[:, 0].astype(np.uint64)
+    """A frame that says it has no valid id goes by its source address."""
+    ids = headers[:, layout.STREAM_ID].view(">u8")[:, 0].astype(np.uint64)
+    unnamed = np.flatnonzero(headers[:, layout.FLAGS] < layout.STREAM_ID_VALID)
+    ids[unnamed] = headers[unnamed, layout.SOURCE] @ _ADDRESS_PLACES
+    return ids
 
 
 def rows_by_stream(headers: Array) -> list[tuple[int, Array]]:
