@@ -12,7 +12,7 @@ from vedette.sources.network import layout, recent
 from vedette.sources.network.flow_state import has_ports, is_icmp, request_type
 from vedette.sources.network.layout import IN, OUT, SECOND_US
 from vedette.sources.network.ports import answers_from_service
-from vedette.sources.packets.layout import TCP, Record
+from vedette.sources.packets.layout import ARP, IPV4_MAPPED, TCP, Record
 
 # A port here is a protocol and a destination port, or ICMP's type.
 SRC, DST, PAIR, SRC_SERVICE, DST_SERVICE, CHANNEL = range(6)
@@ -65,6 +65,11 @@ def write_keys(index: Array, look: Record, keys: Array, first: int) -> None:
     src = recent.key_of(index, look.src_high, look.src_low)
     dst = recent.key_of(index, look.dst_high, look.dst_low)
     protocol, port = look.protocol, look.dst_port
+    if protocol == ARP:
+        if look.src_low == IPV4_MAPPED:  # every device that lacks an address probes from 0.0.0.0
+            src = recent.key_of(index, src, look.detail[OUT])
+    elif look.traits & layout.TO_GROUP:  # a group is no victim, so its senders are counted apart
+        dst = recent.key_of(index, dst, src)
     if not has_ports(protocol):
         port = request_type(protocol, look.src_port) if is_icmp(protocol) else 0
     # Reflected traffic comes from one service to any port of its victim.
