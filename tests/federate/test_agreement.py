@@ -101,3 +101,10 @@ def test_sites_with_nothing_to_learn_are_told_why(flows):
         plan_of(flows.filter(pl.col("label") != "benign"))
     with pytest.raises(VedetteError, match="a numeric column in common"):
         plan_of(flows.select("src_bytes", "label"), flows.select("dst_bytes", "label"))
+
+
+def test_a_column_that_varies_at_few_sites_keeps_its_values_apart(flows):
+    varied, constant = flows.with_columns(x=pl.col("src_bytes")), flows.with_columns(x=0)
+    plan = plan_of(varied, constant, constant)
+    values = plan.encoding.standardized(shared_features(site_of(varied).rows, plan.inputs))[:, -1]
+    assert len(np.unique(values)) > 100

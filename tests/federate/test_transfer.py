@@ -117,3 +117,19 @@ def test_a_site_with_one_class_gets_the_others_from_the_teacher(history, whole, 
     rows = whole.rows.rows(np.flatnonzero(whole.rows.labels == whole.rows.classes.index(only))[:40])
     result = transfer(history.detector, replace(whole, rows=rows), 0, binary=binary, epochs=2)
     assert judge(result.detector, whole.validation.binary()).accuracy > 0.95
+
+
+def test_a_benign_site_still_detects_with_a_teacher_that_raises_false_alarms(
+    history, whole, caplog
+):
+    shared = history.detector
+    *nodes, last, softmax = shared.graph.nodes
+    benign = whole.rows.rows(~whole.rows.is_attack[whole.rows.labels])
+    odds = np.log(vedette.Model(shared).scores(benign.features_for(shared.inputs)) + 1e-30)
+    lean = np.quantile(odds[:, 0] - odds[:, 1:].max(axis=1), 0.1) * shared.is_attack
+    last = replace(last, op=replace(last.op, bias=last.op.bias + lean))
+    jumpy = replace(shared, graph=replace(shared.graph, nodes=(*nodes, last, softmax)))
+    result = transfer(jumpy, replace(whole, rows=benign), 0, binary=True, epochs=1)
+    metrics = judge(result.detector, whole.validation.binary())
+    assert metrics.detection_rate > 0.7 and metrics.false_positive_rate < 0.03
+    assert "only clear cases will be flagged" in caplog.text

@@ -28,6 +28,7 @@ from vedette.sources.tables.table import column_key
 T = TypeVar("T", bound=Hashable)
 _MAX_CATEGORIES = 256
 _MAX_DEVIATIONS = 8
+_WIDE_DEVIATION = 2.0  # octaves
 _LARGEST_OCTAVE = 90
 _LARGEST = 1e30
 # The quantiles assumed where every site has too few values to tell its own.
@@ -189,6 +190,8 @@ def _number(votes: Sequence[ColumnSummary]) -> SharedColumn:
     assert isinstance(clamp, ops.Clamp) and isinstance(affine, ops.Affine)
     parts = clamp.fill, affine.centre, affine.scale, encoding.mean, encoding.deviation
     fill, origin, gain, mean, deviation = (part.item() for part in parts)
+    if np.ptp(typical[:QUANTILES]) == 0 and any(np.ptp(each) * gain > 1 for each in varied):
+        deviation = _WIDE_DEVIATION  # too few sites know its scale for theirs to be trusted
     # Nobody tells the true range, and the rare attacks lie beyond the typical one.
     octaves = mean + _MAX_DEVIATIONS * deviation * np.array([-1, 1])
     reach = np.sign(octaves) * (2 ** np.minimum(np.abs(octaves), _LARGEST_OCTAVE) - 1) / gain

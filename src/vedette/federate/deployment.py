@@ -29,6 +29,7 @@ from vedette.graph import Detector
 _PAUSE_S = 0.25
 _RETRY_PAUSE_S = 10
 _LAST_REPLY_S = 30
+_REMINDER_S = 30
 # The SuperLink drops the reply of a node that has left before the server fetched it.
 _LINGER_S = 3
 
@@ -151,9 +152,16 @@ def _take_part(keys: Keys, learner: Learner) -> str:
         ) as started,
     ):
         supernode, address, secret = started
+        heard_at, heard = time.monotonic(), 0
         for _ in internals.serve_tasks(client_app(lambda _: learner), str(address), secret):
             if learner.shared or supernode.has_ended:
                 break
+            if time.monotonic() - heard_at >= _REMINDER_S:
+                heard_at, before, heard = time.monotonic(), heard, len(output := supernode.output)
+                if internals.CONNECTED not in output:
+                    log.warning("cannot reach a server at %s; still trying", keys.address)
+                elif heard == before:
+                    log.info("Waiting for the server at %s", keys.address)
             time.sleep(_PAUSE_S)
         deadline = time.monotonic() + _LAST_REPLY_S
         while (

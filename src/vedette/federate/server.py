@@ -178,6 +178,11 @@ def _deliver(fleet: Fleet, history: History) -> History:
     content = pack(Instruction(plan=record.plan, round=len(record.rounds)), history.weights)
     answers = fleet.ask(MessageType.EVALUATE, content, partial(facts_in, kind=Standing))
     _name_left_out("the final scores", answers.left_out, record.rounds[-1].left_out)
+    if answers.left_out:
+        log.info(
+            "If %s missed the model, run the server again, or use `federate transfer` there",
+            listing(answers.left_out),
+        )
     accuracies = record.accuracies | _accuracies(answers.given)
     _show(len(record.rounds), len(record.rounds), accuracies)
     return replace(history, record=record.model_copy(update={"accuracies": accuracies}))

@@ -60,7 +60,7 @@ def transfer(
     head = train_head(raw, features, teacher, places, train, seed, epochs)
     alone = train_alone(train, seed)
     both = (head + raw.then(alone.graph)) * 0.5
-    both = _with_borrowed(both, teacher.verdict(features, places), places, train)
+    both = _with_borrowed(site.name, both, teacher.verdict(features, places), places, train)
 
     blank = assemble.blank_detector(train, seed, Budget())
     card = {"model": "head on a shared backbone, and trees", **blank.card}
@@ -121,14 +121,17 @@ def _in_site_inputs(data: Dataset, shared: Detector) -> Dataset:
     return replace(data, features=data.features_for(inputs), inputs=tuple(inputs))
 
 
-def _with_borrowed(own: Signal, teacher: Signal, places: Array, train: Dataset) -> Signal:
+def _with_borrowed(
+    name: str, own: Signal, teacher: Signal, places: Array, train: Dataset
+) -> Signal:
     """A site cannot learn a class that it hardly meets, so the teacher's word on it stands.
 
     If the teacher often takes the site's attacks for that class, its word counts only against the
-    verdict of benign. If it often takes the site's benign rows for it, its word does not count.
+    verdict of benign. If it often takes the site's benign rows for it, it must also be very sure.
     """
     count, is_benign = len(train.classes), train.labels == 0
-    verdicts = in_blocks(trace(teacher), train.features).argmax(axis=1)
+    taught = in_blocks(trace(teacher), train.features)
+    verdicts = taught.argmax(axis=1)
     is_wrong = verdicts != train.labels
     is_scarce = places.any(axis=0) & (
         np.bincount(train.labels, minlength=count) < _ROWS_TO_LEARN_A_CLASS
@@ -136,13 +139,21 @@ def _with_borrowed(own: Signal, teacher: Signal, places: Array, train: Dataset) 
     mistakes, alarms = (
         np.bincount(verdicts[is_wrong & rows], minlength=count) for rows in (True, is_benign)
     )
-    is_borrowed = is_scarce & (alarms <= _ALARMS_FOR_A_CLASS * is_benign.sum())
-    is_contested = is_borrowed & (mistakes > _MISTAKES_FOR_A_CLASS * len(verdicts))
+    is_noisy = is_scarce & (alarms > _ALARMS_FOR_A_CLASS * is_benign.sum())
+    is_contested = is_noisy | (is_scarce & (mistakes > _MISTAKES_FOR_A_CLASS * len(verdicts)))
     is_contested[0] = False
+    if is_noisy.any():
+        log.warning(
+            "%s: too few rows of %s, which the shared model also sees in its benign rows; "
+            "only clear cases will be flagged",
+            *(name, listing(np.array(train.classes)[is_noisy])),
+        )
+        cuts = np.quantile(taught[is_benign], 1 - _ALARMS_FOR_A_CLASS, axis=0)
+        teacher = teacher * (teacher > cuts * is_noisy)
     if is_contested.any():
         moved = teacher * is_contested * own[0]
         own = own + moved - moved.sum() * (np.arange(count) == 0)
-    if (is_whole := is_borrowed & ~is_contested).any():
+    if (is_whole := is_scarce & ~is_contested).any():
         lent = teacher * is_whole
         own = own * (1 - lent.sum()) + lent
     return own
