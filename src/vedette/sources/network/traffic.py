@@ -10,7 +10,7 @@ from threading import Event
 import numpy as np
 
 from vedette.compiler.native import Entry, prepare
-from vedette.console import log
+from vedette.console import counted, log
 from vedette.errors import UsageError, VedetteError
 from vedette.graph import Array
 from vedette.sources.inputs import Stream
@@ -180,6 +180,9 @@ def described_looks(reading: Reading, labels: Sequence[Labels]) -> Iterator[tupl
             if labels:
                 looks.flows["mark"] = marks[looks.stream][looks.flows["mark"]]
             yield looks, describer.rows(looks.flows)
+    if counts["avtp"]:
+        frames = counted(counts["avtp"], "automotive frame")
+        log.warning("%s: %s left out; to judge them, add -m builtin:avtp", reading.name, frames)
     for cause, count in counts.items():
         if count and cause.startswith(("malformed", "evicted", "kernel_drops")):
             log.info("%s: %s: %s", reading.name, cause.replace("_", " "), f"{count:,}")
