@@ -57,6 +57,25 @@ def test_a_real_attack_is_found_in_standard_mavlink_messages(shared, tmp_path, f
     assert 0 <= span_s(incident)[0] - ONSETS_S[flight] <= 2
 
 
+@pytest.mark.parametrize(
+    ("signal", "change"),
+    [
+        ("north_m", 100),
+        ("north_m", 3e6),
+        ("altitude_m", 5e5),
+        ("satellites", 70),
+        ("velocity_east_m_s", 500),
+    ],
+)
+@pytest.mark.parametrize("flight", ONSETS_S)
+def test_one_damaged_sample_is_no_attack_and_hides_none(shared, flight, signal, change):
+    (samples,) = samples_of(*tables_of(shared, flight))
+    samples.signal(signal)[len(samples) // 2] += change
+    sensor = FlightSensor(Watch(kinds.built_in("uav")))
+    (incident,) = (i for i in [*sensor.feed(samples), *sensor.finish()] if i.ended)
+    assert 0 <= span_s(incident)[0] - ONSETS_S[flight] <= 2
+
+
 def test_a_ulog_file_and_its_tables_give_the_same_incidents(shared):
     (path,) = (shared / "uav/attack-dataset/spoofing").glob("*.ulg.xz")
     from_tables = essence(vedette.detect(tables_of(shared, "spoofing")))

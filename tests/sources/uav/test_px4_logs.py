@@ -135,9 +135,20 @@ def test_a_table_cut_short_loses_its_last_line(read, caplog, lost):
     assert "is cut short" in caplog.text
 
 
-def test_a_bad_cell_is_named(read):
-    with pytest.raises(VedetteError, match=r"line 2, column 'eph': 'wide' is not a number"):
-        read(csv(northward(5)).replace("1.5", "wide", 1).encode(), "a_sensor_gps_0.csv")
+def test_damage_in_a_table_loses_only_its_cell_or_its_line(read, caplog):
+    text = csv(northward(9)).replace("1.5", "wide", 1).replace("104000000,", "\0\0")
+    columns = read(text.encode(), "a_sensor_gps_0.csv")
+    assert np.isnan(columns["horizontal_accuracy_m"]).tolist() == [True] + [False] * 7
+    assert "line 2, column 'eph': 'wide' is not a number" in caplog.text
+    assert "skipped 1 damaged part" in caplog.text
+
+
+def test_an_unreadable_table_or_log_does_not_stop_the_others(tmp_path, caplog):
+    (tmp_path / "a_sensor_gps_0.csv").write_text(csv(northward(3)))
+    (tmp_path / "a_vehicle_air_data_0.csv").touch()
+    (tmp_path / "0.bin").write_bytes(b"\xa3\x95\x80" + bytes(90))
+    assert len(columns_of(tmp_path)["time_s"]) == 3
+    assert "is empty" in caplog.text and "is an ArduPilot dataflash log" in caplog.text
 
 
 def test_a_labelled_table_is_not_taken_for_a_log():

@@ -64,10 +64,33 @@ def test_dates_are_put_on_the_boot_clock_even_when_they_jump(read):
     assert read(tlog(frames))["time_s"].tolist() == [100, 101, 102, 103]
 
 
+@pytest.mark.parametrize("dates_s", [[0, 1, -1, 0], [0, 1, 1, 1], [0, 1, -9e7, 9e7]])
+@pytest.mark.parametrize("has_boot_clock", [True, False])
+def test_no_date_can_silence_a_vehicle_or_end_its_flight(read, dates_s, has_boot_clock):
+    frames = []
+    for n, date_s in enumerate(dates_s):
+        frames += [attitude(100 + n)] * has_boot_clock
+        frames.append(gps_frame(VEHICLE, DATE_US / 1e6 + date_s, satellites=12 - n))
+    columns = read(tlog(frames))
+    assert columns["satellites"].tolist() == [12, 11, 10, 9]
+    assert (columns["interval_s"][1:] > 0).all()
+
+
+def test_one_late_frame_is_no_reboot(read):
+    frames = [*FRAMES[1:10], FRAMES[0], FRAMES[10]]
+    assert read(tlog(frames))["interval_s"][1:].tolist() == [1] * 9
+
+
+def test_a_log_whose_start_is_gone_is_known_by_its_name(read):
+    assert len(read(bytes(5000) + tlog(FRAMES), "a.tlog")["time_s"]) == 50
+
+
 def test_vehicles_and_reboots_are_separate_flights(tmp_path):
     other = link(system=2)
     frames = [frame for n in range(3) for frame in (FRAMES[n], gps_frame(other, 7 + n))]
-    (tmp_path / "a.tlog").write_bytes(tlog([*frames, gps_frame(VEHICLE, 20)]))
+    (tmp_path / "a.tlog").write_bytes(
+        tlog([*frames, gps_frame(VEHICLE, 20), gps_frame(VEHICLE, 21)])
+    )
     parts = samples_of(tmp_path / "a.tlog")
     assert [(p.flight.vehicle, len(p)) for p in parts] == [("1/1", 3), ("1/1", 1), ("2/1", 3)]
     assert len({part.flight for part in parts}) == 3
@@ -109,9 +132,9 @@ def test_frames_are_found_around_any_junk_in_pieces_of_any_size(junk, size, gap)
 
 
 def test_real_logs_have_the_reports_that_pymavlink_counts(shared):
-    for name, count in ("flight", 2858), ("vtol", 799):
+    for name, count in ("flight", 2858 - 1), ("vtol", 799):
         columns = columns_of(shared / f"uav/mavlink-tlog/{name}.tlog.xz")
-        assert len(columns["time_s"]) == count - 1  # each repeats one report
+        assert len(columns["time_s"]) == count - 1  # each repeats one, and a reboot costs one
 
 
 def heard(batches, count):

@@ -67,16 +67,22 @@ def interfere(
 
     Tracking most often breaks at once. Many satellites are then found again, with weaker signals.
     """
-    is_gentle = sky.shows_only_in_noise = curves.chance(0.2)
+    is_gentle = sky.shows_only_in_noise = curves.chance(0.25)
     rise_s = curves.scale(0.5, 8) if is_gentle else curves.scale(0.2, 2)
     power = curves.pulse(start_s, length_s, rise_s, curves.between(0.3, 1.5))
     upset_s = rise_s + curves.between(1, 6)
     upset = curves.pulse(start_s, upset_s, rise_s, curves.between(1, 5)) * power * (not is_gentle)
     lasting = curves.between(0, 0.5) * curves.chance(0.7) * (1 + 0.25 * curves.wander(3))
-    sky.tracked *= 1 - np.maximum(curves.between(0.42, 0.85) * upset, lasting * power)
-    sky.weakness *= 1 + curves.between(1.3 + is_gentle, 7) * power + curves.scale(0.5, 8) * upset
+    # A receiver of many constellations keeps a larger share.
+    lost = curves.between(max(0.28, min(0.42, 4.8 / sky.satellites)), 0.85)
+    sky.tracked *= 1 - np.maximum(lost * upset, lasting * power)
+    sky.weakness *= (
+        1
+        + curves.between(2.3 if is_gentle or lost < 0.42 else 1.3, 7) * power
+        + curves.scale(0.5, 8) * upset
+    )
     sky.velocity_error += curves.scale(0.2, 3) * curves.wander_2d(1) * upset
-    _raise_noise(curves, sky, power, curves.scale(0.6 if is_gentle else 0.22, 1.1))
+    _raise_noise(curves, sky, power, curves.scale(0.5 if is_gentle else 0.22, 1.1))
 
 
 def _raise_noise(curves: Curves, sky: Reception, power: Array, rise: float) -> None:

@@ -10,7 +10,7 @@ from vedette.simulate.uav.attacks import ATTACKS
 from vedette.simulate.uav.curves import STEP_S, Curves
 from vedette.simulate.uav.instruments import Columns, logged_steps, measure
 from vedette.simulate.uav.motion import fly
-from vedette.simulate.uav.reception import receive
+from vedette.simulate.uav.reception import EARLIEST_ATTACK_S, receive
 from vedette.sources.uav.samples import LONGEST_SILENCE_S
 
 _RATES_HZ, _RATE_SHARES = (1, 2, 5, 10), (0.45, 0.25, 0.26, 0.04)
@@ -52,7 +52,7 @@ def _flight(
     duration_s = np.clip(most / rate_hz, _SHORTEST_S, random.uniform(130, 260))
     curves = Curves(random, np.arange(0, duration_s, STEP_S))
     is_attacked = number % 2 == 0
-    onset_s = round(curves.between(30, duration_s - 65), 1) + STEP_S / 2
+    onset_s = round(curves.between(EARLIEST_ATTACK_S, duration_s - 65), 1) + STEP_S / 2
     motion = fly(curves, safe_until_s=onset_s + 8)
     sky = receive(curves, motion, is_sound=is_attacked)
     attack = None

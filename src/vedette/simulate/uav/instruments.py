@@ -20,6 +20,7 @@ _OPTIONAL = {
     _RADIO + _ACCURACIES: 0.15,
     ("speed_accuracy_m_s",): 0.04,
     ("hdop",): 0.06,
+    ("satellites",): 0.05,
     ("baro_altitude_m",): 0.15,
     ("estimator_north_m_s", "estimator_east_m_s"): 0.15,
     ("velocity_test_ratio", "position_test_ratio"): 0.25,
@@ -93,7 +94,7 @@ def _receiver(curves: Curves, motion: Motion, sky: Reception) -> tuple[Columns, 
     latitude = curves.between(-60, 60) + np.degrees(position.real / EARTH_RADIUS_M)
     eastward = np.degrees(position.imag / EARTH_RADIUS_M) / np.cos(np.radians(latitude[0]))
     tones = curves.scale(3, 60) * np.exp(curves.between(0.05, 0.45) * curves.wander(1)) + sky.tones
-    refresh_s = curves.between(0, 1)  # the state of the radio comes in a slower message
+    refresh_s = curves.between(0.3, 2)  # the state of the radio comes in a slower message
     columns = {
         "latitude_deg": latitude,
         "longitude_deg": (curves.between(0, 360) + eastward) % 360 - 180,

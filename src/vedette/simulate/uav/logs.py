@@ -11,7 +11,7 @@ from vedette.graph import Array
 from vedette.sources.uav.mavlink import dialect
 from vedette.sources.uav.recognise import STAMP_BYTES, ULOG_MAGIC
 from vedette.sources.uav.samples import Reports
-from vedette.sources.uav.telemetry import UNKNOWN_16
+from vedette.sources.uav.telemetry import UNKNOWN_8, UNKNOWN_16
 from vedette.sources.uav.ulog import MESSAGE_HEADER
 
 _C_TYPES = {"u8": "uint64_t", "i4": "int32_t", "u1": "uint8_t", "f4": "float", "f8": "double"}
@@ -32,8 +32,8 @@ def ulog_bytes(flights: Iterable[Reports]) -> Iterator[bytes]:
 
 
 def _topics(reports: Reports) -> dict[str, Fields]:
-    def gps(dtype: str, column: str) -> tuple[str, Array]:
-        return dtype, np.nan_to_num(reports[column])  # a driver leaves unknown fields at zero
+    def gps(dtype: str, column: str, unknown: int = 0) -> tuple[str, Array]:
+        return dtype, np.nan_to_num(reports[column], nan=unknown)
 
     def floats(**columns: str) -> Fields:
         fields = {field: ("f4", reports[column]) for field, column in columns.items()}
@@ -63,7 +63,7 @@ def _topics(reports: Reports) -> dict[str, Fields]:
             "vel_n_m_s": gps("f4", "velocity_north_m_s"),
             "vel_e_m_s": gps("f4", "velocity_east_m_s"),
             "fix_type": gps("u1", "fix_type"),
-            "satellites_used": gps("u1", "satellites"),
+            "satellites_used": gps("u1", "satellites", UNKNOWN_8),
         },
     }
 
@@ -137,7 +137,7 @@ def _mavlink_messages(link: Any, report: dict[str, float]) -> Iterator[Any]:
         epv=UNKNOWN_16,
         vel=whole(math.hypot(north, east) * 100, UNKNOWN_16),
         cog=whole(math.degrees(math.atan2(east, north)) % 360 * 100, UNKNOWN_16),
-        satellites_visible=whole(report["satellites"]),
+        satellites_visible=whole(report["satellites"], UNKNOWN_8),
         h_acc=whole(report["horizontal_accuracy_m"] * 1e3),
         v_acc=whole(report["vertical_accuracy_m"] * 1e3),
         vel_acc=whole(report["speed_accuracy_m_s"] * 1e3),

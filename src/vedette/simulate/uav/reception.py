@@ -8,6 +8,8 @@ from vedette.graph import Array
 from vedette.simulate.uav.curves import Curves, lag
 from vedette.simulate.uav.motion import Motion
 
+EARLIEST_ATTACK_S = 30
+
 
 @dataclass
 class Reception:
@@ -48,9 +50,11 @@ def receive(curves: Curves, motion: Motion, *, is_sound: bool) -> Reception:
     for trouble, chance in ((_own_electronics, 0.45), (_shadows, 0.35), (_multipath, 0.25)):
         if curves.chance(chance / (1 + is_sound)):
             trouble(curves, motion, sky)
+    if curves.chance(0.12):
+        _stray_fixes(curves, sky, EARLIEST_ATTACK_S if is_sound else curves.duration_s)
     if satellites >= 14 and not is_sound and curves.chance(0.3):
         _other_constellations(curves, sky)
-    for trouble, chance in ((_cold_start, 0.2), (_fading, 0.35), (_stray_fixes, 0.08)):
+    for trouble, chance in ((_cold_start, 0.2), (_fading, 0.35)):
         if not is_sound and curves.chance(chance):
             trouble(curves, motion, sky)
     return sky
@@ -134,7 +138,7 @@ def _multipath(curves: Curves, motion: Motion, sky: Reception) -> None:
         sky.weakness *= 1 + size_m * curves.between(0.02, 0.12) * shape
 
 
-def _stray_fixes(curves: Curves, motion: Motion, sky: Reception) -> None:
+def _stray_fixes(curves: Curves, sky: Reception, until_s: float) -> None:
     """One wrong report, as a damaged log has."""
-    for at in curves.random.integers(len(curves.time_s), size=6):
+    for at in curves.random.integers(curves.time_s.searchsorted(until_s), size=6):
         sky.position_error[at] += curves.scale(20, 1e5) * curves.direction()

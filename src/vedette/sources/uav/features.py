@@ -15,11 +15,12 @@ from vedette.graph.signals import (
     is_nan,
     maximum,
     minimum,
+    previous,
     record,
     trace,
     where,
 )
-from vedette.sources.uav.filters import NORMAL_S, Sample, follow
+from vedette.sources.uav.filters import NORMAL_S, Sample, faded, follow
 from vedette.sources.uav.movement import (
     GRAVITY_M_S2,
     Step,
@@ -128,7 +129,9 @@ def _against_normal(sample: Sample, is_displaced: Signal) -> tuple[Signal, Signa
     span_s = minimum(span_s * (1 + trouble * trouble), _TROUBLED_NORMAL_S)
     rate = interval_s * has_fix / (span_s + interval_s + 1e-3)
     learnt = follow(normal, minimum(signals, usual * 2), rate)
-    bounded = clip(learnt, signals * _LOWEST_NORMAL, signals * _HIGHEST_NORMAL)
+    before = previous(signals)  # one damaged sample must not move it
+    lowest, highest = minimum(signals, before), maximum(signals, before)
+    bounded = clip(learnt, lowest * _LOWEST_NORMAL, highest * _HIGHEST_NORMAL)
     normal.becomes(where(has_fix & ~is_displaced, fill(bounded, learnt), normal))
     return minimum(ratios, 20), usual[0] - _FLOORS[0], rate
 
@@ -136,7 +139,7 @@ def _against_normal(sample: Sample, is_displaced: Signal) -> tuple[Signal, Signa
 def _satellite_drop(sample: Sample, usual: Signal) -> Signal:
     """The share lost in the last few seconds. A few of a few count for little."""
     satellites, recent = sample["satellites"], Memory(np.nan)
-    recent.becomes(follow(recent, satellites, 1 - sample.kept(3)))
+    recent.becomes(follow(recent, minimum(satellites, 2 * usual + 10), 1 - sample.kept(3)))
     lost = maximum(minimum(recent, usual) - satellites, 0) / maximum(usual, 10)
     return fill(lost / maximum(sample.interval_s / STALE_S, 1), satellites * 0)
 
@@ -146,4 +149,6 @@ def _lasting_drop(sample: Sample, drop: Signal, ratios: Signal) -> Signal:
     satellites, _, accuracy, _, speed_accuracy, noise, _ = (ratios[at] for at in range(len(ratios)))
     is_unwell = (satellites < 0.8) | (speed_accuracy > 1.5) | ((noise > 1.2) & (accuracy > 1.3))
     worst = Memory(0)
-    return worst.becomes(maximum(drop, worst * where(is_unwell, sample.kept(600), sample.kept(2))))
+    return worst.becomes(
+        faded(maximum(drop, worst * where(is_unwell, sample.kept(600), sample.kept(2))))
+    )

@@ -15,6 +15,7 @@ from vedette.sources.uav.samples import SIGNALS
 
 NORMAL_S = 30  # how far back a flight's normal reaches
 LARGEST = 1e8
+_FORGOTTEN = 0.1
 
 
 class Sample:
@@ -34,11 +35,16 @@ class Sample:
 
     def peak(self, value: Signal, fading_s: float) -> Signal:
         peak = Memory(0)
-        return peak.becomes(maximum(value, peak * self.kept(fading_s)))
+        return peak.becomes(maximum(value, faded(peak * self.kept(fading_s))))
 
     def fading_sum(self, value: Signal, fading_s: float) -> Signal:
         total = Memory(0)
-        return total.becomes(total * self.kept(fading_s) + value)
+        return total.becomes(faded(total * self.kept(fading_s)) + value)
+
+
+def faded(value: Signal) -> Signal:
+    """What fades must reach zero, or a model could tell that it happened however long ago."""
+    return value * (value > _FORGOTTEN)
 
 
 def length(vector: Signal) -> Signal:

@@ -2,9 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from threading import Event
 
 from vedette.console import listing, log
@@ -16,7 +16,7 @@ from vedette.sources.uav.mavlink import Parser, dialect
 from vedette.sources.uav.pieces import pieces, report_damage
 from vedette.sources.uav.px4 import FIELDS, Topic, reports_of
 from vedette.sources.uav.samples import Sampler, Samples
-from vedette.sources.uav.telemetry import MESSAGES, Vehicles
+from vedette.sources.uav.telemetry import GPS, MESSAGES, Vehicles
 from vedette.sources.uav.ulog import read_ulog
 
 _MOST_SENDERS = 256
@@ -42,9 +42,11 @@ def find_logs(streams: Sequence[Stream]) -> list[Log]:
         head = _head(stream)
         if head.startswith(recognise.ULOG_MAGIC):
             logs.append(_px4_log(stream.name, stream, partial(read_ulog, stream)))
-        elif recognise.is_telemetry(head):
-            gap = recognise.STAMP_BYTES * recognise.is_stamped(head)
+        elif recognise.is_telemetry(stream.name, head):
+            gap = recognise.stamp_bytes(head)
             logs.append(Log(stream.name, stream, partial(_telemetry_samples, stream, gap)))
+        elif head.startswith(recognise.DATAFLASH_MAGIC):
+            logs.append(Log(stream.name, stream, partial(_refuse_dataflash, stream.name)))
         elif found := recognise.topic_file(stream.name, head):
             tables[found[0]][found[1]][found[2]] = stream
         else:
@@ -73,22 +75,26 @@ def _head(stream: Stream) -> bytes:
 
 
 def read_logs(logs: Sequence[Log]) -> Iterator[tuple[Log, Samples]]:
-    """A log without GPS is an error only if no other has any."""
-    without_gps = []
+    """A log that gives nothing is an error only if no other gives anything."""
+    faults, has_samples = [], False
     for entry in logs:
         samples = None
-        for samples in entry.samples():
-            yield entry, samples
+        try:
+            for samples in entry.samples():
+                has_samples = True
+                yield entry, samples
+        except VedetteError as error:
+            faults.append(str(error))
+            continue
         if samples is None:
-            without_gps.append(entry.name)
-    message = (
-        f"{listing(without_gps, 5)}: has no GPS reports "
-        "(vehicle_gps_position, sensor_gps or GPS_RAW_INT), so there is nothing to judge"
-    )
-    if len(without_gps) == len(logs):
-        raise VedetteError(message)
-    if without_gps:
-        log.warning("%s", message)
+            faults.append(
+                f"{entry.name}: has no GPS reports (vehicle_gps_position, sensor_gps or "
+                "GPS_RAW_INT), so there is nothing to judge"
+            )
+    for fault in faults[not has_samples :]:
+        log.warning("%s", fault)
+    if not has_samples:
+        raise VedetteError(faults[0])
 
 
 def _px4_log(name: str, stream: Stream, topics: ReadTopics) -> Log:
@@ -102,7 +108,21 @@ def _px4_log(name: str, stream: Stream, topics: ReadTopics) -> Log:
 def _read_tables(streams: Mapping[str, Stream], wanted: Wanted) -> dict[str, Topic]:
     from vedette.sources.uav.topic_files import read_topic
 
-    return {name: read_topic(streams[name], wanted[name]) for name in wanted if name in streams}
+    topics = {}
+    for name in filter(streams.__contains__, wanted):
+        try:
+            topics[name] = read_topic(streams[name], wanted[name])
+        except VedetteError as error:
+            if name in recognise.GPS_TOPICS:
+                raise
+            log.warning("%s; its signals are taken as missing", error)
+    return topics
+
+
+def _refuse_dataflash(name: str) -> Iterator[Samples]:
+    raise VedetteError(
+        f"{name}: is an ArduPilot dataflash log, which is not read; use the ground station's .tlog"
+    )
 
 
 def _telemetry_samples(stream: Stream, stamp_bytes: int) -> Iterator[Samples]:
@@ -119,11 +139,28 @@ def read_link(interface: str, stop: Event) -> Iterator[list[Samples]]:
     vehicles = Vehicles(interface)
     # A frame may span datagrams, so each sender has a parser of its own.
     parser_of = lru_cache(_MOST_SENDERS)(lambda sender: Parser(MESSAGES))
+    addresses: dict[tuple[int, int], Hashable] = {}
+
+    @cache
+    def warn_of_twins(system: int) -> None:
+        log.warning(
+            "%s: system %d is heard from two addresses; if those are two vehicles, give each an "
+            "id of its own, or they are judged as one", interface, system,
+        )  # fmt: skip
+
     with listen(interface) as receive:
         is_last = False
         while not is_last:
             is_last = stop.is_set()
-            messages = (m for sender, data in receive() for m in parser_of(sender).parse(data))
+            messages = []
+            for address, data in receive():
+                for message in parser_of(address).parse(data):
+                    messages.append(message)
+                    if (
+                        message.name == GPS
+                        and addresses.setdefault(message.sender, address) != address
+                    ):
+                        warn_of_twins(message.sender[0])
             yield list(vehicles.samples(messages, time.time()))
     if not vehicles.rows:
         log.warning("%s: no GPS report (GPS_RAW_INT) was heard", interface)

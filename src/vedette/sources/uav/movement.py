@@ -19,6 +19,7 @@ from vedette.sources.uav.samples import STALE_S
 
 GRAVITY_M_S2 = 9.81
 _LEAST_OFFSET_M = 15
+_HARDEST_M_S2 = 50  # beyond this, a velocity is damaged or the vehicle has crashed
 
 
 class Step:
@@ -38,7 +39,7 @@ class Step:
         # The movement that the receiver's own velocity, measured by Doppler, does not account for.
         expected = (velocity + last_velocity) * (elapsed_s / 2)
         self.surplus = position - last_position - fill(expected, 0)
-        self.is_trusted = (elapsed_s < STALE_S) & ~is_nan(self.speed)
+        self.is_trusted = (elapsed_s < STALE_S) & (self.acceleration < _HARDEST_M_S2)
 
         accuracy_m = fill(sample["horizontal_accuracy_m"], fill(sample["hdop"] * 2.5, 3))
         self.accuracy_m = sample.peak(accuracy_m * ~no_fix, 2)
@@ -66,6 +67,7 @@ def position_offset(sample: Sample, step: Step, jumps: Signal) -> Signal:
     # Among many jumps, only their sum can tell which is the last.
     undoes = step.is_jump & where(is_displaced, undoes_jump, undoes_drift) & (jumps < 1.2)
     undoes |= is_displaced & ~step.is_trusted & (length(shift + step.move) < 0.5 * before_m)
+    undoes |= step.is_jump & (after_m < 0.01 * jump_m)
     is_away = after_m > maximum(_LEAST_OFFSET_M, where(step.is_jump, 0.1 * jump_m, 0))
     displaced = (is_displaced | step.is_jump) & ~undoes & is_away
     shift.becomes(shifted * (where(displaced, sample.kept(1000), sample.kept(120)) * ~undoes))
@@ -82,7 +84,9 @@ def slip(sample: Sample, step: Step, over_s: float) -> Signal:
     surplus = where(step.is_trusted, fill(clip(step.surplus, -limit_m, limit_m), 0), 0)
     velocity = mean.becomes((mean + surplus / over_s) * (sample.kept(over_s) * ~step.is_jump))
     # Position and velocity are not measured, or stamped, at quite the same time.
-    noise_m = sample.peak(fill(step.speed, 0), over_s) * 0.3 + step.accuracy_m * 0.5
+    noise_m = (
+        sample.peak(fill(step.speed, 0) * step.is_trusted, over_s) * 0.3 + step.accuracy_m * 0.5
+    )
     return maximum(length(velocity) - noise_m / over_s, 0)
 
 
@@ -91,9 +95,11 @@ def altitude_gap(sample: Sample, step: Step, rate: Signal) -> Signal:
     heights, normal = sample["altitude_m", "baro_altitude_m"], Memory([np.nan, np.nan])
     heights = heights + (heights * 0).sum()  # both, or neither
     climbs = heights - fill(normal, heights)
-    normal.becomes(follow(normal, heights, rate))
+    normal.becomes(follow(normal, fill(normal + clip(climbs, -500, 500), heights), rate))
     speed = fill(step.speed, 0)
-    slack_m = 0.1 * abs(climbs[1]) + sample.peak(0.04 * speed * speed, 20) + step.accuracy_m
+    slack_m = (
+        0.1 * abs(climbs[1]) + sample.peak(minimum(0.04 * speed * speed, 100), 20) + step.accuracy_m
+    )
     return maximum(abs(climbs[0] - climbs[1]) - slack_m, 0)
 
 

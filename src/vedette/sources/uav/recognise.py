@@ -4,6 +4,7 @@ import re
 
 HEAD_BYTES = 4096
 ULOG_MAGIC = b"ULog\x01\x12\x35"
+DATAFLASH_MAGIC = b"\xa3\x95\x80"  # ArduPilot's own logs, known only to say that they are not read
 MAVLINK_1, MAVLINK_2 = 0xFE, 0xFD
 STAMP_BYTES = 8  # a telemetry log puts big-endian microseconds since 1970 before each frame
 GPS_TOPICS = ("vehicle_gps_position", "sensor_gps")
@@ -28,7 +29,8 @@ _SIGNED, _SIGNATURE_BYTES = 1, 13
 
 def is_flight_log(name: str, head: bytes) -> bool:
     """`head` is the first HEAD_BYTES of the file, decompressed."""
-    return head.startswith(ULOG_MAGIC) or is_telemetry(head) or bool(topic_file(name, head))
+    is_known = head.startswith((ULOG_MAGIC, DATAFLASH_MAGIC)) or is_telemetry(name, head)
+    return is_known or bool(topic_file(name, head))
 
 
 def is_link(interface: str) -> bool:
@@ -56,20 +58,26 @@ def frame_bytes(data: bytes, at: int) -> int:
     return 12 + data[at + 1] + _SIGNATURE_BYTES * (data[at + 2] & _SIGNED)
 
 
-def is_telemetry(head: bytes) -> bool:
-    return is_stamped(head) or _frames_follow(head, 0, 0)
+def is_telemetry(name: str, head: bytes) -> bool:
+    """The name speaks for a log whose start is damaged."""
+    is_named = bool(re.search(r"(?i)\.tlog(\.(gz|bz2|xz|zst))?$", name)) and b"\0" in head
+    return is_named or _is_stamped(head) or _frames_follow(head, 0, 0)
 
 
-def is_stamped(head: bytes) -> bool:
+def stamp_bytes(head: bytes) -> int:
+    return 0 if _frames_follow(head, 0, 0) and not _is_stamped(head) else STAMP_BYTES
+
+
+def _is_stamped(head: bytes) -> bool:
     """A ground station's log, as opposed to the bare bytes of a link."""
     starts = (found.start() for found in _STAMPED_FRAME.finditer(head))
     return any(_frames_follow(head, start, STAMP_BYTES) for start in starts)
 
 
-def _frames_follow(head: bytes, start: int, stamp_bytes: int) -> bool:
-    at, era = start, head[start : start + stamp_bytes // 4]
+def _frames_follow(head: bytes, start: int, gap: int) -> bool:
+    at, era = start, head[start : start + gap // 4]
     for _ in range(_FRAMES_TO_BE_SURE):
-        frame = at + stamp_bytes
+        frame = at + gap
         if frame + 3 > len(head):
             return start == 0 and at == len(head) > 0
         if head[frame] not in (MAVLINK_1, MAVLINK_2) or not head.startswith(era, at):

@@ -50,7 +50,11 @@ _NEED_A_FIX = (
     "velocity_east_m_s",
 )
 _ZERO_IF_UNKNOWN = (*_NEED_A_FIX[:4], "noise")
-_LARGEST = 1e7  # no signal is this large, unless its bytes are damaged
+# No signal is this large, unless it is marked unknown or its bytes are damaged.
+_LARGEST = 1e7
+_LIMITS = {"satellites": 100, "noise": 1e5, "jamming_indicator": 256, "tilt_rad": 4} | {
+    name: 600 for name in SIGNALS if name.startswith(("velocity_", "estimator_")) and "m_s" in name
+}
 
 # Columns as a reader has them: time_s, utc_s, latitude_deg, longitude_deg, and any of SIGNALS.
 Reports = Mapping[str, Array]
@@ -147,10 +151,17 @@ def _cleaned(reports: Reports) -> dict[str, Array]:
     columns = {"utc_s": reports.get("utc_s", absent)}
     for name in (*SIGNALS, "latitude_deg", "longitude_deg"):
         values = reports.get(name, absent)
-        is_valid = (np.abs(values) < _LARGEST) & ((values > 0) | (name not in _ZERO_IF_UNKNOWN))
+        is_valid = np.abs(values) < _LIMITS.get(name, _LARGEST)
+        is_valid &= (values > 0) | (name not in _ZERO_IF_UNKNOWN)
         columns[name] = np.where(is_valid, values, np.nan)
     # Drivers that know nothing of the radio leave both of its fields at zero.
     columns["jamming_indicator"][np.isnan(columns["noise"])] = np.nan
+    # Some leave the velocity at zero too, which shows once the vehicle moves.
+    velocity = columns["velocity_north_m_s"], columns["velocity_east_m_s"]
+    is_moving = np.hypot(columns["estimator_north_m_s"], columns["estimator_east_m_s"]) > 0.5
+    is_unset = is_moving & (np.hypot(*velocity) == 0)
+    for component in velocity:
+        component[is_unset] = np.nan
     latitude, longitude = np.abs(columns["latitude_deg"]), np.abs(columns["longitude_deg"])
     is_on_earth = (latitude <= 90) & (longitude <= 180) & (latitude + longitude > 0)
     has_fix = is_on_earth & ~(columns["fix_type"] < FIX_3D)

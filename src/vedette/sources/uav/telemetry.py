@@ -7,18 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from vedette.sources.uav.clock import Clock
 from vedette.sources.uav.mavlink import Message
 from vedette.sources.uav.px4 import tilt_of
 from vedette.sources.uav.samples import (
-    EARLIEST_DATE_S,
-    FIX_3D,
     STALE_S,
     Sampler,
     Samples,
     pressure_altitude_m,
 )
 
-_GPS = "GPS_RAW_INT"
+GPS = "GPS_RAW_INT"
 # For each message, its fields, the columns they become, and the factor to those columns' units.
 _OTHER_FIELDS: dict[str, dict[str, tuple[str, float]]] = {
     "GLOBAL_POSITION_INT": {
@@ -41,11 +40,9 @@ _OTHER_FIELDS: dict[str, dict[str, tuple[str, float]]] = {
     },
     "SYSTEM_TIME": {},
 }
-MESSAGES = frozenset([_GPS, *_OTHER_FIELDS])
+MESSAGES = frozenset([GPS, *_OTHER_FIELDS])
 _OTHER_COLUMNS = {column for fields in _OTHER_FIELDS.values() for column, _ in fields.values()}
 UNKNOWN_8, UNKNOWN_16 = 0xFF, 0xFFFF
-# A clock that goes back by less than this shows a late or repeated frame; by more, a reboot.
-_LATEST_FRAME_S = 5
 _HIGHEST_HPA = 2000
 
 
@@ -78,41 +75,17 @@ class _Vehicle:
         self.reports: list[dict[str, float]] = []
         self._sampler = sampler
         self._readings: dict[str, tuple[float, float]] = {}  # a column's value, and when it came
-        self._boot_s = math.nan  # the latest time since boot in any other message
-        self._last_time_s = self._last_stated_s = -math.inf
-        self._clock_offset_s = math.nan  # from the dates of GPS reports to the time since boot
+        self._clock = Clock()
 
     def hear(self, message: Message, heard_s: float) -> None:
         fields = message.fields
-        if message.name == _GPS:
-            if (time_s := self._time_of(fields, heard_s)) is not None:
+        if message.name == GPS:
+            if (time_s := self._clock.time_of(fields, heard_s)) is not None:
                 self._report(fields, time_s, heard_s)
             return
-        boot_s = fields.get("time_boot_ms", 0) / 1e3 or fields.get("time_usec", 0) / 1e6
-        if 0 < boot_s < EARLIEST_DATE_S:
-            self._boot_s = boot_s
+        self._clock.note(fields)
         for field, (column, factor) in _OTHER_FIELDS[message.name].items():
             self._readings[column] = fields[field] * factor, math.nan
-
-    def _time_of(self, gps: dict[str, Any], heard_s: float) -> float | None:
-        """None for a report that was heard before."""
-        stated_s = time_s = gps["time_usec"] / 1e6
-        is_repeat, self._last_stated_s = stated_s == self._last_stated_s, stated_s
-        if not stated_s or is_repeat:
-            # ArduPilot states the time of the last fix, which stands still while there is none.
-            if stated_s and gps["fix_type"] >= FIX_3D:
-                return None
-            known = (s for s in (self._boot_s, stated_s or heard_s) if not math.isnan(s))
-            time_s = next(known, 0)
-        elif stated_s > EARLIEST_DATE_S and not math.isnan(self._boot_s):
-            # A date keeps its fine steps, until a spoofer or a first fix moves it.
-            if not abs(stated_s + self._clock_offset_s - self._boot_s) < _LATEST_FRAME_S:
-                self._clock_offset_s = self._boot_s - stated_s
-            time_s = stated_s + self._clock_offset_s
-        if 0 <= self._last_time_s - time_s < _LATEST_FRAME_S:
-            return None
-        self._last_time_s = time_s
-        return time_s
 
     def _report(self, gps: dict[str, Any], time_s: float, heard_s: float) -> None:
         def known(field: str, unknown: int) -> float:

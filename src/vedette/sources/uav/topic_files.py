@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from vedette.errors import VedetteError
+from vedette.console import log
 from vedette.graph import Array
 from vedette.sources.inputs import Stream, in_memory
 from vedette.sources.tables.cells import BadCellError, as_numbers
@@ -18,7 +18,7 @@ from vedette.sources.uav.px4 import Topic
 
 def read_topic(stream: Stream, fields: Collection[str] | None) -> Topic:
     """Those of `fields` that the table has; or with None, all its columns."""
-    data = _whole_lines(stream.name, b"".join(pieces(stream)))
+    data = _sound_lines(stream.name, _whole_lines(stream.name, b"".join(pieces(stream))))
     table = name_columns(next(read_tables(in_memory(stream.name, data))))
     table.require(["timestamp"])
     fields = fields or [column.name for column in table.columns]
@@ -42,12 +42,27 @@ def _whole_lines(name: str, data: bytes) -> bytes:
     return data
 
 
+def _sound_lines(name: str, data: bytes) -> bytes:
+    """Less the damaged lines of a table that is as `ulog2csv` wrote it."""
+    lines = data.split(b"\n")
+    if not lines[0].startswith(b"timestamp,") or b'"' in data:
+        return data
+    commas = lines[0].count(b",")
+    is_damaged = [bool(x.strip()) and (x.count(b",") != commas or b"\0" in x) for x in lines]
+    if not 0 < sum(is_damaged) < len(lines) / 2:
+        return data
+    report_damage(name, sum(is_damaged))
+    return b"\n".join(b"" if bad else line for line, bad in zip(lines, is_damaged, strict=True))
+
+
 def _numbers(table: Table, column: Column, block: Block) -> Array:
-    marks = table.raw.decimal_marks.get(column.position, "")
+    cells, marks = block.columns[column.position], table.raw.decimal_marks.get(column.position, "")
     try:
-        return as_numbers(block.columns[column.position], marks, pl.Float64)
+        return as_numbers(cells, marks, pl.Float64)
     except BadCellError as bad:
-        raise VedetteError(
-            f"{table.name}, {block.place(bad.row)}, column {column.title!r}: "
-            f"{bad.text[:60]!r} {bad.cause}"
-        ) from None
+        log.warning(
+            "%s, %s, column %r: %r %s; such cells are taken as missing",
+            *(table.name, block.place(bad.row), column.title, bad.text[:60], bad.cause),
+        )
+        plain = cells.str.strip_chars().str.replace(",", "." if marks == "," else ",")
+        return plain.cast(pl.Float64, strict=False).to_numpy()
