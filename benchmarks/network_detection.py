@@ -158,7 +158,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, default=Path("../shared/data/captures"), metavar="DIR")
     parser.add_argument("--model", default="builtin:network")
     parser.add_argument("--records", type=int, default=5_000_000)
-    parser.add_argument("--seed", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=3000)
     arguments = parser.parse_args()
     model, captures = vedette.load(arguments.model), arguments.data
     if captures.is_dir():

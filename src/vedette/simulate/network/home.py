@@ -19,7 +19,7 @@ _BUDGET = 4000
 _PAUSE_S = 20
 
 
-def write_home(path: Path, seed: int = 0) -> None:
+def write_home(path: Path, seed: int = 3) -> None:
     """An intruder finds the hosts, scans one, guesses its passwords, and floods it."""
     scene = Scene(np.random.default_rng(seed), _BUDGET)
     episodes, now_s = [], 0.0

@@ -32,6 +32,7 @@ ACTIVITIES: tuple[Activity, ...] = (
     servers.open_connections,
     servers.resolver,
     servers.datagram_server,
+    servers.ping_target,
     servers.collector,
     servers.mail_relay,
     servers.background_radiation,

@@ -118,7 +118,7 @@ def outage(scene: Scene) -> None:
 
 def fallback_list(scene: Scene) -> None:
     """A device that is cut off goes through its maker's servers one by one, again and again."""
-    servers, port = scene.hosts(INTERNET, scene.count(4, 60)), scene.pick(*_CLOUD_PORTS, 53, 123)
+    servers, port = scene.hosts(INTERNET, scene.count(10, 80)), scene.pick(*_CLOUD_PORTS, 53, 123)
     count = len(servers) * scene.pick(1, 1, 2, 4)
     times, protocol = scene.arrivals(count, scene.spread(0.2, 5)), scene.pick(TCP, TCP, UDP, ICMP)
     flows = start(scene, protocol, times, scene.client, np.resize(servers, count), port)

@@ -14,7 +14,7 @@ from vedette.sources.packets.layout import ARP, ICMP, TCP, UDP
 
 _MOST_HARMLESS_FLOWS = {
     scans.PORT_SCAN: 6,
-    scans.HOST_SWEEP: 50,
+    scans.HOST_SWEEP: 70,
     arp.ARP_SWEEP: 40,
     floods.SYN_FLOOD: 110,
     floods.UDP_FLOOD: 130,

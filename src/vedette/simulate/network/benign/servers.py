@@ -110,6 +110,15 @@ def datagram_server(scene: Scene) -> None:
     )
 
 
+def ping_target(scene: Scene) -> None:
+    """Every device checks that it is online by pinging the same well-known host."""
+    count = scene.count(30, 1000, 4)
+    times = scene.arrivals(count, scene.spread(1, 30))
+    flows = start(scene, ICMP, times, _visitors(scene, count), scene.server)
+    size = scene.pick(0, 32, 56, 56)
+    ping(flows.repeated(scene.pick(1, 1, 4), 1), size, answered=scene.pick(1, 1, 0.9, 0))
+
+
 def collector(scene: Scene) -> None:
     """Syslog, statistics and flow records, which are never answered."""
     count, port = scene.count(30, 4000), _any_service(scene, (514, 514, 162, 2055, 6343, 8125))
