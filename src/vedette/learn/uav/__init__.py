@@ -64,6 +64,8 @@ def _chosen_features(columns: TableOptions) -> list[int]:
         raise UsageError(f"flights have no feature {min(unknown)!r}; see `vedette features`")
     # Without attacks to learn from, a flight would be strange for having more satellites.
     usable = [name for name, levels in FEATURES.items() if levels or not columns.benign_only]
+    if columns.benign_only:  # zero in most flights, so that the least of it would be strange
+        usable.remove("lasting_satellite_drop")
     wanted = {*(columns.features or usable), *columns.keep} - set(columns.drop)
     if not wanted:
         raise UsageError("no feature is left to learn from")
