@@ -82,7 +82,7 @@ def verdicts(reading: Reading, detector: Detector) -> Iterator[Verdicts]:
                 np.full(len(found), benign, np.int32),
             )
             rows = found.is_stream
-            scores[rows], classes[rows], _ = judge(found.headers[rows])
+            scores[rows], classes[rows] = judge(found.headers[rows])
             context = None if own_labels else _context(found)
             yield Verdicts(
                 stream.name, found.headers.astype(np.float32), scores, classes, labels, context

@@ -104,6 +104,75 @@ def test_a_replay_of_the_frames_just_seen_is_an_incident(incidents):
     assert [incident.row for incident in incidents(frames[:300] + frames[264:])] == [301]
 
 
+def slow(count, step_s):
+    return [avtp.talk(1, first=n, clock_ns=int((n * step_s + 0.5) * 1e9))[0] for n in range(count)]
+
+
+def mirrored(frames, places):
+    order = np.argsort(np.r_[: len(frames), np.arange(len(frames)) + places + 0.5])
+    return [frames[n % len(frames)] for n in order]
+
+
+@pytest.mark.parametrize("step_s", [0.5, 1.5, 2, 3, 10])
+def test_a_slow_stream_raises_no_incident_though_it_loses_frames(incidents, step_s):
+    frames = [frame for n, frame in enumerate(slow(9000, step_s)) if n % 50 != 49]
+    assert incidents(frames, step_s=step_s) == []
+
+
+def test_a_replay_into_a_slow_stream_is_an_incident(incidents):
+    (incident,) = incidents(avtp.replayed(slow(600, 2), at={400})[0])
+    assert incident.row == 401 and incident.count in (36, 37)  # the return may be named too
+
+
+@pytest.mark.parametrize("places", [0, 2, 5, 16])
+def test_a_mirrored_stream_raises_an_incident_only_when_attacked(incidents, places):
+    assert incidents(mirrored(avtp.talk(1000), places)[41:]) == []
+    assert len(incidents(mirrored(avtp.replayed(avtp.talk(600), at={300})[0], places))) == 1
+
+
+@pytest.mark.parametrize("places", [4, 8, 15])
+def test_a_late_frame_raises_no_incident(incidents, places):
+    frames = avtp.talk(600)
+    frames.insert(299 + places, frames.pop(299))
+    assert incidents(frames) == []
+
+
+@pytest.mark.parametrize("apart", [30, 100, 200])
+def test_two_quick_restarts_at_one_clock_raise_no_incident(incidents, apart):
+    assert incidents(avtp.talk(200) + avtp.talk(apart) + avtp.talk(600)) == []
+
+
+def test_a_loop_of_the_latest_few_frames_is_an_incident(incidents):
+    frames = avtp.talk(300)
+    assert len(incidents(frames + frames[-12:] * 30)) == 1
+
+
+@pytest.mark.parametrize("count", [300, 3000])
+def test_a_flood_under_new_stream_ids_is_one_incident(incidents, count):
+    flood = [avtp.talk(1, stream=n.to_bytes(8, "big"))[0] for n in range(count)]
+    (incident,) = incidents(avtp.replayed(avtp.talk(200), at={100}, injected=flood)[0])
+    assert incident.details["frames"] == [f"101-{100 + count}"]
+
+
+def test_many_lasting_streams_are_no_flood(incidents):
+    streams = [avtp.talk(20, stream=n.to_bytes(8, "big")) for n in range(600)]
+    assert incidents([*chain(*zip(*streams, strict=True))]) == []
+
+
+@pytest.mark.parametrize("stop", [201, 300])
+def test_frames_from_a_second_source_are_an_incident(incidents, stop):
+    frames = avtp.talk(300)
+    frames[200:stop] = [f[:6] + bytes([2] * 6) + f[12:] for f in frames[200:stop]]
+    (incident,) = incidents(frames)
+    assert (incident.row, incident.count) == (201, stop - 200)
+    assert incident.details["src_mac"] == ["02:02:02:02:02:02"]
+
+
+def test_frames_judged_in_the_background_are_all_reported(incidents):
+    frames, _ = avtp.replayed(avtp.talk(50_000), at={100, 30_000, 49_900})
+    assert [found.count for found in incidents([frame[:64] for frame in frames])] == [36, 72]
+
+
 def test_bursts_of_loss_raise_no_incident(incidents):
     assert incidents([f for n, f in enumerate(avtp.talk(1000)) if n % 140 < 100]) == []
 

@@ -11,30 +11,44 @@ from functools import cache
 import numpy as np
 
 from vedette.graph import Graph
-from vedette.graph.signals import Memory, Signal, fill, previous, record, trace, where
-from vedette.sources.avtp.counters import PERIODS, TICK_S, counters, shortest_way
-from vedette.sources.avtp.layout import HEADER_BYTES
+from vedette.graph.signals import Memory, Signal, concat, fill, previous, record, trace, where
+from vedette.sources.avtp.counters import PERIODS, TICK_S, shortest_way
 
 ENOUGH = 4
-_FOR_A_BREAK, _FOR_A_LOOP, _FOR_A_RETURN = 1, 3, ENOUGH
+_FOR_A_BREAK, _FOR_A_LOOP, _FOR_A_RETURN = 1, 2, ENOUGH
 # The steps of the two counters that a few lost or swapped frames can explain.
 _LEAST, _MOST = (-8, -0.1 / TICK_S), (32, 1.2 / TICK_S)
 _MOST_ON_RETURN, _CLEARLY_NEARER = (4, 0.5 / TICK_S), 0.05 / TICK_S
+_SLOW, _STEADY = 0.4 / TICK_S, 0.2 / TICK_S
 
 
 def _breaks(steps: Signal, most: Sequence[float] = _MOST) -> Signal:
     return (steps < _LEAST) | (steps > most)
 
 
+def _slow_pace(steps: Signal, is_flagged: Signal) -> Signal:
+    """The clock's steady step from frame to frame, if it is too long for the model; else 0."""
+    pace, step = Memory(0), where(steps[0] == 1, steps[1], np.nan)
+    is_steady = abs(shortest_way(step - previous(step), PERIODS[1])) < _STEADY
+    is_slow = abs(step) > _SLOW
+    return pace.becomes(where(is_steady & (is_slow | ~is_flagged), step * is_slow, pace))
+
+
 @cache
 def evidence_graph() -> Graph:
-    """From a frame's bytes and whether it is flagged: its counters' steps, and its evidence."""
-    frame = record(HEADER_BYTES + 1)
-    now, is_flagged = counters(frame), frame[HEADER_BYTES]
+    """From a frame's counters and its flag: their steps, whether the flag stands, the evidence."""
+    frame = record(3)
+    now = frame[:2]
     # `left` is where the stream was before it last broke, or before the last flagged frames.
     last, left = Memory([np.nan] * 2), Memory([np.nan] * 2)
     landing, flagged_run, began_broken = Memory(np.nan), Memory(0), Memory(0)
-    steps, from_left = (shortest_way(now - mark, PERIODS) for mark in (last, left))
+    began_at_zero = Memory(0)
+    moves = [shortest_way(now - mark, PERIODS) for mark in (last, left)]
+    pace = _slow_pace(moves[0], frame[2])
+    steps, from_left = (
+        concat(move[0], shortest_way(move[1] - move[0] * pace, PERIODS[1])) for move in moves
+    )
+    is_flagged = frame[2] & ~((pace != 0) & (steps[0] > 0) & ~(abs(steps[1]) > _SLOW))
     is_break, follows_flagged = _breaks(steps).sum() > 0, flagged_run > 0
 
     is_next = (from_left[0] > 0) & (from_left[0] <= _MOST_ON_RETURN[0])
@@ -46,8 +60,9 @@ def evidence_graph() -> Graph:
     comes_back = (
         (is_break | is_nearer) & (is_next | is_renumbered) & ~_breaks(from_left, _MOST_ON_RETURN)[1]
     )
-    # A replay of the latest frames ends on the very one that the stream left off at.
-    catches_up = began_broken & is_flagged & (abs(from_left).sum() == 0)
+    # A replay of the latest frames ends on the very one that the stream left off at. So does a
+    # talker that restarts with the same clock, but that one counts from zero.
+    catches_up = began_broken & ~began_at_zero & is_flagged & (abs(from_left).sum() == 0)
     is_outage = (steps[0] > 0) & (steps[1] >= 0) & ~_breaks(steps)[1]
     for_break = where(now[1] == landing, _FOR_A_LOOP, _FOR_A_BREAK) * (is_break & ~is_outage)
     evidence = where(comes_back | catches_up, _FOR_A_RETURN, for_break + is_stuck)
@@ -56,6 +71,7 @@ def evidence_graph() -> Graph:
     last.becomes(where(is_break, now, fill(now, last)))
     left.becomes(where((is_break | is_flagged) & ~follows_flagged, last, left))
     began_broken.becomes(where(follows_flagged, began_broken, is_break) & is_flagged)
+    began_at_zero.becomes(where(follows_flagged, began_at_zero, now[0] == 0))
     landing.becomes(where(is_break, now[1], landing))
     flagged_run.becomes((flagged_run % PERIODS[0] + 1) * is_flagged)
-    return trace(steps, evidence)
+    return trace(moves[0], is_flagged, evidence)

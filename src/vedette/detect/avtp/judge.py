@@ -40,6 +40,9 @@ class Slots:
         slots[starts[first_runs]] = given
         return slots
 
+    def is_established(self, stream: int) -> bool:
+        return stream in self.of_id and self.frames[self.of_id[stream]] >= _ESTABLISHED_FRAMES
+
     def _assign(self, stream: int, frames: int) -> int:
         slot = self.of_id.get(stream)
         if is_new := slot is None:
@@ -68,11 +71,13 @@ class Judge:
         """Forget every stream."""
         self.slots = Slots(self.slots.size, self.slots.counts)
 
-    def __call__(self, headers: Array) -> tuple[Array, Array, Array]:
-        """The score, the class and the slot of each frame, which must belong to a stream."""
-        slots = self.slots.assign(stream_ids(headers))
+    def __call__(self, headers: Array) -> tuple[Array, Array]:
+        """The score and the class of each frame, which must belong to a stream."""
+        return self.in_slots(headers, self.slots.assign(stream_ids(headers)))
+
+    def in_slots(self, headers: Array, slots: Array) -> tuple[Array, Array]:
         _, scores, classes = self._streams(headers, slots)
-        return scores[:, 0], classes[:, 0], slots
+        return scores[:, 0], classes[:, 0]
 
 
 def _state_bytes(detector: Detector) -> int:
