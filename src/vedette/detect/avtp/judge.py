@@ -16,6 +16,11 @@ _MOST_STATE_BYTES = 64 << 20
 _ESTABLISHED_FRAMES, _ESTABLISHED_LEAD = 16, 1 << 20
 
 
+def run_starts(values: Array) -> Array:
+    """Where each run of equal values begins."""
+    return np.flatnonzero(np.diff(values, prepend=~values[:1]))
+
+
 class Slots:
     """Gives each stream id a place. When none is free, the least established stream loses its."""
 
@@ -27,7 +32,7 @@ class Slots:
 
     def assign(self, ids: Array) -> Array:
         """A slot for each frame, or ~slot for one that begins a stream."""
-        starts = np.flatnonzero(np.diff(ids, prepend=~ids[:1]))
+        starts = run_starts(ids)
         distinct, first_runs, runs = np.unique(ids[starts], return_index=True, return_inverse=True)
         if len([s for s in distinct.tolist() if s not in self.of_id]) > self.size - len(self.of_id):
             # A slot may change hands within the batch.

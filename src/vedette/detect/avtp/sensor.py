@@ -9,7 +9,7 @@ import numpy as np
 from vedette.compiler import Streams
 from vedette.detect.avtp.evidence import ENOUGH, evidence_graph
 from vedette.detect.avtp.flood import Flood
-from vedette.detect.avtp.judge import MOST_STREAMS, Judge
+from vedette.detect.avtp.judge import MOST_STREAMS, Judge, run_starts
 from vedette.detect.avtp.screen import screen_graph
 from vedette.detect.avtp.suspicion import CALM_FRAMES, CALM_US, FRAMES_REMEMBERED, SEEN, Suspicion
 from vedette.detect.explain import Reason
@@ -115,7 +115,9 @@ class AvtpSensor:
             first_frames = seen[new]
             first_frames["is_flagged"] = True
             self._flood.note(ids[new], headers[new], first_frames)
-        for stream in sorted({*self._suspicions, *np.unique(ids[is_flagged]).tolist()} - {_FLOOD}):
+        suspects = ids[is_flagged]
+        suspects = suspects[run_starts(suspects)]
+        for stream in sorted({*self._suspicions, *suspects.tolist()} - {_FLOOD}):
             if len(own := np.flatnonzero(ids == stream)):
                 yield from self._follow_stream(stream, seen, own, found)
 
@@ -151,7 +153,7 @@ class AvtpSensor:
                 self._suspicions[stream] = Suspicion(
                     bytes(found.headers[first["row"]]), name, first, first
                 )
-            suspicion, part = self._suspicions[stream], seen[own[group]]
+            suspicion, part = self._suspicions[stream], seen.take(own[group])
             suspicion.add(part)
             last = int(group[is_flagged[group]].max(initial=last))
             yield from self._if_due(suspicion, int(part["time_us"][-1]))

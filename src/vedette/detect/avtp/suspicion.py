@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vedette.detect.avtp.evidence import ENOUGH
+from vedette.detect.avtp.judge import run_starts
 from vedette.detect.explain import Reason
 from vedette.graph import Array
 from vedette.sources.avtp import layout
@@ -50,7 +51,7 @@ class Suspicion:
 
     def add(self, seen: Array) -> None:
         """Flagged frames, those that come right after one, and returns."""
-        breaks, flagged = np.flatnonzero(seen["evidence"]), seen[seen["is_flagged"]]
+        breaks, flagged = np.flatnonzero(seen["evidence"]), seen.compress(seen["is_flagged"])
         self.evidence += int(seen["evidence"].sum())
         if len(breaks) and not self.reasons:
             self.reasons = tuple(_reasons(*seen["steps"][breaks[0]]))
@@ -60,11 +61,15 @@ class Suspicion:
             return
         self.count, self.last = self.count + len(flagged), flagged[-1].copy()
         self.score = max(self.score, float(flagged["score"].max()))
-        for number in flagged["number"].tolist() if len(self.ranges) <= _MOST_RANGES else ():
-            if self.ranges and self.ranges[-1][1] == number - 1:
-                self.ranges[-1][1] = number
-            elif len(self.ranges) <= _MOST_RANGES:
-                self.ranges.append([number, number])
+        if len(self.ranges) > _MOST_RANGES:
+            return
+        numbers = flagged["number"]
+        starts = run_starts(numbers - np.arange(len(numbers)))
+        ends = np.append(starts[1:], len(numbers)) - 1
+        for low, high in np.c_[numbers[starts], numbers[ends]][: _MOST_RANGES + 1].tolist():
+            if self.ranges and self.ranges[-1][1] == low - 1:
+                low = self.ranges.pop()[0]
+            self.ranges.append([low, high])
 
     def details(self) -> dict[str, list[str]]:
         ranges = self.ranges[:_MOST_RANGES]

@@ -18,6 +18,7 @@ INPUTS = tuple(Input(f"byte_{position}") for position in range(layout.HEADER_BYT
 
 # Where each link type has the source address, the type and the payload. Two are Linux's "any".
 _LINKS = {LINK_ETHERNET: (6, 12, 14), 113: (6, 14, 16), 276: (12, 0, 20)}
+_LINK_TYPES, _LINK_PLACES = np.array([*_LINKS])[:, np.newaxis], np.array([*_LINKS.values()]).T
 _TAG_TYPES = np.array(layout.TAG_TYPES, np.uint16)[:, np.newaxis]
 _TAG_BYTES, _MOST_TAGS = 4, 2
 _ADDRESS_PLACES = 256 ** np.arange(7, 1, -1, dtype=np.uint64)
@@ -87,10 +88,9 @@ def _word_at(data: Array, starts: Array) -> Array:
 def _locate(frames: Frames) -> tuple[Array, Array, Array, Array]:
     """For each frame: whether it is AVTP, whether it is tagged, and where it has its source address
     and its payload."""
-    index, places = frames.index, np.zeros((3, len(frames.index)), np.int64)
-    for link_type, offsets in _LINKS.items():
-        if (is_link := index["link_type"] == link_type).any():
-            places += np.array(offsets)[:, np.newaxis] * is_link
+    index, links = frames.index, frames.index["link_type"]
+    links = links[:1] if (links == links[0]).all() else links
+    places = _LINK_PLACES @ (links == _LINK_TYPES)
     sources, types, starts = places + index["offset"]
     types, is_tagged = _word_at(frames.data, types), np.zeros(len(index), bool)
     for _ in range(_MOST_TAGS):
@@ -123,13 +123,10 @@ def find_avtp(frames: Frames, counts: Counter[str]) -> AvtpFrames:
         addresses[~is_ethernet[odd], layout.DESTINATION] = 0
         headers[odd, : layout.SOURCE.stop] = addresses
         headers[odd, _TAG_CONTROL] *= is_tagged[rows[odd], np.newaxis]
-    for place, word in (
-        (layout.TAG_AND_TYPE.start, layout.VLAN_TYPE),
-        (_TAG_CONTROL.stop, layout.ETHER_TYPE),
-    ):
-        headers[:, place], headers[:, place + 1] = divmod(word, 256)
-    short = np.flatnonzero(sizes < layout.HEADER_BYTES - layout.SUBTYPE)
-    headers[short] *= np.arange(layout.HEADER_BYTES) < layout.SUBTYPE + sizes[short, np.newaxis]
+    tag_and_type = headers[:, layout.TAG_AND_TYPE].view(">u2")
+    tag_and_type[:, 0], tag_and_type[:, -1] = layout.VLAN_TYPE, layout.ETHER_TYPE
+    if len(short := np.flatnonzero(sizes < layout.HEADER_BYTES - layout.SUBTYPE)):
+        headers[short] *= np.arange(layout.HEADER_BYTES) < layout.SUBTYPE + sizes[short, np.newaxis]
     return AvtpFrames(
         headers, index["time_us"][rows], frames.first_number + rows, starts, starts + sizes
     )
