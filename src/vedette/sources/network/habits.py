@@ -112,7 +112,7 @@ def uses_of(flows: Array, homes: Homes) -> tuple[Array, Array]:
         found["service"] = protocol << _PORT_BITS | port
         return found
 
-    src_rank, dst_rank = np.asarray(rank(src_port)), np.asarray(rank(dst_port))
+    src_rank, dst_rank = rank(src_port), rank(dst_port)
     is_open = has_ports & ~to_group & (traits & OPENS_WITH_SYN == 0)
     # Between two high ports, the host at home is taken for the client, as behind NAT it must be.
     by_place = (src_rank == dst_rank) & dst_home & ~is_local

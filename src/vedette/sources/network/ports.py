@@ -1,5 +1,7 @@
 """What a port number says about a service, on any network."""
 
+from typing import Any
+
 import numpy as np
 
 from vedette.compiler.native import kernel
@@ -41,7 +43,7 @@ def answers_from_service(look: Record) -> bool:
 
 
 @kernel
-def rank(port: int) -> int:
+def rank(port: Any) -> Any:
     """The lower, the likelier a server's. It takes arrays too."""
     return 1 * (port >= FIRST_REGISTERED_PORT) + (port >= FIRST_EPHEMERAL_PORT)
 
