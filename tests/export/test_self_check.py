@@ -60,6 +60,24 @@ def test_a_model_named_find_that_reads_no_input_builds_without_warnings(tmp_path
     assert export(graphs.around(pipeline(1, leaf)), "c", tmp_path / "find").check
 
 
+@pytest.mark.skipif(not c.find_compiler(), reason="no C compiler")
+@pytest.mark.parametrize(("width", "classes"), [(48, 2), (77, 3), (300, 8)])
+def test_both_forms_of_a_wide_layer_agree(tmp_path, monkeypatch, width, classes):
+    monkeypatch.setenv("CC", " ".join(["cc", *graphs.STRICT_C]))
+    assert export(graphs.detector("linear", 0, width, classes), "c", tmp_path / "wide").check
+    assert "partial_sums" in (tmp_path / "wide.c").read_text()
+
+
+@pytest.mark.skipif(not c.find_compiler(), reason="no C compiler")
+def test_a_wide_layer_keeps_its_addends_and_its_activation(tmp_path):
+    random, builder = np.random.default_rng(0), GraphBuilder(50)
+    x = builder.add(ops.Clamp(np.zeros(50), np.full(50, -3), np.full(50, 3)), INPUT)
+    layer = ops.Dense(graphs.weights(random, 50, 3), graphs.weights(random, 3), relu=True)
+    logits = builder.add(layer, x, builder.add(ops.Slice(4, 7), x))
+    graph = builder.build(builder.add(ops.Softmax(), logits))
+    assert export(graphs.around(graph), "c", tmp_path / "wide").check
+
+
 def test_a_folder_that_is_not_there_is_not_taken_for_a_name(tmp_path):
     with pytest.raises(VedetteError, match="does not exist"):
         export(graphs.detector("linear"), "c", f"{tmp_path}/ids/")

@@ -52,7 +52,7 @@ _PREAMBLE = """\
 typedef int_fast32_t index_t;"""
 _HELPERS = {
     loops.IS_64_BIT.value: """\
-/* Trees are written in two ways, with the same results: 1 is faster, and 0 needs less room. */
+/* Some steps are written in two ways: 1 is faster on a large CPU, and 0 needs less room. */
 #ifndef VEDETTE_64_BIT
 #define VEDETTE_64_BIT (sizeof(void *) > 4)
 #endif""",

@@ -9,6 +9,7 @@ from vedette.errors import VedetteError
 from vedette.export.probes import probe_rows
 from vedette.graph import Array, Detector, evaluate, ops
 
+# Large terms that cancel, as in naive Bayes, round by over 1e-5 in a faultless export.
 TOLERANCE = 1e-4
 # TFLite's integer kernels round twice, so now and then a neuron is one step off.
 _ROUNDED_TOLERANCE, _ROUNDED_MEAN_TOLERANCE = 0.1, 0.005

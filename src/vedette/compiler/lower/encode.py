@@ -61,8 +61,10 @@ def clamp(tile: Tile, op: ops.Clamp, x: Tensor) -> Tensor:
     low, high = tile.per_feature("low", op.low), tile.per_feature("high", op.high)
 
     def limit(value: Expr, feature: Position) -> Expr:
-        raised = tile.code.let("raised", value.at_least(low(feature)))
-        return select(value.is_nan(), fill(feature), raised.at_most(high(feature)))
+        raised = tile.code.let("raised", value.at_least(tile.code.let("low", low(feature))))
+        # Named first: a load under a condition keeps GCC from vectorising.
+        limited = tile.code.let("limited", raised.at_most(tile.code.let("high", high(feature))))
+        return select(value.is_nan(), tile.code.let("fill", fill(feature)), limited)
 
     return replace(tile.map(x, limit), least=op.low)
 

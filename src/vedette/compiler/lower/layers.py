@@ -5,6 +5,7 @@ import math
 import numpy as np
 
 from vedette.compiler.loops import Expr, Scalar, const
+from vedette.compiler.lower.c_vectors import in_c_vectors, suits_c_vectors
 from vedette.compiler.lower.contraction import Contraction, Site
 from vedette.compiler.lower.integers import ROUNDER, Packing, to_byte
 from vedette.compiler.lower.tile import Position, Stored, Tensor, Tile
@@ -69,6 +70,16 @@ def _along_inputs(tile: Tile, weights: Array, x: Tensor) -> Tensor:
 
 
 def dense(tile: Tile, op: ops.Dense, x: Tensor, *addends: Tensor) -> Tensor:
+    if not suits_c_vectors(tile, op):
+        return _dense(tile, op, x, *addends)
+    return tile.by_word_size(
+        len(op.bias),
+        lambda: in_c_vectors(tile, op, x, *addends),
+        lambda: _dense(tile, op, x, *addends),
+    )
+
+
+def _dense(tile: Tile, op: ops.Dense, x: Tensor, *addends: Tensor) -> Tensor:
     product, lanes = Contraction(tile, [op.weights]), tile.target.lanes
     is_long = x.width >= _VECTORS_OF_A_LONG_INPUT * lanes and len(op.bias) < product.block_width
     if tile.alone and lanes > 1 and is_long:

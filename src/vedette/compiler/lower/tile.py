@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from vedette.compiler.loops import Buffer, Expr, Scalar, Storage, const, index
+from vedette.compiler.loops import IS_64_BIT, Buffer, Expr, Scalar, Storage, const, index
 from vedette.compiler.target import Target
 from vedette.compiler.writer import Writer
 from vedette.graph import Array
@@ -132,6 +132,17 @@ class Tile:
             return tensor
         result = self.allocate("values", tensor.width, tensor.scalar)
         self.copy(tensor, result)
+        return result
+
+    def by_word_size(
+        self, width: int, fast: Callable[[], Tensor], small: Callable[[], Tensor]
+    ) -> Stored:
+        """For C, which may meet either kind of CPU: `fast` on one of 64 bits, else `small`."""
+        result = self.allocate("totals", width)
+        with self.code.when(IS_64_BIT):
+            self.copy(fast(), result)
+        with self.code.otherwise():
+            self.copy(small(), result)
         return result
 
     def side_by_side(self, tensor: Tensor) -> Callable[[Position, int], Expr]:

@@ -123,9 +123,10 @@ def branches(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
         follow(root, lambda values: code.set(leaf, leaf.like(values[0])))
         code.set(totals[0], totals[0] + leaf)
 
-    for number, (root, target) in enumerate(zip(links.roots, op.targets, strict=True), start=1):
-        code.emit(Comment(f"tree {number}"))
-        add_tree(root, sums[target : target + leaves.shape[1]])
+    # One class's trees turn alike, so a CPU foresees their branches best if they run together.
+    for tree in np.argsort(op.targets * (leaves.shape[1] == 1), kind="stable"):
+        code.emit(Comment(f"tree {tree + 1}"))
+        add_tree(links.roots[tree], sums[op.targets[tree] :][: leaves.shape[1]])
     totals = tile.allocate("totals", len(sums))
     for output, total in enumerate(sums):
         value = total.cast(Scalar.F32)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vedette.compiler.loops import IS_64_BIT, Expr, Scalar, index, select
+from vedette.compiler.loops import Expr, Scalar, index, select
 from vedette.compiler.lower.tile import Position, Tensor, Tile
 from vedette.compiler.lower.tree_branches import branches, branches_fill_flash, can_branch
 from vedette.compiler.lower.tree_sweep import can_sweep, row_sweep_pays, sweep, sweep_row
@@ -19,13 +19,10 @@ def trees(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
         return branches(tile, op, x)
     if target.triple:
         return _from_tables(tile, op, x)
-    # C may meet either kind of CPU.
-    x, totals = tile.stored(x), tile.allocate("totals", len(op.bias))
-    with tile.code.when(IS_64_BIT):
-        tile.copy(branches(tile, op, x), totals)
-    with tile.code.otherwise():
-        tile.copy(_from_tables(tile, op, x), totals)
-    return totals
+    x = tile.stored(x)
+    return tile.by_word_size(
+        len(op.bias), lambda: branches(tile, op, x), lambda: _from_tables(tile, op, x)
+    )
 
 
 def _from_tables(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
