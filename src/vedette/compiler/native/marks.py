@@ -34,10 +34,11 @@ def _parts(value: Any, names: tuple[str, ...], seen: set[object]) -> Iterator[ob
             yield value.__defaults__
             yield from _code_parts(value.__code__, value.__globals__, seen)
     elif isinstance(value, ModuleType):
-        for name in names if value is not np else ():
-            yield from _parts(vars(value).get(name), (), seen)
+        for name in filter(vars(value).__contains__, names if value is not np else ()):
+            yield name
+            yield from _parts(vars(value)[name], (), seen)
     elif isinstance(value, np.ndarray):
-        yield value.dtype, value.shape, value.tobytes()
+        yield value.dtype, value.shape, hashlib.sha256(value.tobytes()).digest()
     else:
         yield list(value) if isinstance(value, EnumType) else value
 
@@ -47,4 +48,6 @@ def _code_parts(code: CodeType, scope: dict[str, Any], seen: set[object]) -> Ite
     for constant in code.co_consts:
         yield from _code_parts(constant, scope, seen) if type(constant) is CodeType else [constant]
     for name in code.co_names:
-        yield from _parts(scope.get(name), code.co_names, seen)
+        if name in scope:  # others are attributes and built-ins
+            yield name
+            yield from _parts(scope[name], code.co_names, seen)
