@@ -38,7 +38,7 @@ def features(reading: Reading) -> Iterator["pl.DataFrame"]:
 
     labels = labels_of(reading) if reading.labelled else []
     described = described_looks(reading, labels)
-    for found in by_flow((at, np.zeros(len(rows)), rows.copy()) for at, rows in described):
+    for found in by_flow((at, np.zeros(len(rows)), rows) for at, rows in described):
         frame = context_columns(reading, found)
         frame = frame.hstack(feature_columns(found.flows, found.values))
         label = _label_column(labels, found.flows)

@@ -1,4 +1,4 @@
-"""Runs a detector over traffic. One thread meters packets while the other judges their flows."""
+"""Runs a detector over traffic. It judges flows while other threads prepare the next."""
 
 from collections.abc import Iterator
 
@@ -13,9 +13,7 @@ from vedette.detect.network.other_frames import OtherFrames
 from vedette.detect.watch import Watch
 from vedette.errors import VedetteError
 from vedette.graph import Detector
-from vedette.sources.network.features import Describer
-from vedette.sources.network.traffic import BATCHES_AHEAD, are_captures, native_code, read_looks
-from vedette.sources.parallel import ahead
+from vedette.sources.network.traffic import are_captures, native_code, read_looks, with_features
 from vedette.sources.reading import Reading
 
 
@@ -30,13 +28,12 @@ def watch_network(
 
     prepare(*native_code(reading), group_looks)
     batches = read_looks(reading, watch.stop, watch.counts, (), others.feed if others else None)
-    incidents, describer, damage = start(watch.detector), Describer(), None
+    incidents, damage = start(watch.detector), None
     try:
-        for looks in ahead(batches, BATCHES_AHEAD):
+        for looks, rows in with_features(batches):
             if (detector := watch.detector) is not incidents.judge.detector:
                 yield from incidents.end_quiet()
                 incidents = start(detector)
-            rows = describer.rows(looks.flows)
             scores, verdicts = incidents.judge.verdicts(looks.flows, rows)
             flagged = np.flatnonzero(detector.is_attack[verdicts])
             if (allow := watch.allow) and len(flagged):

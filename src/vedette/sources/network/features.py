@@ -271,10 +271,9 @@ class Describer:
         keys = np.zeros(BATCH_FRAMES * SCOPES + 2 * _PREFETCH_AHEAD, np.int64)
         gains = np.zeros(context.COUNTERS, np.float32)
         self._arrays = keys, *recent.new_table(TALLY, capacity), context.fading_table(), gains
-        self._rows = np.empty(BATCH_FRAMES, ROW)
 
     def rows(self, looks: Array) -> Array:
-        """A row for each look, which the next call overwrites. See COLUMNS."""
-        assert len(looks) <= len(self._rows)
-        rows = self._rows[: describe_looks(looks, self._rows, *self._arrays)]
+        """A row for each look. See COLUMNS."""
+        assert len(looks) <= BATCH_FRAMES
+        describe_looks(looks, rows := np.empty(len(looks), ROW), *self._arrays)
         return rows.view(np.float32).reshape(len(looks), ROW_WIDTH)

@@ -32,7 +32,7 @@ from vedette.sources.parallel import ahead
 from vedette.sources.reading import Reading
 from vedette.sources.stopping import stopped_by_signals
 
-BATCHES_AHEAD = 16
+_BATCHES_AHEAD = 8
 _QUIET_BATCHES = 4  # a second of them
 _PACKETS_THAT_TAKE_TIME = 200
 
@@ -167,19 +167,30 @@ def _from_logs(
         own.finish(0)
 
 
+def with_features(batches: Generator[Looks, None, None]) -> Iterator[tuple[Looks, Array]]:
+    """Metering and describing each have a thread. Which is the slower depends on the traffic."""
+
+    def described() -> Generator[tuple[Looks, Array], None, None]:
+        describer = Describer()
+        for looks in ahead(batches, _BATCHES_AHEAD):
+            yield looks, describer.rows(looks.flows)
+
+    return ahead(described(), _BATCHES_AHEAD)
+
+
 def described_looks(reading: Reading, labels: Sequence[Labels]) -> Iterator[tuple[Looks, Array]]:
-    """Each batch of a whole input with its rows of features, which the next overwrites.
+    """Each batch of a whole input with its rows of features.
 
     Marks are indices into the `joined` labels. Live input ends at Ctrl-C or SIGTERM.
     """
     prepare(*native_code(reading))
-    describer, counts, stop, together = Describer(), Counter[str](), Event(), joined(labels)
+    counts, stop, together = Counter[str](), Event(), joined(labels)
     marks = [np.array([*map(together.index, own.names)], np.int16) for own in labels]
     with stopped_by_signals(stop) if reading.is_live else nullcontext():
-        for looks in ahead(read_looks(reading, stop, counts, labels), BATCHES_AHEAD):
+        for looks, rows in with_features(read_looks(reading, stop, counts, labels)):
             if labels:
                 looks.flows["mark"] = marks[looks.stream][looks.flows["mark"]]
-            yield looks, describer.rows(looks.flows)
+            yield looks, rows
     if counts["avtp"]:
         frames = counted(counts["avtp"], "automotive frame")
         log.warning("%s: %s left out; to judge them, add -m builtin:avtp", reading.name, frames)
