@@ -29,7 +29,7 @@ def labelled(tmp_path):
         f"\ufeff#\nFile, Src IP, Dst Port, Proto, Class\nday.pcap, {INTRUDER}, 1-22, TCP, scan",
         f"file,src_ip,dst_ip,label,comment\nother.pcap,,,flood,\nd*,{INTRUDER},any,scan,nmap",
         f"src_ip\tlabel\n{INTRUDER}\tscan\n".encode("utf-16"),
-        gzip.compress(f"src_ip,label\n{INTRUDER},scan".encode()),
+        gzip.compress(f"src_ip,label\n{INTRUDER},scan".encode(), mtime=0),
         "src_port,label\n40000-40001,Benign\n55555.0,scan\n,benign\n",
     ],
 )
