@@ -1,6 +1,5 @@
 """Live capture, inside a network namespace that each test makes for itself."""
 
-import ctypes
 import fcntl
 import os
 import shutil
@@ -15,12 +14,12 @@ from threading import Event
 
 import pytest
 
+from tests.namespaces import own_network
 from tests.packets import Layer, arp, ethernet, ip, tcp, udp, vlan
 from tests.sources.packets.samples import contents
 from vedette.errors import UsageError, VedetteError
 from vedette.sources.packets import Interface, read_frames
 
-NEW_NETWORK = 0x40000000
 TCP, UDP = (ethernet(ip("10.0.0.1", "10.0.0.2", inner)) for inner in (tcp(1, 80), udp(1, 53)))
 TAGGED = ethernet(vlan(ip("10.0.0.1", "10.0.0.2", tcp(1, 80)), 7, kind=0x88A8))
 ARP = ethernet(arp("10.0.0.1", "10.0.0.2"))
@@ -37,19 +36,11 @@ def add_pair(near="near", far="far"):
 
 @pytest.fixture(autouse=True)
 def namespace():
-    if sys.platform != "linux" or not shutil.which("ip"):
-        pytest.skip("needs Linux and iproute2")
-    libc = ctypes.CDLL(None)
-    with Path("/proc/thread-self/ns/net").open() as home:
-        if libc.unshare(NEW_NETWORK):
-            pytest.skip("not allowed to make a network namespace")
-        try:
-            if (chatter := Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")).exists():
-                chatter.write_text("1")
-            add_pair()
-            yield
-        finally:
-            assert libc.setns(home.fileno(), NEW_NETWORK) == 0
+    with own_network():
+        if (chatter := Path("/proc/sys/net/ipv6/conf/default/disable_ipv6")).exists():
+            chatter.write_text("1")
+        add_pair()
+        yield
 
 
 def send(frames, name="far"):
