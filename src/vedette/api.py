@@ -90,6 +90,7 @@ def start_watch(
     reading = replace(reading, bpf=bpf, follow=follow)
     # The network sensor passes any automotive frames on to their own detector.
     watch = Watch(model_for(reading, model, kinds.NETWORK).detector, is_built_in=model is None)
+    kinds.choose(reading, watch.detector.source)
     if allow is not None:
         watch.allow = AllowList(Path(allow))
         watch.allow.require_classes(watch.detector.classes)
@@ -109,9 +110,7 @@ def model_for(reading: Reading, model: Model | FilePath | None, liked: str | Non
     """With none named, the built-in detector for that kind of input."""
     if model is None:
         return Model(kinds.built_in(kinds.choose(reading, liked=liked), reading))
-    model = _as_model(model)
-    kinds.choose(reading, model.detector.source)
-    return model
+    return _as_model(model)
 
 
 def _as_model(model: Model | FilePath) -> Model:

@@ -6,8 +6,8 @@ import sys
 import textwrap
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from functools import cache
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from typing import TYPE_CHECKING, TextIO
 
 if TYPE_CHECKING:
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 log = logging.getLogger("vedette")
 _BARS_LOCK = threading.Lock()
 _GAP, _PIPE_COLUMNS = 2, 10_000
+_PATIENCE_S, _REFRESH_S = 1.0, 0.1
 
 
 @contextmanager
@@ -59,25 +60,49 @@ def _bars() -> "Progress":
 
 
 @contextmanager
-def progress(task: str, total: int | None) -> Iterator[Callable[[str], None]]:
-    """Yield a function that advances a bar by one step and shows a status beside it.
-
-    Work on several threads shares one display, which stays up while any bar is in it.
-    """
-    if not sys.stderr.isatty():
-        yield lambda status: None
-        return
+def _bar(task: str, total: int | None) -> Iterator[Callable[..., None]]:
+    """Work on several threads shares one display, which stays up while any bar is in it."""
     with _BARS_LOCK:
         bars = _bars()
         bars.start()
         bar = bars.add_task(printable(task), total=total, status="")
     try:
-        yield lambda status: bars.update(bar, advance=1, status=printable(status))
+        yield partial(bars.update, bar)
     finally:
         with _BARS_LOCK:
             bars.remove_task(bar)
             if not bars.tasks:
                 bars.stop()
+
+
+@contextmanager
+def progress(task: str, total: int | None) -> Iterator[Callable[[str], None]]:
+    """Yield a function that advances a bar by one step and shows a status beside it."""
+    if not sys.stderr.isatty():
+        yield lambda status: None
+        return
+    with _bar(task, total) as update:
+        yield lambda status: update(advance=1, status=printable(status))
+
+
+@contextmanager
+def waiting(task: str, share: Callable[[], float | None] = lambda: None) -> Iterator[None]:
+    """A bar for work that has no steps to count, if it lasts. `share` says how much is done."""
+    done = threading.Event()
+
+    def show() -> None:
+        if not done.wait(_PATIENCE_S):
+            with _bar(task, None) as update:
+                while not done.wait(_REFRESH_S):
+                    if known := share():
+                        update(total=1, completed=known, status=f"{known:.0%}")
+
+    with ExitStack() as undo:
+        if sys.stderr.isatty():
+            (watcher := threading.Thread(target=show)).start()
+            undo.callback(watcher.join)
+            undo.callback(done.set)
+        yield
 
 
 def print_table(

@@ -1,5 +1,7 @@
 """The errors that users are meant to read."""
 
+import shlex
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,6 +14,11 @@ class UsageError(VedetteError):
     """An option has a value that makes no sense, whatever the data."""
 
 
+def install_command(extra: str) -> str:
+    """This very Python's pip finds the extra in the installed Vedette, wherever that came from."""
+    return shlex.join([sys.executable, "-m", "pip", "install", f"vedette[{extra}]"])
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Turn a failed import of an optional library into one line with the install command."""
@@ -19,6 +26,5 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise VedetteError(
-            f"this needs {error.name}, which is not installed; "
-            f"in the Vedette folder, run: pip install '.[{extra}]'"
+            f"this needs {error.name}, which is not installed; run: {install_command(extra)}"
         ) from None

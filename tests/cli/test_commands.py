@@ -159,4 +159,4 @@ def test_the_base_install_trains_on_benign_rows_and_detects(vedette, flows):
 def test_a_missing_extra_gets_the_install_command(vedette):
     refused = on_the_base_install("train flows.csv -o t.vdt")
     assert refused.returncode == 1
-    assert refused.stderr.splitlines()[-1].endswith("pip install '.[train]'")
+    assert refused.stderr.splitlines()[-1].endswith("pip install 'vedette[train]'")

@@ -2,13 +2,17 @@ import bz2
 import gzip
 import lzma
 import os
+import struct
+import tarfile
 import zipfile
 
 import pytest
 
+from tests.capped import refusal
 from tests.sources.reading import read, zipped
 from vedette.errors import VedetteError
-from vedette.sources.inputs import find_files, zstd
+from vedette.sources.inputs import find_files, open_streams
+from vedette.sources.packing import zstd
 
 TABLE = b"a,b\n1,2\n3,4\n"
 PACKERS = {
@@ -30,6 +34,31 @@ def test_compression_is_known_by_content(save, kind):
 def test_a_compressed_file_cut_short_is_named(save, kind):
     with pytest.raises(VedetteError, match="table: is damaged or cut short"):
         read(save(PACKERS[kind](TABLE)[:-9]), "a")
+
+
+def test_a_tar_archive_is_named(save, tmp_path):
+    with tarfile.open(tmp_path / "data.tgz", "w:gz") as archive:
+        archive.add(save(TABLE))
+    with pytest.raises(VedetteError, match=r"data\.tgz: is a tar archive; unpack it"):
+        read(tmp_path / "data.tgz", "a")
+
+
+@pytest.mark.parametrize("start", [b"a,b\n", b"PK\x03\x04"], ids=["table", "archive"])
+def test_unpacking_stops_at_the_limit(save, start):
+    packed = zstd.compress(start) + zstd.compress(b"1,2\n" * 2**24) * 100
+    with pytest.raises(VedetteError, match="table: unpacks to over 1 GB and over 1,000 times"):
+        (stream,) = open_streams([save(packed)])
+        with stream.open() as file:
+            while file.read(2**20):
+                pass
+
+
+def test_an_archive_that_declares_too_much_is_refused_unread(save, model, tmp_path):
+    model.save(tmp_path / "m.vdt")
+    archive = bytearray(zipped({"t.csv": TABLE}))
+    struct.pack_into("<I", archive, archive.rindex(b"PK\x01\x02") + 24, 2**31)
+    said = refusal(f"predict {save(bytes(archive))} -m m.vdt -o -", cwd=tmp_path)
+    assert "unpacks to over 1 GB" in said
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress, PACKERS["zip"]])

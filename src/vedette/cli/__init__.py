@@ -34,6 +34,7 @@ _OBJECTS_BETWEEN_COLLECTIONS = 50_000
 typer.core.HAS_RICH = False
 app = typer.Typer(
     help="Train small intrusion detectors, compile them, and run them where the traffic is.",
+    epilog="To begin, run: vedette demo. Each command has --help, with examples.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -107,7 +108,9 @@ def main() -> None:
     gc.freeze()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # As Ctrl-C does, so that a half-written output is removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for name in "SIGTERM", "SIGHUP":
+        if (number := getattr(signal, name, 0)) and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])

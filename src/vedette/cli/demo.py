@@ -11,7 +11,7 @@ from vedette.cli.bench import measure_speed, show_speed
 from vedette.cli.train import show_training
 from vedette.console import log
 from vedette.detect.terminal import show_incidents
-from vedette.errors import VedetteError
+from vedette.errors import VedetteError, install_command
 from vedette.units import format_size
 
 _TRAINING_ROWS, _NEW_ROWS = 40_000, 20_000
@@ -24,9 +24,14 @@ def demo(
         typer.Option("--output", "-o", metavar="FOLDER", help="Keep the files in this new folder."),
     ] = None,
 ) -> None:
-    """Find the attacks in a generated capture; then train, compile and detect on generated flows.
+    """Show what Vedette does, on generated data.
 
-    Example: vedette demo -o vedette-demo
+    It finds the attacks in a capture. With the `train` extra, it then trains a model on flows,
+    compiles it and detects with it.
+
+    \b
+    Example:
+      vedette demo -o demo
     """
     if output and output.exists() and any(output.iterdir()):
         raise VedetteError(f"{output}: is not empty; name a new folder")
@@ -36,7 +41,7 @@ def demo(
     if all(map(find_spec, _TRAINING_LIBRARIES)):
         _train_on_flows(output)
     else:
-        log.info("To see training from labels too, run: pip install '.[train]'")
+        log.info("To see training from labels too, run: %s", install_command("train"))
     log.info("This traffic is generated, so the figures say nothing about a real network.")
     if output:
         log.info("The files are in %s", output)

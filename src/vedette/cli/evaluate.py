@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING, TextIO
 
 from vedette.api import check_destination, model_for, write_report
 from vedette.cli.options import Benign, BuiltInOrModel, Inputs, Json, Label, Labels, Report
-from vedette.console import print_table
+from vedette.console import print_table, waiting
 from vedette.model import labelled
 
 if TYPE_CHECKING:
@@ -21,7 +21,10 @@ def evaluate(
 ) -> None:
     """Judge a model on labelled data.
 
-    Example: vedette evaluate test.csv -m model.vdt --report report.html
+    \b
+    Examples:
+      vedette evaluate new-flows.csv -m model.vdt --report report.html
+      vedette evaluate capture.pcap --labels rules.csv --json
     """
     from vedette.evaluate import measure
 
@@ -29,13 +32,15 @@ def evaluate(
         check_destination(report, inputs, model, labels)
     reading = labelled(inputs, label, labels, benign)
     loaded = model_for(reading, model)
-    judged = loaded.judge(reading)
+    with reading.progress():
+        judged = loaded.judge(reading)
     metrics = measure(judged.outcome)
     if report:
         from vedette.report import evaluation_report
 
         title = model.name if model else "The built-in detector"
-        write_report(report, evaluation_report(loaded.detector, judged, title))
+        with waiting("Writing the report"):
+            write_report(report, evaluation_report(loaded.detector, judged, title))
     if as_json:
         print(json.dumps(metrics.to_dict()))
         return

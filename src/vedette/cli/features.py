@@ -9,7 +9,10 @@ def features(
 ) -> None:
     """Write what a detector sees of each flow, frame or sample.
 
-    Example: vedette features capture.pcap -o flows.parquet
+    \b
+    Examples:
+      vedette features capture.pcap -o features.parquet
+      vedette features flight.ulg -o samples.csv
     """
     from vedette.detect.frames import OutputFormat, write_frames
 
@@ -17,5 +20,6 @@ def features(
     with open_output(output, inputs, labels) as file:
         reading = Reading.of(inputs, labels=labels, labelled=labels is not None)
         kind = kinds.module(kinds.choose(reading, source and kinds.named(source)))
-        rows = write_frames(kind.features(reading), file, form)
+        with reading.progress():
+            rows = write_frames(kind.features(reading), file, form)
     log.info("Wrote %s", counted(rows, "record"))

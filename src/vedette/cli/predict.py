@@ -5,9 +5,12 @@ from vedette.sources.reading import Reading
 
 
 def predict(inputs: Inputs, output: TableOutput, model: BuiltInOrModel = None) -> None:
-    """Write a class and a score for every record, in input order.
+    """Write a class and a score for every record, in order.
 
-    Example: vedette predict flows.csv -m model.vdt -o verdicts.csv
+    \b
+    Examples:
+      vedette predict flows.csv -m model.vdt -o verdicts.csv
+      vedette predict capture.pcap -o verdicts.parquet
     """
     from vedette.detect.frames import OutputFormat, predictions, write_frames
 
@@ -15,5 +18,7 @@ def predict(inputs: Inputs, output: TableOutput, model: BuiltInOrModel = None) -
     with open_output(output, inputs, model) as file:
         reading = Reading.of(inputs)
         loaded = model_for(reading, model)
-        rows = write_frames(predictions(loaded.detector, loaded.judge_records(reading)), file, form)
+        with reading.progress():
+            verdicts = predictions(loaded.detector, loaded.judge_records(reading))
+            rows = write_frames(verdicts, file, form)
     log.info("%s judged", counted(rows, "record"))

@@ -8,7 +8,7 @@ import typer
 from vedette import kinds
 from vedette.api import check_destination
 from vedette.cli.options import Seed
-from vedette.console import log
+from vedette.console import log, waiting
 from vedette.sources.inputs import LABELS_SUFFIX
 
 
@@ -28,10 +28,16 @@ def simulate(
     ] = None,
     seed: Seed = 0,
 ) -> None:
-    """Write generated traffic or flights, with attacks and their labels. Nothing is sent.
+    """Write generated traffic or flights, with their labels.
 
-    Example: vedette simulate network -o traffic.pcap
+    They hold attacks among ordinary activity. Nothing is sent.
+
+    \b
+    Examples:
+      vedette simulate network -o traffic.pcap --records 100000
+      vedette simulate uav -o flights.ulg --seed 2
     """
     check_destination(output)
-    importlib.import_module(f"vedette.simulate.{kind}").write(output, records, seed)
+    with waiting(f"Writing {output}"):
+        importlib.import_module(f"vedette.simulate.{kind}").write(output, records, seed)
     log.info("Wrote %s and %s", output, f"{output}{LABELS_SUFFIX}")

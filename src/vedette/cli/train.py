@@ -1,4 +1,5 @@
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +9,7 @@ from vedette import api
 from vedette.atomic import check_output
 from vedette.cli.evaluate import show_summary
 from vedette.cli.options import Benign, Epochs, Inputs, Label, Labels, Report, Seed, Source
-from vedette.console import log
+from vedette.console import log, waiting
 from vedette.errors import UsageError
 from vedette.units import format_seconds, format_size
 
@@ -110,7 +111,11 @@ def train(
 ) -> None:
     """Train the best detector that fits a budget.
 
-    Example: vedette train flows.csv --max-size 32KB --max-fpr 1% -o model.vdt
+    \b
+    Examples:
+      vedette train flows.csv --max-size 32KB --max-fpr 1% -o model.vdt --report report.html
+      vedette train week.pcap --benign-only -o home.vdt
+      vedette train confirmed.csv --from model.vdt -o adapted.vdt
     """
     settings = dict(locals())
     del settings["context"], settings["inputs"], settings["output"]
@@ -119,7 +124,8 @@ def train(
     check_output(output, api.input_files(inputs, test, labels, from_model, teacher_file))
     if report and report.resolve() == output.resolve():
         raise UsageError("the report and the model need different files")
-    model = api.train(inputs or None, **settings)
+    with nullcontext() if interface else waiting("Training"):
+        model = api.train(inputs or None, **settings)
     model.save(output)
     show_training(model)
     log.info(

@@ -71,10 +71,13 @@ def named(kind: str) -> str:
 
 
 def choose(reading: Reading, wanted: str | None = None, *, liked: str | None = None) -> str:
-    """The kind of all the inputs: `wanted` if a model needs it, else `liked` if they can be."""
-    named = kinds_of(reading, wanted)
-    first, possible = named[0]
-    for name, kinds in named:
+    """The kind of all the inputs: `wanted` if a model needs it, else the likeliest.
+
+    Only network traffic, which may be read in other ways as well, gives way to what is `liked`.
+    """
+    inputs = kinds_of(reading, wanted)
+    first, possible = inputs[0]
+    for name, kinds in inputs:
         if wanted and wanted not in kinds:
             raise VedetteError(
                 f"{name}: is {DESCRIPTIONS[kinds[0]]}, and {DESCRIPTIONS[wanted]} is needed"
@@ -85,8 +88,10 @@ def choose(reading: Reading, wanted: str | None = None, *, liked: str | None = N
                 "name one kind of input at a time"
             )
         possible = shared
-    if wanted or (liked in possible and UAV not in possible):
-        return wanted or liked or TABLE
+    if wanted:
+        return wanted
+    if liked and liked in possible and possible[0] == NETWORK:
+        return liked
     return AVTP if possible == CAPTURE and is_automotive(reading) else possible[0]
 
 

@@ -1,50 +1,36 @@
 """From what the user names (files, folders, archives, `-`) to streams of plain bytes."""
 
-import bz2
-import gzip
 import io
-import lzma
 import re
 import sys
 import weakref
 import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from os import PathLike
 from pathlib import Path, PurePath
 from typing import IO, Any
 
 from vedette.console import listing, log
 from vedette.errors import VedetteError
+from vedette.sources.packing import (
+    Bounded,
+    Decompressor,
+    check_expansion,
+    decompressor_of,
+    explained,
+)
+from vedette.sources.packing import zstd as zstd
 from vedette.sources.pipes import Pipe
-
-if sys.version_info >= (3, 14):
-    from compression import zstd as zstd
-else:
-    from backports import zstd as zstd
 
 STANDARD_INPUT = "-"
 LABELS_SUFFIX = ".labels.csv"
 PACKING = re.compile(r"\.(gz|bz2|xz|zst)$")
 ZIP_MAGIC = b"PK\x03\x04"
-_DECOMPRESSORS: dict[bytes, Callable[[IO[bytes]], Any]] = {
-    b"\x1f\x8b": gzip.open,
-    b"\xfd7zXZ\x00": lzma.open,
-    b"\x28\xb5\x2f\xfd": zstd.open,
-    **{b"BZh%d1AY&SY" % level: bz2.open for level in range(1, 10)},
-}
-_MAGIC_BYTES = max(map(len, _DECOMPRESSORS))
-_DAMAGE = (
-    EOFError,
-    zlib.error,
-    lzma.LZMAError,
-    zstd.ZstdError,
-    zipfile.BadZipFile,
-    gzip.BadGzipFile,
-)
+_TAR_MAGIC, _TAR_MAGIC_AT = (b"ustar\x00", b"ustar  \x00"), 257
+_KEPT_HEAD_BYTES = 512
 _TABLE = re.compile(r"\.(csv|tsv|txt|arff|parquet|xlsx)(\.\w+)?$", re.IGNORECASE)
 _HIDDEN = re.compile(r"\..*|~\$.*|__MACOSX|thumbs\.db|desktop\.ini", re.IGNORECASE)
 _NOT_DATA = re.compile(
@@ -55,66 +41,77 @@ _NOT_DATA = re.compile(
 )
 
 
-@dataclass(frozen=True)
+Opener = Callable[[], AbstractContextManager[IO[bytes]]]
+
+
+@dataclass(eq=False)
 class Stream:
     """Bytes that can be read more than once, until `open_once` is called."""
 
     name: str
-    open_stored: Callable[[], AbstractContextManager[IO[bytes]]]
+    open_stored: Opener
     file: Path | None = None  # if it is a regular file, compressed or not
     pipe: Pipe | None = None  # `open` copies this to disk first; `head` and `open_once` do not
+    stored_bytes: int = 0  # where that is known
+    reached_bytes: int = 0  # of a file's stored bytes, by its latest read
+    _head: bytes = b""
 
     @property
     def path(self) -> Path | None:
         """The regular file that holds these very bytes, if there is one."""
-        return self.file if self.file and not self._decompressor() else None
+        return self.file if self.file and not self._decompressor else None
 
-    @contextmanager
-    def open(self) -> Iterator[IO[bytes]]:
-        with self._unpacked(self.open_stored) as file:
-            yield file
+    def open(self) -> AbstractContextManager[IO[bytes]]:
+        return self._unpacked(self.open_stored)
 
-    @contextmanager
-    def open_once(self) -> Iterator[IO[bytes]]:
+    def open_once(self) -> AbstractContextManager[IO[bytes]]:
         """Bytes from a pipe come as they arrive, and a read of a quiet, plain pipe gives None."""
         if not self.pipe or self.pipe.is_copied:
-            opener = self.open_stored
-        elif self._decompressor():
-            opener = partial(io.BufferedReader, self.pipe.drain(waits=True))
-        else:
-            opener = partial(self.pipe.drain, waits=False)  # type: ignore[assignment]
-        with self._unpacked(opener) as file:
-            yield file
+            return self.open()
+        if self._decompressor:
+            return self._unpacked(partial(io.BufferedReader, self.pipe.drain(waits=True)))
+        return self._unpacked(partial(self.pipe.drain, waits=False))  # type: ignore[arg-type]
 
     def head(self, size: int) -> bytes:
+        if size <= len(self._head):
+            return self._head[:size]
         with self._unpacked(self._open_start) as file:
-            return file.read(size)
+            head = file.read(size)
+        self._head = head[:_KEPT_HEAD_BYTES]
+        return head
 
     def _open_start(self) -> AbstractContextManager[IO[bytes]]:
         return self.pipe.preview() if self.pipe and not self.pipe.is_copied else self.open_stored()
 
-    def _decompressor(self) -> Callable[[IO[bytes]], Any] | None:
-        with _explained(self.name), self._open_start() as file:
-            magic = file.read(_MAGIC_BYTES)
-        return next((d for prefix, d in _DECOMPRESSORS.items() if magic.startswith(prefix)), None)
+    @cached_property
+    def _decompressor(self) -> Decompressor | None:
+        with explained(self.name), self._open_start() as file:
+            return decompressor_of(file)
 
     @contextmanager
-    def _unpacked(
-        self, opener: Callable[[], AbstractContextManager[IO[bytes]]]
-    ) -> Iterator[IO[bytes]]:
-        decompress = self._decompressor() or nullcontext
-        with _explained(self.name), opener() as stored, decompress(stored) as file:
+    def _unpacked(self, opener: Opener) -> Iterator[IO[bytes]]:
+        decompress = self._decompressor
+        with explained(self.name), ExitStack() as files:
+            file = files.enter_context(opener())
+            if decompress:
+                file = files.enter_context(decompress(file))
+            if decompress and self.stored_bytes:  # a pipe may be endless anyway
+                check = partial(check_expansion, self.name, self.stored_bytes)
+                file = io.BufferedReader(Bounded(file, check))  # type: ignore[arg-type]
             yield file
 
 
-@contextmanager
-def _explained(name: str) -> Iterator[None]:
-    try:
-        yield
-    except _DAMAGE as error:
-        raise VedetteError(f"{name}: is damaged or cut short: {error}") from None
-    except OSError as error:
-        raise VedetteError(f"{name}: cannot be read: {error.strerror or error}") from None
+class _Watched(io.FileIO):
+    """Tells its stream how far it has been read."""
+
+    def __init__(self, path: Path, stream: Stream) -> None:
+        super().__init__(path)
+        self._stream = stream
+
+    def readinto(self, buffer: Any, /) -> int | None:
+        size = super().readinto(buffer)
+        self._stream.reached_bytes = self.tell()
+        return size
 
 
 def in_memory(name: str, data: bytes) -> Stream:
@@ -161,25 +158,31 @@ def _data_files(container: str, paths: Iterable[PurePath], *, quiet: bool) -> li
 
 def open_streams(files: Iterable[Path]) -> Iterator[Stream]:
     for path in files:
-        if path.is_file() and str(path) != STANDARD_INPUT:
-            stream = Stream(str(path), partial(_open_binary, path), path)
+        if str(path) == STANDARD_INPUT:
+            stream = _of_pipe("standard input", Pipe(sys.stdin.fileno()))
         else:
-            is_standard = str(path) == STANDARD_INPUT
-            pipe = Pipe(sys.stdin.fileno() if is_standard else path)
-            stream = Stream(
-                "standard input" if is_standard else str(path), pipe.open_copy, None, pipe
-            )
+            stream = _of_file(path) if path.is_file() else _of_pipe(str(path), Pipe(path))
+        if stream.file and stream.head(_KEPT_HEAD_BYTES).startswith(_TAR_MAGIC, _TAR_MAGIC_AT):
+            raise VedetteError(f"{path}: is a tar archive; unpack it, and name the folder")
         yield from _members(stream) if stream.head(len(ZIP_MAGIC)) == ZIP_MAGIC else [stream]
 
 
-def _open_binary(path: Path) -> IO[bytes]:
-    return path.open("rb")
+def _of_pipe(name: str, pipe: Pipe) -> Stream:
+    return Stream(name, pipe.open_copy, pipe=pipe)
+
+
+def _of_file(path: Path) -> Stream:
+    def open_stored() -> IO[bytes]:
+        return io.BufferedReader(_Watched(path, stream))
+
+    stream = Stream(str(path), open_stored, path, stored_bytes=path.stat().st_size)
+    return stream
 
 
 @lru_cache(1)
 def _archive(stream: Stream) -> zipfile.ZipFile:
     """The latest stays open: reading its directory again for each member would be quadratic."""
-    with _explained(stream.name), ExitStack() as files:
+    with explained(stream.name), ExitStack() as files:
         archive = zipfile.ZipFile(files.enter_context(stream.open()))
         weakref.finalize(archive, files.pop_all().close)
     return archive
@@ -187,8 +190,10 @@ def _archive(stream: Stream) -> zipfile.ZipFile:
 
 def _members(stream: Stream) -> list[Stream]:
     entries = _archive(stream).infolist()
-    names = {PurePath(entry.filename): entry.filename for entry in entries if not entry.is_dir()}
-    if PurePath("xl/workbook.xml") in names:
+    packed_bytes = stream.stored_bytes or sum(entry.compress_size for entry in entries)
+    check_expansion(stream.name, packed_bytes, sum(entry.file_size for entry in entries))
+    files = {PurePath(entry.filename): entry for entry in entries if not entry.is_dir()}
+    if PurePath("xl/workbook.xml") in files:
         _archive.cache_clear()
         return [stream]
 
@@ -199,6 +204,10 @@ def _members(stream: Stream) -> list[Stream]:
             raise VedetteError(f"{stream.name}/{name}: cannot be read: {error}") from None
 
     return [
-        Stream(f"{stream.name}/{path}", partial(open_member, names[path]))
-        for path in _data_files(stream.name, names, quiet=False)
+        Stream(
+            f"{stream.name}/{path}",
+            partial(open_member, files[path].filename),
+            stored_bytes=files[path].compress_size,
+        )
+        for path in _data_files(stream.name, files, quiet=False)
     ]

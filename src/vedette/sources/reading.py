@@ -1,12 +1,14 @@
 """What to read, as the user asked for it, before its kind is known."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from math import inf
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from vedette.console import listing, log
+from vedette.console import listing, log, waiting
 from vedette.errors import UsageError, VedetteError
 from vedette.sources.inputs import Stream, find_files, open_streams
 from vedette.sources.packets import MAGIC_BYTES, is_capture
@@ -53,6 +55,15 @@ class Reading:
     def is_live(self) -> bool:
         """It may never end, so results must be given as they come."""
         return bool(self.interface or self.follow or any(s.pipe for s in self.streams))
+
+    def progress(self) -> AbstractContextManager[None]:
+        """Shows how far the files have been read, if that takes a while."""
+
+        def share() -> float:
+            stored_bytes = sum(stream.stored_bytes for stream in self.streams) or inf
+            return min(1, sum(stream.reached_bytes for stream in self.streams) / stored_bytes)
+
+        return nullcontext() if self.is_live else waiting(f"Reading {self.name}", share)
 
 
 def _without_strays(streams: list[Stream], named: set[Path]) -> list[Stream]:
