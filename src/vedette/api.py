@@ -21,7 +21,7 @@ from vedette.sources.reading import Reading
 from vedette.units import parse_seconds, parse_share, parse_size
 
 if TYPE_CHECKING:
-    from vedette.evaluate import Metrics
+    from vedette.evaluate.labelled import Judged
     from vedette.learn.results import Training
 
 Names = str | Sequence[object] | int | None
@@ -30,9 +30,18 @@ Names = str | Sequence[object] | int | None
 class TrainedModel(Model):
     """A model fresh from `train`, with what the search found."""
 
-    def __init__(self, training: "Training", test: "Metrics | None") -> None:
+    def __init__(self, training: "Training", judged: "Judged | None") -> None:
+        from vedette.evaluate import measure
+
         super().__init__(training.detector)
-        self.training, self.test = training, test
+        self.training, self._judged = training, judged
+        self.test = measure(judged.outcome) if judged else None
+
+    def save_report(self, path: FilePath) -> None:
+        from vedette.report import training_report
+
+        page = training_report(self.training, self._judged, str(self.card.get("model")))
+        write_report(Path(path), page)
 
 
 def load(path: FilePath) -> Model:
@@ -169,13 +178,11 @@ def train(
     report: FilePath | None = None,
 ) -> TrainedModel:
     """The best detector that fits the budget. The options are those of `vedette train`."""
-    from vedette.evaluate import measure
     from vedette.learn.options import TrainOptions, parse_count, parse_selection
     from vedette.learn.results import Budget
     from vedette.learn.task import Task
     from vedette.sources.options import TableOptions
 
-    label = None if label is None else str(label)
     teaches_from_file = not isinstance(teacher, str | None) or Path(teacher or "").suffix != ""
     options = TrainOptions(
         family=family.lower(),
@@ -199,7 +206,7 @@ def train(
         int8=int8,
     )
     columns = TableOptions(
-        label,
+        None if label is None else str(label),
         names(benign),
         binary,
         families,
@@ -234,14 +241,13 @@ def train(
     if task.test:
         judged = Model(training.detector).judge(task.test)
         training = with_test_scores(training, judged)
+    model = TrainedModel(training, judged)
     if report is not None:
-        from vedette.report import training_report
-
-        title = str(training.detector.card.get("model"))
-        write_report(Path(report), training_report(training, judged, title))
-    return TrainedModel(training, measure(judged.outcome) if judged else None)
+        model.save_report(report)
+    return model
 
 
 def write_report(path: Path, page: str) -> None:
+    file.refuse_to_replace_model(path)
     with atomic_write(path) as output:
         output.write(page.encode(errors="backslashreplace"))

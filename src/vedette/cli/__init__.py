@@ -7,6 +7,7 @@ import os
 import signal
 import sys
 from functools import cache
+from pathlib import Path
 
 import typer
 import typer.core
@@ -111,6 +112,10 @@ def main() -> None:
     for name in "SIGTERM", "SIGHUP":
         if (number := getattr(signal, name, 0)) and signal.getsignal(number) == signal.SIG_DFL:
             signal.signal(number, signal.default_int_handler)
+    # Closed by the caller, they would be None, and the next file opened would take their place.
+    for name, mode in ("stdin", "r"), ("stdout", "w"), ("stderr", "w"):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     status = run(sys.argv[1:])

@@ -118,19 +118,24 @@ def train(
       vedette train confirmed.csv --from model.vdt -o adapted.vdt
     """
     settings = dict(locals())
-    del settings["context"], settings["inputs"], settings["output"]
+    del settings["context"], settings["inputs"], settings["output"], settings["report"]
     _refuse_stray_test_files(context.obj, inputs)
     teacher_file = teacher if teacher and Path(teacher).is_file() else None
-    check_output(output, api.input_files(inputs, test, labels, from_model, teacher_file))
-    if report and report.resolve() == output.resolve():
-        raise UsageError("the report and the model need different files")
+    read = inputs, test, labels, from_model, teacher_file
+    check_output(output, api.input_files(*read))
+    if report:
+        api.check_destination(report, *read)
+        if report.resolve() == output.resolve():
+            raise UsageError("the report and the model need different files")
     with nullcontext() if interface else waiting("Training"):
         model = api.train(inputs or None, **settings)
     model.save(output)
     show_training(model)
-    log.info(
-        "Wrote %s (%s)%s", output, format_size(model.size_bytes), f" and {report}" if report else ""
-    )
+    log.info("Wrote %s (%s)", output, format_size(model.size_bytes))
+    if report:  # last, so that its failure does not cost the model
+        with waiting("Writing the report"):
+            model.save_report(report)
+        log.info("Wrote %s", report)
 
 
 def show_training(model: api.TrainedModel) -> None:
