@@ -2,6 +2,8 @@
 
 import ctypes
 import shutil
+import socket
+import subprocess
 import sys
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,3 +26,19 @@ def own_network():
             yield
         finally:
             assert libc.setns(home.fileno(), NEW_NETWORK) == 0
+
+
+def link(*commands):
+    for command in commands:
+        subprocess.run(["ip", "link", *command.split()], check=True)
+
+
+def add_pair(near="near", far="far"):
+    link(f"add name {near} type veth peer name {far}", f"set {near} up", f"set {far} up")
+
+
+def send(frames, name="far"):
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as channel:
+        channel.bind((name, 0))
+        for frame in frames:
+            channel.send(frame)

@@ -9,7 +9,7 @@ from vedette import api
 from vedette.atomic import atomic_write
 from vedette.cli.bench import measure_speed, show_speed
 from vedette.cli.train import show_training
-from vedette.console import log
+from vedette.console import counted, log
 from vedette.detect.terminal import show_incidents
 from vedette.errors import VedetteError, install_command
 from vedette.units import format_size
@@ -68,7 +68,9 @@ def _train_on_flows(output: Path | None) -> None:
     _heading(f"3. Compile the model ({format_size(model.size_bytes)}) to native code")
     show_speed(measure_speed(model))
     _heading("4. Detect in the second day, with its labels removed")
-    show_incidents(api.detect(new.drop("label"), model=model))
+    found = list(api.detect(new.drop("label"), model=model))
+    show_incidents(several := [incident for incident in found if incident.count > 1])
+    log.info("Not shown: %s of a single flow", counted(len(found) - len(several), "incident"))
     if output:
         model.save(output / "model.vdt")
         for name, flows in (("flows.csv", known), ("new-flows.csv", new)):
