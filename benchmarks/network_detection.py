@@ -1,13 +1,9 @@
-"""Runs the built-in network detector on public captures, and on a generated one that is new to it.
-
-    python benchmarks/network_detection.py [--data DIR] [--model FILE] [--records N] [--seed N]
+"""The built-in network detector on public captures, and on a generated one that is new to it.
 
 The public captures are development data: the model never trains on them, but the generator was
 improved by looking at the mistakes made on them.
 """
 
-import argparse
-import tempfile
 import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -17,9 +13,10 @@ from pathlib import Path
 import numpy as np
 
 import vedette
-from vedette.console import print_table
+from benchmarks.harness.bench import Bench
+from benchmarks.harness.results import Table
+from benchmarks.materials.recordings import RECORDS, simulated
 from vedette.detect.incident import Incident, moment
-from vedette.simulate.network import write
 from vedette.sources.labels import BENIGN
 from vedette.sources.packets import Decoder, read_frames
 from vedette.sources.packets.layout import ARP
@@ -105,14 +102,19 @@ def real_attacks(captures: Path, model: vedette.Model) -> Iterator[Sequence[obje
     for attack in REAL_ATTACKS:
         finding = find(attack, captures, model)
         delay = "missed" if finding.delay_s is None else f"{finding.delay_s:.2f} s"
-        yield attack.path, attack.class_name, len(finding.incidents), delay
+        yield attack.path.partition(".pcap")[0], attack.class_name, len(finding.incidents), delay
 
 
 def ordinary_traffic(captures: Path, model: vedette.Model) -> Iterator[Sequence[object]]:
     for pattern in ORDINARY:
         paths = sorted(captures.glob(pattern))
         packets = sum(len(packets_of(path)) for path in paths)
-        yield pattern, len(paths), f"{packets:,}", sum(len(first_alerts(p, model)) for p in paths)
+        yield (
+            f"`{pattern}`",
+            len(paths),
+            f"{packets:,}",
+            sum(len(first_alerts(p, model)) for p in paths),
+        )
 
 
 def attacks_in(path: Path) -> list[Rule]:
@@ -153,29 +155,14 @@ def generated(path: Path, model: vedette.Model) -> Iterator[Sequence[object]]:
         )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--data", type=Path, default=Path("../shared/data/captures"), metavar="DIR")
-    parser.add_argument("--model", default="builtin:network")
-    parser.add_argument("--records", type=int, default=5_000_000)
-    parser.add_argument("--seed", type=int, default=3000)
-    arguments = parser.parse_args()
-    model, captures = vedette.load(arguments.model), arguments.data
-    if captures.is_dir():
-        print("Public captures (development data)")
+def run(bench: Bench) -> Iterator[Table]:
+    model = vedette.load("builtin:network")
+    for captures in bench.public("captures"):
         header = "Capture", "Attack", "Incidents", "Right kind and victim after"
-        print_table(header, real_attacks(captures, model), text_columns=(0, 1))
-        print_table(
-            ("Ordinary", "Files", "Packets", "Incidents"), ordinary_traffic(captures, model)
-        )
-    else:
-        print(f"{captures} is missing, so only generated traffic is scored")
-    print(f"Generated traffic: {arguments.records:,} packets, seed {arguments.seed}")
-    with tempfile.TemporaryDirectory() as folder:
-        write(path := Path(folder, "unseen.pcap"), arguments.records, arguments.seed)
-        header = "Class", "Attacks", "Found", "Right kind", "Over 3 incidents", "Median delay"
-        print_table((*header, "False incidents"), generated(path, model))
-
-
-if __name__ == "__main__":
-    main()
+        yield Table("Real attacks:", header, list(real_attacks(captures, model)))
+        header = "Captures", "Files", "Packets", "Incidents"
+        yield Table("Real ordinary traffic:", header, list(ordinary_traffic(captures, model)))
+    packets = bench.sizes(*RECORDS["network"])[-1]
+    header = "Class", "Attacks", "Found", "Right kind", "Over 3 incidents", "Median delay"
+    lines = list(generated(simulated(bench, "network", packets), model))
+    yield Table(f"{packets:,} generated packets:", (*header, "False incidents"), lines)

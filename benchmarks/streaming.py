@@ -1,36 +1,32 @@
-"""Times the automotive paper's networks per frame, beside ONNX Runtime and LiteRT per window.
-
-    python benchmarks/streaming.py
+"""The automotive paper's networks per frame, beside ONNX Runtime and LiteRT per window.
 
 One thread each, and the same random weights. Vedette takes raw frames, one step after another. The
-peers are handed each finished window of nibbles, with every layer in their own order of axes. The
-scores are compared before anything is timed.
+peers are handed each finished window of nibbles, with every layer in their own order of axes.
 """
 
-import sys
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import flatbuffers
 import numpy as np
-import onnxruntime
 from ai_edge_litert import schema_py_generated as tflite
 from ai_edge_litert.interpreter import Interpreter
-from onnx import TensorProto, helper
-from stopwatch import Scorer, least_ns
 
-from vedette.compiler import Streams, host
+from benchmarks.harness.bench import TOLERANCE, Bench, require_agreement
+from benchmarks.harness.results import Row
+from benchmarks.harness.timing import calling, scoring
+from benchmarks.materials.engines import ORT, Scorer, plain_onnx
+from vedette.compiler import Streams
 from vedette.export.onnx_ops import Nodes
 from vedette.graph import Array, Graph, ops
 from vedette.graph.signals import concat, previous, record, trace, window
 
 BYTES, ROWS, COLUMNS = 58, 44, 116
 FRAMES = 100
-TOLERANCE = 1e-4
 
 
 @dataclass(frozen=True)
 class Design:
-    name: str
     filters: tuple[int, ...]
     side: int
     neurons: int
@@ -39,11 +35,11 @@ class Design:
     timed: int  # frames in one timing, which is short enough to escape interruption
 
 
-DESIGNS = (
-    Design("teacher", (32, 64), 5, 64, True, 3, 4),
-    Design("student", (16, 32), 3, 32, True, 3, 16),
-    Design("ultra-light", (4,), 3, 8, False, 8, 64),
-)
+DESIGNS = {
+    "Teacher": Design((32, 64), 5, 64, True, 3, 4),
+    "Student": Design((16, 32), 3, 32, True, 3, 16),
+    "Ultra-light": Design((4,), 3, 8, False, 8, 64),
+}
 
 
 @dataclass(frozen=True)
@@ -60,8 +56,8 @@ class Network:
         return moved.reshape(self.hidden.weights.shape)
 
 
-def random_network(design: Design) -> Network:
-    random, convs, channels = np.random.default_rng(0), [], 1
+def random_network(design: Design, seed: int) -> Network:
+    random, convs, channels = np.random.default_rng(seed), [], 1
 
     def dense(inputs: int, outputs: int, relu: bool) -> ops.Dense:
         weights = random.normal(0, inputs**-0.5, (inputs, outputs))
@@ -90,10 +86,10 @@ def streaming_graph(network: Network) -> Graph:
     return trace(image.then(network.hidden, network.last, ops.Sigmoid()))
 
 
-def windows_of(frames: Array) -> list[Array]:
+def windows_of(frames: Array) -> Array:
     changes = np.diff(np.pad(frames, [(ROWS, 0), (0, 0)]), axis=0)
     nibbles = np.stack([changes >> 4, changes & 15], axis=2).reshape(-1, COLUMNS)
-    return [nibbles[first : first + ROWS].astype(np.float32) for first in range(len(frames))]
+    return np.array([nibbles[first : first + ROWS] for first in range(len(frames))], np.float32)
 
 
 def onnx_runtime(network: Network) -> Scorer:
@@ -106,16 +102,7 @@ def onnx_runtime(network: Network) -> Scorer:
         x = n("MaxPool", x, kernel_shape=[2, 2], strides=[2, 2])
     x = n("Relu", n("Gemm", n("Flatten", x), network.hidden_weights(1, 0, 2), network.hidden.bias))
     x = n("Sigmoid", n("Gemm", x, network.last.weights, network.last.bias))
-    inputs, outputs = (
-        [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)]
-        for name, shape in (("input", (1, 1, ROWS, COLUMNS)), (x, (1, 1)))
-    )
-    graph = helper.make_graph(n.nodes, "peer", inputs, outputs, n.constants)
-    model = helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 18)])
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    session = onnxruntime.InferenceSession(model.SerializeToString(), options)
-    return lambda image: session.run(None, {"input": image[np.newaxis, np.newaxis]})[0]
+    return plain_onnx(n, x, (1, 1, ROWS, COLUMNS))
 
 
 class AlignedBuilder(flatbuffers.Builder):
@@ -188,40 +175,28 @@ def lite_runtime(network: Network) -> Scorer:
     interpreter.allocate_tensors()
 
     def score(image: Array) -> Array:
-        interpreter.set_tensor(0, image[np.newaxis, ..., np.newaxis])
+        interpreter.set_tensor(0, image)
         interpreter.invoke()
         return interpreter.get_tensor(lite.graph.outputs[0])
 
     return score
 
 
-def compare(design: Design) -> bool:
-    network = random_network(design)
-    frames = np.random.default_rng(1).integers(0, 256, (FRAMES, BYTES), np.uint8)
-    stream, windows = Streams(streaming_graph(network)), windows_of(frames)
-    peers = onnx_runtime(network), lite_runtime(network)
-    (ours,) = stream(frames)
-    error = max(np.abs(np.concatenate(list(map(peer, windows))) - ours).max() for peer in peers)
-    if not error <= TOLERANCE < np.ptp(ours) / 100:
-        sys.exit(f"{design.name}: scores differ by {error:.2g}, over a range of {np.ptp(ours):.2g}")
-    frames, windows = frames[-design.timed :], windows[-design.timed :]
-    jobs = [
-        (stream, [frames]),
-        (stream, np.split(frames, len(frames))),
-        *((peer, windows) for peer in peers),
-    ]
-    times_ns = least_ns([lambda job=job: list(map(*job)) for job in jobs])
-    step, call, *theirs = np.divide(times_ns, len(frames) * 1000)
-    ratio = min(theirs) / step
-    print(
-        f"| {design.name} | {step:.1f} | {call:.1f} | {theirs[0]:.1f} | {theirs[1]:.1f} "
-        f"| {ratio:.1f}x | {min(theirs) / call:.1f}x | {design.target}x | {error:.0e} |"
-    )
-    return ratio >= design.target
-
-
-if __name__ == "__main__":
-    print(f"Microseconds, on {host().unit}. A call is one frame in a Python call of its own.\n")
-    print("| Network | Step | Call | ONNX Runtime | LiteRT | Ratio | Per call | Target | Error |")
-    print("|---|" + "--:|" * 8)
-    sys.exit(0 if all(list(map(compare, DESIGNS))) else "A target is missed.")
+def run(bench: Bench) -> Iterator[Row]:
+    frames = np.random.default_rng(bench.seed).integers(0, 256, (FRAMES, BYTES), np.uint8)
+    windows = windows_of(frames)
+    for work, design in bench.wanted(DESIGNS):
+        network, turns = random_network(design, bench.seed), []
+        stream = Streams(streaming_graph(network))
+        (ours,) = stream(frames)
+        assert np.ptp(ours) > 100 * TOLERANCE, "the scores vary too little to be compared"
+        for name, peer, images in (
+            (ORT, onnx_runtime(network), windows[:, np.newaxis]),
+            ("LiteRT", lite_runtime(network), windows[..., np.newaxis]),
+        ):
+            require_agreement(name, [peer(image[np.newaxis]) for image in images], ours)
+            turns.append((name, scoring(peer, images[-design.timed :], 1)))
+        timed = frames[-design.timed :]
+        steps, calls = calling(stream, timed, len(timed)), scoring(stream, timed, 1)
+        yield bench.contest(work, "A step", (0, ""), steps, turns, least_lead=design.target)
+        yield bench.contest(work, "A step in a call of its own", (0, ""), calls, turns)

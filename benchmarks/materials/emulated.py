@@ -19,7 +19,7 @@ M4_GCC += ["-mfpu=fpv4-sp-d16", "-ffunction-sections", "-fdata-sections", "-w"]
 @dataclass(frozen=True)
 class Cost:
     instructions: float  # for each record
-    flash_bytes: int  # of the linked program, whose driver takes under 200
+    flash_kb: float  # of the linked program, whose driver takes under 200 bytes
 
 
 def cost(program: Program, target: str, objects: Sequence[bytes | Path], rows: Array) -> Cost:
@@ -32,7 +32,7 @@ def cost(program: Program, target: str, objects: Sequence[bytes | Path], rows: A
         with log.open() as lines:
             count = sum(not line.endswith((" _start\n", "] \n")) for line in lines)
         code, data = subprocess.check_output(["size", executable]).splitlines()[1].split()[:2]
-    return Cost(count / len(rows), int(code) + int(data))
+    return Cost(count / len(rows), (int(code) + int(data)) / 1024)
 
 
 def object_cost(program: Program, target: str, rows: Array) -> Cost:

@@ -1,32 +1,25 @@
-"""The built-in automotive detector beside sequence-number rules, and what `detect` costs a frame.
+"""The built-in automotive detector beside two rules on sequence numbers."""
 
-    python benchmarks/avtp.py [--real FOLDER] [--frames 2000000]
-
-FOLDER holds captures of the Automotive Ethernet Intrusion Dataset, with single-MPEG-frame.pcap.
-"""
-
-import argparse
-import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from processes import VEDETTE, run
 
 import vedette
+from benchmarks.harness.bench import Bench
+from benchmarks.harness.results import Table
 from vedette import kinds
-from vedette.console import print_table
 from vedette.graph import Array
 from vedette.learn.avtp.streams import scores_of
-from vedette.simulate import avtp, pcap
+from vedette.simulate import pcap
 from vedette.simulate.avtp import attacks, faults, talkers
 from vedette.simulate.avtp.scenes import scene
 from vedette.sources.avtp import layout
 from vedette.sources.avtp.recordings import Recorded, by_stream, labelled_inputs, read_whole
 from vedette.sources.reading import Reading
 
-STREAMS, FRAMES, SEED = 60, 8000, 2027
+FRAMES = 8000
 MODEL = kinds.built_in(kinds.AVTP)
 _MOST_LOST, _FRAMES_TO_RESYNC = 3, 64
 
@@ -71,7 +64,7 @@ def attacked(
     return faults.with_loss(traffic, loss, random)
 
 
-def generated(path: Path) -> Iterator[list[str]]:
+def generated(path: Path, count: int, seed: int) -> Iterator[list[str]]:
     makers: dict[str, Maker] = {
         "replay, cameras": partial(attacked, attacks.REPLAY, 0, talkers.camera),
         "replay, cameras, 1% loss": partial(attacked, attacks.REPLAY, 0.01, talkers.camera),
@@ -81,15 +74,15 @@ def generated(path: Path) -> Iterator[list[str]]:
         "benign, every fault": partial(scene, frames=FRAMES, attack=None, restarts=1),
     }
     for name, make in makers.items():
-        random, streams, incidents = np.random.default_rng(SEED), [], 0
-        for _ in range(STREAMS):
+        random, streams, incidents = np.random.default_rng(seed), [], 0
+        for _ in range(count):
             traffic = make(random)
             streams.append(Recorded.of(traffic.frames, traffic.labels))
             with path.open("wb") as file:
                 pcap.write_header(file)
                 pcap.write_frames(file, 0 * traffic.time_us, streams[-1].headers)
             incidents += has_incident(path)
-        yield [name, *figures(streams), f"{incidents} of {STREAMS}"]
+        yield [name, *figures(streams), f"{incidents} of {count}"]
 
 
 def real(folder: Path) -> Iterator[list[str]]:
@@ -97,37 +90,21 @@ def real(folder: Path) -> Iterator[list[str]]:
     reading = Reading.of(sorted(folder.rglob("*.pcap*")), labels=replayed)
     for stream, labels in labelled_inputs(reading):
         streams, found = by_stream(read_whole(stream, labels)), has_incident(Path(stream.name))
-        yield [Path(stream.name).name, *figures(streams), "yes" if found else "no"]
-
-
-def cost(folder: Path, frames: int) -> None:
-    capture = folder / "big.pcap"
-    avtp.write(capture, frames, SEED)
-    command = [*VEDETTE, "detect", capture, "-o", folder / "eve.json"]
-    best = min((run(command) for _ in range(4)), key=lambda each: each.wall_s)
-    print(
-        f"detect on {frames:,} frames: {best.wall_s:.2f} s, {best.cpu_s:.2f} s of CPU, "
-        f"{best.wall_s / frames * 1e9:.0f} ns a frame. "
-        f"The model is {kinds.model_path('builtin:avtp').stat().st_size:,} bytes."
-    )
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--real", type=Path)
-    parser.add_argument("--frames", type=int, default=2_000_000, help="0 skips the timing")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder:
-        rows = [
-            *generated(Path(folder, "stream.pcap")),
-            *(real(arguments.real) if arguments.real else ()),
+        yield [
+            Path(stream.name).name.partition(".")[0],
+            *figures(streams),
+            "yes" if found else "no",
         ]
-        print_table(
-            ["Traffic", "Built-in", "Previous + 1", "Accepted + 1 to 4", "With an incident"], rows
-        )
-        if arguments.frames:
-            cost(Path(folder), arguments.frames)
 
 
-if __name__ == "__main__":
-    main()
+def run(bench: Bench) -> Iterator[Table]:
+    lines = list(generated(Path("stream.pcap"), bench.sizes(2, 6, 60)[-1], bench.seed))
+    lines += [line for folder in bench.public("avtp") for line in real(folder)]
+    header = (
+        "Traffic",
+        "Built-in",
+        "Rule: previous + 1",
+        "Rule: accepted + 1 to 4",
+        "With an incident",
+    )
+    yield Table("F1 per frame; with no attack, the share of frames flagged:", header, lines)

@@ -1,0 +1,1 @@
+"""Inputs (`tables`, `recordings`) and engines (`engines`, `exporters`) that suites share."""
