@@ -13,7 +13,7 @@ from vedette.detect.network.other_frames import OtherFrames
 from vedette.detect.verdicts import Verdicts
 from vedette.detect.watch import Watch
 from vedette.graph import Array, Detector
-from vedette.kinds import AVTP, built_in
+from vedette.kinds import AVTP, NETWORK, built_in
 from vedette.sources.labelling import Labels, joined, labels_of
 from vedette.sources.network.by_flow import by_flow
 from vedette.sources.network.traffic import Looks, are_captures, described_looks
@@ -80,4 +80,4 @@ def check(reading: Reading, detector: Detector) -> None:
 def train(reading: Reading, task: "Task") -> "Training":
     from vedette.learn.traffic import learn_from_traffic
 
-    return learn_from_traffic(reading, task)
+    return learn_from_traffic(reading, task, built_in(NETWORK))
