@@ -56,6 +56,10 @@ class Target:
     saves_flash: bool = False  # even where that costs time
 
     @property
+    def is_c(self) -> bool:
+        return not self.triple
+
+    @property
     def has_linux(self) -> bool:
         return "-linux-" in self.triple
 

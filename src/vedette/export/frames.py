@@ -9,11 +9,10 @@ from vedette.compiler.writer import Writer
 from vedette.graph import Array
 from vedette.sources.avtp import layout
 
-_TAG_BYTES, _MOST_TAGS = 4, 2
 _BYTES_AT_ONCE = 8
 _TAG_AT = layout.SOURCE.stop
-_TYPE_AT = _TAG_AT + _TAG_BYTES
-LONGEST_FRAME_BYTES = layout.HEADER_BYTES + _TAG_BYTES
+_TYPE_AT = _TAG_AT + layout.TAG_BYTES
+LONGEST_FRAME_BYTES = layout.HEADER_BYTES + layout.TAG_BYTES
 
 
 def as_frames(rows: Array) -> list[bytes]:
@@ -60,8 +59,10 @@ def lower_read_frame(target: Target) -> Function:
     with code.repeat_while(goes_on):
         code.set(kind, index(frame.load(at)) * 256 + index(frame.load(at + 1)))
         is_tag = code.let("is_tag", reduce(or_, map(kind.eq, layout.TAG_TYPES)))
-        code.set(at, select(is_tag, at + _TAG_BYTES, at))
-        code.set(goes_on, is_tag & has_stream_id & (at <= _TAG_AT + _MOST_TAGS * _TAG_BYTES))
+        code.set(at, select(is_tag, at + layout.TAG_BYTES, at))
+        code.set(
+            goes_on, is_tag & has_stream_id & (at <= _TAG_AT + layout.MOST_TAGS * layout.TAG_BYTES)
+        )
 
     code.store(is_stream, 0, const(0, Scalar.I32))
     with code.when(kind.eq(layout.ETHER_TYPE)):

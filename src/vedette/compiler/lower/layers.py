@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from vedette.compiler.loops import Expr, Scalar, const
-from vedette.compiler.lower.c_vectors import in_c_vectors, suits_c_vectors
+from vedette.compiler.lower.c_vectors import in_c_dot_products, in_c_vectors, suits_c_vectors
 from vedette.compiler.lower.contraction import Contraction, Site
 from vedette.compiler.lower.integers import ROUNDER, Packing, to_byte
 from vedette.compiler.lower.tile import Position, Stored, Tensor, Tile
@@ -123,6 +123,16 @@ def _packed(tile: Tile, x: Tensor, packing: Packing) -> Stored:
 
 
 def int_dense(tile: Tile, op: ops.IntDense, x: Tensor, *addends: Tensor) -> Tensor:
+    if not tile.target.is_c:
+        return _int_dense(tile, op, x, *addends)
+    return tile.by_word_size(
+        len(op.bias),
+        lambda: in_c_dot_products(tile, op, x, *addends),
+        lambda: _int_dense(tile, op, x, *addends),
+    )
+
+
+def _int_dense(tile: Tile, op: ops.IntDense, x: Tensor, *addends: Tensor) -> Tensor:
     packing = Packing(tile.target.dot)
     inputs = x if packing.kind is Dot.WORDS else _packed(tile, x, packing)
     product = Contraction(tile, [packing.weights(op.weights, widened=tile.rows > 1)])

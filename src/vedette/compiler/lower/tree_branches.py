@@ -1,19 +1,20 @@
 """The schedule for a small ensemble on a device: each split is a comparison and a branch.
 
+Trees that come to the same test share its branch. Boosted trees begin much alike, so that leaves a
+record far fewer branches to take.
+
 A float's bits are compared as an integer, which needs no floating-point unit and is shorter on one
 that has it. That is right for every value but NaN, so a record with one is read from copies.
 """
 
 import math
-from collections.abc import Callable
-from functools import reduce
-from operator import add
+from collections import defaultdict
 
 import numpy as np
 
-from vedette.compiler.loops import Buffer, Comment, Expr, Scalar, Storage, const, select
+from vedette.compiler.loops import Buffer, Expr, Scalar, Storage, const, select
 from vedette.compiler.lower.tile import Stored, Tensor, Tile
-from vedette.graph import ops
+from vedette.graph import Array, ops
 from vedette.graph.ops.encode import FLOAT32_MANTISSA_BITS
 
 _MAX_SPLITS = 6_000  # beyond this, compilers take too long
@@ -28,9 +29,7 @@ _POSITIVE_NAN_BITS = 0x7FC00000
 
 def can_branch(tile: Tile, op: ops.Trees) -> bool:
     splits = np.count_nonzero(op.nodes)
-    statements = (
-        splits + max(int(np.count_nonzero(op.leaves)), len(op.leaves)) + 3 * len(op.targets)
-    )
+    statements = splits + int(np.count_nonzero(op.leaves))
     is_small = splits <= _MAX_SPLITS and statements < tile.code.statements_left - _STATEMENTS_KEPT
     return bool(is_small and len(op.bias) <= _MAX_OUTPUTS and not op.is_deeper_than(_MAX_LEVELS))
 
@@ -39,6 +38,14 @@ def branches_fill_flash(op: ops.Trees) -> bool:
     return (
         op.leaves.shape[1] == 1 and int(np.count_nonzero(op.nodes)) > _MAX_BOOSTED_SPLITS_IN_FLASH
     )
+
+
+def _mixed(tile: Tile, x: Stored, columns: Array) -> Expr:
+    """NaN if any of the columns is, and seldom otherwise. A multiply-add takes in two at a time."""
+    total = tile.code.let("mixed", x.at(int(columns[-1]), 0))
+    for first, second in zip(columns[:-1:2].tolist(), columns[1::2].tolist(), strict=True):
+        tile.code.set(total, x.at(first, 0).muladd(x.at(second, 0), total))
+    return total
 
 
 def _without_nan(tile: Tile, op: ops.Trees, x: Stored) -> dict[bool, Buffer]:
@@ -53,10 +60,7 @@ def _without_nan(tile: Tile, op: ops.Trees, x: Stored) -> dict[bool, Buffer]:
     }
     if not copies:
         return {}
-    total = code.let("total", tile.number(0))
-    for columns in np.array_split(used := np.unique(op.columns), -(-len(used) // 6)):
-        code.set(total, total + reduce(add, (x.at(int(column), 0) for column in columns)))
-    has_gaps = code.let("has_gaps", total.is_nan())
+    has_gaps = code.let("has_gaps", _mixed(tile, x, np.unique(op.columns)).is_nan())
     with code.when(has_gaps), code.loop("feature", x.width) as feature:
         value = code.let("x", x.at(feature, 0))
         for side, copy in copies.items():
@@ -100,33 +104,25 @@ def branches(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
     bias, leaves = (np.rint(a / unit) if unit else a for a in (op.bias, op.leaves))
     sums = [code.let("sum", const(start, scalar)) for start in bias.tolist()]
 
-    def follow(node: int, at_leaf: Callable[[list[float]], None]) -> None:
-        if (test := op.nodes[node] - 1) < 0:
-            at_leaf(leaves[links.leaves_before[node]].tolist())
-            return
-        value = records[bool(op.missing_left[test])].load(op.columns[test])
-        with code.when(_is_at_most(value, op.thresholds[test])):
-            follow(node + 1, at_leaf)
-        with code.otherwise():
-            follow(links.right[node], at_leaf)
-
-    def add_tree(root: int, totals: list[Expr]) -> None:
-        def add_votes(values: list[float]) -> None:
-            for total, value in zip(totals, values, strict=True):
-                if value:
-                    code.set(total, total + value)
-
-        if len(totals) > 1:
-            follow(root, add_votes)
-            return
-        leaf = code.let("leaf", const(0, scalar))
-        follow(root, lambda values: code.set(leaf, leaf.like(values[0])))
-        code.set(totals[0], totals[0] + leaf)
+    def follow(subtrees: list[tuple[int, int]]) -> None:
+        """Each is a node, and the first output that its tree adds to."""
+        reached, by_test = np.zeros(len(sums)), defaultdict(list)
+        for node, target in subtrees:
+            if op.nodes[node]:
+                by_test[op.nodes[node] - 1].append((node, target))
+            else:
+                reached[target:][: leaves.shape[1]] += leaves[links.leaves_before[node]]
+        for output in np.flatnonzero(reached):
+            code.set(sums[output], sums[output] + reached[output].item())
+        for test, splits in by_test.items():
+            value = records[bool(op.missing_left[test])].load(op.columns[test])
+            with code.when(_is_at_most(value, op.thresholds[test])):
+                follow([(node + 1, target) for node, target in splits])
+            with code.otherwise():
+                follow([(links.right[node], target) for node, target in splits])
 
     # One class's trees turn alike, so a CPU foresees their branches best if they run together.
-    for tree in np.argsort(op.targets * (leaves.shape[1] == 1), kind="stable"):
-        code.emit(Comment(f"tree {tree + 1}"))
-        add_tree(links.roots[tree], sums[op.targets[tree] :][: leaves.shape[1]])
+    follow(sorted(zip(links.roots, op.targets, strict=True), key=lambda tree: tree[1]))
     totals = tile.allocate("totals", len(sums))
     for output, total in enumerate(sums):
         value = total.cast(Scalar.F32)

@@ -1,19 +1,17 @@
-"""The schedule for a large ensemble on a device: tables of two or three bytes a node.
+"""The schedule for a large ensemble on a small CPU: tables of two or three bytes a node.
 
 A node holds the number of its test and the distance to its right child, which follows the left one.
 Each distinct leaf counts as a test that always fails, at distance zero.
 """
 
 from collections.abc import Callable
-from functools import reduce
-from operator import or_
 
 import numpy as np
 
-from vedette.compiler.loops import IS_64_BIT, Expr, Scalar, index
-from vedette.compiler.lower.tile import Tensor, Tile
+from vedette.compiler.loops import Expr, Scalar, index
+from vedette.compiler.lower.tile import Stored, Tensor, Tile
 from vedette.compiler.lower.tree_branches import has_whole_sums
-from vedette.compiler.lower.tree_walk import PATHS, first_failing_ranks, rank_of
+from vedette.compiler.lower.tree_walk import first_failing_ranks
 from vedette.compiler.writer import Writer
 from vedette.graph import Array, ops
 from vedette.graph.ops.layers import UINT8_MAX
@@ -48,9 +46,8 @@ def _narrowest(whole: Array) -> Array:
     )
 
 
-def tables(tile: Tile, op: ops.Trees, values: Tensor, value_of_test: Array) -> Tensor:
+def tables(tile: Tile, op: ops.Trees, ranks: Stored, value_of_test: Array) -> Tensor:
     code, tree_count, by_slot = tile.code, len(op.targets), _by_level(op)
-    ranks = tile.stored(tile.map(values, lambda value, _: rank_of(tile, value), Scalar.U32))
     distinct, row_of_leaf = np.unique(op.leaves, axis=0, return_inverse=True)
     leaf_count, leaf_width = distinct.shape
     test_of_node = op.nodes + (leaf_count - 1)
@@ -69,32 +66,15 @@ def tables(tile: Tile, op: ops.Trees, values: Tensor, value_of_test: Array) -> T
     bias = tile.per_feature("bias", op.bias.astype(scalar.value))
     sums = tile.stored(Tensor(len(op.bias), scalar, lambda output, _: bias(output)))
 
-    def follow(trees: list[Expr]) -> None:
-        nodes = [code.let("node", index(roots.load(tree))) for tree in trees]
-        reached = [code.let("test", test_at(node)) for node in nodes]
-        if len(trees) == 1:
-            is_under_way = reached[0] >= leaf_count
-        else:
-            is_under_way = reduce(or_, (jump_at(node) for node in nodes)) > 0
-        with code.repeat_while(is_under_way):
-            for node, test in zip(nodes, reached, strict=True):
-                passes = ranks.at(index(columns.load(test)), 0) < limits.load(test)
-                code.set(node, node + jump_at(node) - index(passes))
-                code.set(test, test_at(node))
-        for tree, leaf in zip(trees, reached, strict=True):
-            with code.loop("output", leaf_width) as output:
-                at = code.let("at", index(targets.load(tree)) + output)
-                value = leaves.load(leaf * leaf_width + output).cast(scalar)
-                tile.put(sums, at, 0, sums.at(at, 0) + value)
-
-    # A 64-bit CPU has the registers for several paths at once, and gains by it.
-    first, together = code.let("first", index(0)), tree_count - tree_count % PATHS
-    if not tile.target.triple:
-        code.set(first, index(IS_64_BIT) * together)
-    elif tile.target.lanes > 1:
-        code.set(first, index(together))
-    with code.loop("tree", first, PATHS) as tree:
-        follow([tree + path for path in range(PATHS)])
-    with code.loop("tree", tree_count, start=first) as tree:
-        follow([tree])
+    with code.loop("tree", tree_count) as tree:
+        node = code.let("node", index(roots.load(tree)))
+        test = code.let("test", test_at(node))
+        with code.repeat_while(test >= leaf_count):
+            passes = ranks.at(index(columns.load(test)), 0) < limits.load(test)
+            code.set(node, node + jump_at(node) - index(passes))
+            code.set(test, test_at(node))
+        with code.loop("output", leaf_width) as output:
+            at = code.let("at", index(targets.load(tree)) + output)
+            value = leaves.load(test * leaf_width + output).cast(scalar)
+            tile.put(sums, at, 0, sums.at(at, 0) + value)
     return tile.stored(tile.map(sums, lambda total, _: total.cast(Scalar.F32)))

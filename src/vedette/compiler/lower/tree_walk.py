@@ -10,11 +10,13 @@ from operator import add
 
 import numpy as np
 
-from vedette.compiler.loops import Expr, Scalar, const, index, select
-from vedette.compiler.lower.tile import Tensor, Tile
+from vedette.compiler.loops import Expr, Scalar, index, select
+from vedette.compiler.lower.c_vectors import NARROWEST
+from vedette.compiler.lower.tile import Stored, Tensor, Tile
 from vedette.graph import Array, ops
 
-PATHS = 8
+_PATHS, _MOST_PATHS = 8, 10  # in a batch, and for one row: as many as fit in registers
+_MOST_FIXED_STEPS = 12
 _SIGN_BIT, _LAST_RANK = 0x80000000, 0xFFFFFFFF
 
 
@@ -32,11 +34,15 @@ def first_failing_ranks(thresholds: Array) -> Array:
     return np.where(thresholds >= 0, bits | _SIGN_BIT, _LAST_RANK - bits) + 1
 
 
-def walk(tile: Tile, op: ops.Trees, values: Tensor, value_of_test: Array) -> Tensor:
+def has_fixed_steps(op: ops.Trees) -> bool:
+    """In shallow trees, taking every step costs less than asking when to stop."""
+    return not op.is_deeper_than(_MOST_FIXED_STEPS)
+
+
+def walk(tile: Tile, op: ops.Trees, ranks: Stored, value_of_test: Array) -> Tensor:
     code, links, tree_count = tile.code, op.links, len(op.targets)
     splits, leaves = np.flatnonzero(op.nodes), np.flatnonzero(op.nodes == 0)
     tests = op.nodes[splits] - 1
-    ranks = tile.stored(tile.map(values, lambda value, _: rank_of(tile, value), Scalar.U32))
 
     # Renumber: the roots first, then each split's children side by side, so a step is an addition.
     slot = np.empty(len(op.nodes), np.int64)
@@ -57,7 +63,8 @@ def walk(tile: Tile, op: ops.Trees, values: Tensor, value_of_test: Array) -> Ten
     # A record's sums lie side by side, so that a leaf is added a vector at a time.
     distinct, row_of_leaf = np.unique(op.leaves, axis=0, return_inverse=True)
     lanes = min(tile.target.lanes, 1 << (distinct.shape[1] - 1).bit_length())
-    padding = -distinct.shape[1] % lanes
+    is_for_c = tile.target.is_c and distinct.shape[1] > 1
+    padding = -distinct.shape[1] % (NARROWEST if is_for_c else lanes)
     leaf_width, stride = distinct.shape[1] + padding, len(op.bias) + padding
     leaf_starts = code.indices("leaf_starts", by_slot(0, row_of_leaf * leaf_width))
     leaf_values = code.constant("leaves", np.pad(distinct, [(0, 0), (0, padding)]))
@@ -67,33 +74,49 @@ def walk(tile: Tile, op: ops.Trees, values: Tensor, value_of_test: Array) -> Ten
     with code.loop("row", tile.rows) as row, code.loop("output", stride) as output:
         code.store(sums, row * stride + output, bias.load(output))
 
-    def follow(paths: list[tuple[Expr, Expr]]) -> None:
-        nodes = [code.let("node", tree) for tree, _ in paths]
-        # Children have higher numbers than parents: the sum stops growing when all are at leaves.
-        reached, moved = code.let("reached", index(-1)), code.let("moved", const(1, Scalar.BOOL))
-        with code.repeat_while(moved):
-            for node, (_, row) in zip(nodes, paths, strict=True):
-                rank = ranks.buffer.load(index(columns.load(node)) + row)
-                code.set(node, index(rights.load(node)) - index(rank < limits.load(node)))
-            code.set(moved, reduce(add, nodes) > reached)
-            code.set(reached, reduce(add, nodes))
-        for node, (tree, row) in zip(nodes, paths, strict=True):
-            leaf = code.let("leaf", index(leaf_starts.load(node)))
-            with code.loop("output", leaf_width, lanes) as output:
-                at = code.let("at", row * stride + index(targets.load(tree)) + output)
-                code.store(sums, at, sums.load(at, lanes) + leaf_values.load(leaf + output, lanes))
+    def step(nodes: list[Expr], rows: list[Expr]) -> None:
+        for node, row in zip(nodes, rows, strict=True):
+            rank = ranks.buffer.load(index(columns.load(node)) + row)
+            code.set(node, index(rights.load(node)) - index(rank < limits.load(node)))
+
+    def find_leaves(trees: list[Expr], rows: list[Expr]) -> list[Expr]:
+        nodes = [code.let("node", tree) for tree in trees]
+        if tile.rows == 1 and has_fixed_steps(op):
+            for _ in list(op.levels())[1:]:
+                step(nodes, rows)
+        else:
+            # Children have higher numbers than parents: the sum stops growing at the leaves.
+            reached = code.let("reached", index(-1))
+            with code.repeat_while(reduce(add, nodes) > reached):
+                code.set(reached, reduce(add, nodes))
+                step(nodes, rows)
+        return [code.let("leaf", index(leaf_starts.load(node))) for node in nodes]
+
+    def add_leaves(first: Expr, found: list[Expr]) -> None:
+        with code.loop("output", leaf_width, lanes) as output:
+            at = code.let("at", first + output)
+            values = (leaf_values.load(leaf + output, lanes) for leaf in found)
+            code.store(sums, at, reduce(add, values, sums.load(at, lanes)))
+
+    def follow(trees: list[Expr], rows: list[Expr]) -> None:
+        found = find_leaves(trees, rows)
+        if tile.rows == 1 and not op.targets.any():
+            add_leaves(index(0), found)
+            return
+        for tree, row, leaf in zip(trees, rows, found, strict=True):
+            add_leaves(row * stride + index(targets.load(tree)), [leaf])
 
     if tile.rows > 1:
-        with code.loop("tree", tree_count) as tree, code.loop("row", tile.rows, PATHS) as row:
-            follow([(tree, row + path) for path in range(PATHS)])
+        with code.loop("tree", tree_count) as tree, code.loop("row", tile.rows, _PATHS) as row:
+            follow([tree] * _PATHS, [row + path for path in range(_PATHS)])
     else:
-        paths = PATHS if tile.target.lanes > 1 else 1
-        rest = tree_count % paths
-        if whole := tree_count - rest:
-            with code.loop("tree", whole, paths) as tree:
-                follow([(tree + path, index(0)) for path in range(paths)])
-        if rest:
-            follow([(index(whole + path), index(0)) for path in range(rest)])
+        teams = -(-tree_count // _MOST_PATHS)
+        paths = -(-tree_count // teams)
+        whole = tree_count - tree_count % paths
+        with code.loop("tree", whole, paths) as tree:
+            follow([tree + path for path in range(paths)], [index(0)] * paths)
+        if rest := range(whole, tree_count):
+            follow([index(tree) for tree in rest], [index(0)] * len(rest))
 
     totals = tile.allocate("totals", len(op.bias))
     with code.loop("row", tile.rows) as row, code.loop("output", totals.width) as output:
