@@ -13,7 +13,7 @@ from vedette.detect import Incident
 from vedette.graph import Array
 from vedette.report.plot import Axis, Line, Mark, Plot
 from vedette.report.render import template
-from vedette.sources.uav.samples import SIGNALS, Flight, Samples
+from vedette.sources.uav.samples import INTERFERENCE, SIGNALS, Flight, Samples
 
 _MOST_FLIGHTS = 20
 _MOST_POINTS = 600
@@ -37,6 +37,33 @@ _SIGNAL_PLOTS = (
     ("Ground speed", "m/s", {"gps_speed": "GPS", "estimator_speed": "estimator"}),
 )
 _STYLES = ("first", "second", "third")
+_MEANINGS = {
+    "GPS jamming": "The receiver lost its satellites and its fix.",
+    "GPS spoofing": "The position left what its own velocity says. Do not trust the track here.",
+    INTERFERENCE: "The signals were overpowered, by a jammer or by a spoofer that did not take hold.",
+}
+# Each feature that can be a reason, in a pilot's words.
+_WORDS = {
+    "satellites_ratio": "satellites fell to {:.0%} of the usual",
+    "hdop_ratio": "HDOP was {:.1f} times the usual",
+    "horizontal_accuracy_ratio": "position was {:.1f} times less accurate",
+    "vertical_accuracy_ratio": "height was {:.1f} times less accurate",
+    "speed_accuracy_ratio": "speed was {:.1f} times less accurate",
+    "noise_ratio": "receiver noise was {:.1f} times the usual",
+    "jamming_indicator_ratio": "the jamming indicator was {:.1f} times the usual",
+    "satellite_drop": "{:.0%} of the satellites went within seconds",
+    "lasting_satellite_drop": "recovery from losing {:.0%} of the satellites was slow",
+    "without_fix_s": "there was no fix for at least {:.0f} s",
+    "position_offset_m": "the position jumped by {:,.0f} m",
+    "recent_jumps": "the position made jumps, about {:.0f} within seconds",
+    "position_slip_m_s": "the position slipped by {:.1f} m/s over 2 s",
+    "position_drift_m_s": "the position drifted by {:.1f} m/s over 10 s",
+    "position_creep_m_s": "the position crept by {:.1f} m/s over 40 s",
+    "altitude_gap_m": "GPS height left the barometer's by {:,.0f} m",
+    "unexplained_acceleration_m_s2": "GPS sped up by {:.1f} m/s² more than the tilt allows",
+    "estimator_velocity_gap_m_s": "GPS velocity was {:.1f} m/s from the estimator's",
+    "worst_test_ratio": "the estimator's check of GPS reached {:.1f}, where 1 rejects it",
+}
 
 
 @dataclass(frozen=True)
@@ -50,8 +77,12 @@ class _Section:
     def spans_s(self) -> list[tuple[float, float]]:
         return [_span_s(incident) for incident in self.incidents]
 
+    @property
+    def share_without_fix(self) -> float:
+        return float(np.isnan(self.signals["north_m"]).mean())
+
     def plots(self) -> Iterator[Plot]:
-        if not np.isnan(self.signals["north_m"]).all():
+        if self.share_without_fix < 1:
             yield self._track()
         time = _axis("Log time (s)", self.time_s[0], self.time_s[-1], is_tight=True)
         for title, unit, legends in _SIGNAL_PLOTS:
@@ -110,7 +141,7 @@ def flight_page(samples: Iterable[Samples], incidents: Sequence[Incident], title
     return template("flight.html.jinja").render(
         title=listing((PurePath(origin).name for origin in origins), 3) or title,
         has_several_logs=len(origins) > 1,
-        incidents=[(incident, *_span_s(incident)) for incident in incidents],
+        incidents=[(each, *_span_s(each), _in_words(each)) for each in incidents],
         sections=shown,
         flights=len(sections),
         samples=sum(len(section.time_s) for section in sections),
@@ -128,6 +159,12 @@ def _section(parts: Sequence[Samples], incidents: Sequence[Incident]) -> _Sectio
         and any(0 < incident.row - part.first_row <= len(part) for part in parts)
     ]
     return _Section(parts[0].flight, np.concatenate([part.time_s for part in parts]), signals, own)
+
+
+def _in_words(incident: Incident) -> str:
+    reasons = (_WORDS[reason.feature].format(float(reason.value)) for reason in incident.reasons)
+    signs = f"Signs: {'; '.join(reasons)}." if incident.reasons else ""
+    return f"{_MEANINGS.get(incident.class_name, '')} {signs}".strip()
 
 
 def _span_s(incident: Incident) -> tuple[float, float]:
