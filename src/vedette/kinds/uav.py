@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from vedette.console import log
+from vedette.console import silenced
 from vedette.detect import Incident
 from vedette.detect.uav import FlightSensor, judge
 from vedette.detect.verdicts import Verdicts
@@ -98,11 +98,8 @@ def report(reading: Reading, found: Sequence[Incident], title: str) -> str:
 
     if reading.interface:
         return flight_page(_HEARD.get(reading, ()), found, title)
-    was_disabled, log.disabled = log.disabled, True  # any damage was reported on the first pass
-    try:
+    with silenced():  # any damage was reported on the first pass
         return flight_page(_samples(reading), found, title)
-    finally:
-        log.disabled = was_disabled
 
 
 def train(reading: Reading, task: "Task") -> "Training":

@@ -8,6 +8,7 @@ import pyulog
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.capped import refusal
 from tests.flights import columns_of, csv, northward, samples_of, ulog, ulog_message
 from vedette.errors import VedetteError
 from vedette.sources.inputs import in_memory
@@ -29,6 +30,16 @@ def test_old_and_new_releases_give_metres_from_the_first_fix(read, topic, old):
     assert columns["north_m"] == pytest.approx([0, 2, 4, 6], abs=0.02)
     assert columns["altitude_m"].tolist() == [0, 1, 2, 3]
     assert columns["speed_accuracy_m_s"][0] == 0.25
+
+
+@pytest.mark.parametrize("topic", ["sensor_gnss", "vehicle_gnss"])
+def test_the_gnss_topics_give_the_same_signals(read, topic):
+    fields, rows = northward(4)
+    names = "latitude longitude altitude_msl eph speed_accuracy noise vel_north vel_east"
+    names = [*names.split(), "fix_type", "satellites_used"]
+    names = ["timestamp", *("receiver." * (topic == "vehicle_gnss") + name for name in names)]
+    log = ulog(**{topic: (dict(zip(names, fields.values(), strict=True)), rows)})
+    np.testing.assert_equal(read(log), read(ulog(sensor_gps=(fields, rows))))
 
 
 def test_a_signal_that_the_log_lacks_or_leaves_at_zero_is_missing(read):
@@ -99,6 +110,29 @@ def test_any_damage_gives_samples_or_a_message(at, junk, lost):
         assert sum(map(len, log.samples())) <= 200
     except VedetteError as error:
         assert str(error).startswith("log: ")
+
+
+def with_formats(*formats):
+    head = LOG[:16] + b"".join(ulog_message("F", text.encode()) for text in formats)
+    return head + ulog_message("A", b"\0\0\0sensor_gps") + ulog_message("D", bytes(10))
+
+
+def test_a_topic_of_billions_of_fields_is_refused_in_little_memory(tmp_path):
+    log = with_formats("sensor_gps:uint64_t timestamp;a[60000] b;", "a:float[60000] c;")
+    (tmp_path / "a.ulg").write_bytes(log)
+    assert "sensor_gps has more fields than" in refusal("detect a.ulg", cwd=tmp_path)
+
+
+def test_formats_without_end_or_in_a_circle_are_refused(read):
+    with pytest.raises(VedetteError, match=r"over 4(\.0)? MB of ULog formats"):
+        read(with_formats(*["a:" + "float b;" * 1000] * 600))
+    with pytest.raises(VedetteError, match="header that is unusable"):
+        read(with_formats("sensor_gps:uint64_t timestamp;sensor_gps again;"))
+
+
+def test_an_encrypted_log_gets_a_message(read):
+    with pytest.raises(VedetteError, match="is an encrypted ULog file; decrypt it"):
+        read(b"ULogEnc" + bytes(99))
 
 
 @pytest.mark.parametrize("name", ["sample_log_small", "motor_failure", "ekf_failure"])

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.flights import DATE_US, columns_of, gps_frame, link, samples_of, tlog
+from tests.flights import DATE_US, columns_of, gps_frame, link, mavlink_2, samples_of, tlog
 from vedette.errors import VedetteError
 from vedette.sources.uav.flights import read_link
 from vedette.sources.uav.mavlink import Parser
@@ -104,6 +104,7 @@ def test_a_corrupt_frame_loses_only_itself(read, caplog, stamped, at):
     frames = [*FRAMES[:20], bytes(broken), *FRAMES[21:]]
     times = read(tlog(frames) if stamped else b"".join(frames))["time_s"]
     assert set(range(100, 150)) - set(times) == {120}
+    assert ("skipped 1 damaged part" in caplog.text) == (at != 7)  # that may be another dialect's
     assert "cut short" not in caplog.text
 
 
@@ -113,6 +114,19 @@ def test_signed_frames_and_other_dialects_are_no_damage(read, caplog):
     foreign = b"\xfd\x02\x00\x00\x00\x01\x01\x01\x02\xee" + bytes(4)
     assert len(read(tlog([*FRAMES[:3], foreign, gps_frame(signer, 103), FRAMES[4]]))["time_s"]) == 5
     assert not caplog.text
+
+
+def test_another_dialects_message_under_a_known_id_is_no_damage(read, caplog):
+    clash = b"\xfe\x05\x00\xff\xbe\x8e" + bytes(7)  # as one ground station sends every second
+    assert len(read(tlog([*FRAMES[:3], clash, clash, FRAMES[3], clash]))["time_s"]) == 4
+    assert not caplog.text
+
+
+def test_a_frame_with_an_unknown_incompatibility_flag_is_not_read(read):
+    body = FRAMES[3][1:2] + b"\x02" + FRAMES[3][3:-2]
+    checksum = mavlink_2.x25crc(body + bytes([mavlink_2.MAVLink_gps_raw_int_message.crc_extra]))
+    flagged = b"\xfd" + body + checksum.crc.to_bytes(2, "little")
+    assert read(tlog([*FRAMES[:3], flagged, FRAMES[4]]))["time_s"].tolist() == [100, 101, 102, 104]
 
 
 @pytest.mark.parametrize("lost", [1, 30, len(FRAMES[0]) + 3])

@@ -45,8 +45,8 @@ def find_logs(streams: Sequence[Stream]) -> list[Log]:
         elif recognise.is_telemetry(stream.name, head):
             gap = recognise.stamp_bytes(head)
             logs.append(Log(stream.name, stream, partial(_telemetry_samples, stream, gap)))
-        elif head.startswith(recognise.DATAFLASH_MAGIC):
-            logs.append(Log(stream.name, stream, partial(_refuse_dataflash, stream.name)))
+        elif magic := next(filter(head.startswith, recognise.UNREAD), None):
+            logs.append(Log(stream.name, stream, partial(_refuse, stream.name, magic)))
         elif found := recognise.topic_file(stream.name, head):
             tables[found[0]][found[1]][found[2]] = stream
         else:
@@ -119,10 +119,8 @@ def _read_tables(streams: Mapping[str, Stream], wanted: Wanted) -> dict[str, Top
     return topics
 
 
-def _refuse_dataflash(name: str) -> Iterator[Samples]:
-    raise VedetteError(
-        f"{name}: is an ArduPilot dataflash log, which is not read; use the ground station's .tlog"
-    )
+def _refuse(name: str, magic: bytes) -> Iterator[Samples]:
+    raise VedetteError(f"{name}: is {recognise.UNREAD[magic]}")
 
 
 def _telemetry_samples(stream: Stream, stamp_bytes: int) -> Iterator[Samples]:

@@ -9,10 +9,10 @@ from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 from vedette.errors import needs_extra
-from vedette.sources.uav.recognise import MAVLINK_1, frame_bytes
+from vedette.sources.uav.recognise import MAVLINK_1, SIGNED, frame_bytes
 
 _START = re.compile(rb"[\xfd\xfe]")
-_SHORTEST_FRAME = 8
+_SHORTEST_FRAME, _LONGEST_PAYLOAD = 8, 255
 
 
 class Message(NamedTuple):
@@ -30,76 +30,65 @@ def dialect() -> Any:
 
 
 class Parser:
-    """Takes bytes in pieces of any size, and gives the messages named in `wanted`."""
+    """Takes bytes in pieces of any size, and gives the messages named in `wanted`.
+
+    Only a frame whose checksum is right is stepped over. Any other is searched for the next one.
+    """
 
     def __init__(self, wanted: Collection[str], stamp_bytes: int = 0) -> None:
         self._dialect, self._wanted, self._stamp_bytes = dialect(), wanted, stamp_bytes
-        self._rest, self._is_lost, self.is_cut = b"", False, False
-        self.frames = self.damaged = 0
+        self._rest = b""
+        self._due = stamp_bytes  # where the next frame should start, counted from `_rest`
+        self.damaged, self.is_cut = 0, False
 
     def finish(self) -> Iterator[Message]:
         """What waits for more bytes is a cut, unless whole frames lie in it."""
-        self.is_cut, frames = bool(self._rest) and not self._is_lost, self.frames
-        damaged = self.damaged
+        was_waiting, damaged = self._due == self._stamp_bytes, self.damaged
         yield from self.parse(b"", is_last=True)
-        if self.frames > frames:
-            self.is_cut = False
-        else:
-            self.damaged = damaged
+        if self._due != len(self._rest) + self._stamp_bytes:
+            self.is_cut = was_waiting and self.damaged == damaged
+            self.damaged += not self.is_cut
 
     def parse(self, piece: bytes, *, is_last: bool = False) -> Iterator[Message]:
-        data, gap = self._rest + piece, self._stamp_bytes
+        data, at, gap, due = self._rest + piece, self._stamp_bytes, self._stamp_bytes, self._due
         layouts, checksum = self._dialect.mavlink_map, self._dialect.x25crc
-        at = gap
-        while at + _SHORTEST_FRAME <= len(data):
-            if not (found := _START.search(data, at)):
-                at = len(data)
-                self._lose()
-                break
-            if found.start() > at:
-                at = found.start()
-                self._lose()
-                continue
-            end = at + frame_bytes(data, at)
-            if end > len(data):
+        while found := _START.search(data, at):
+            at = found.start()
+            if at + _SHORTEST_FRAME > len(data) or (end := at + frame_bytes(data, at)) > len(data):
                 if not is_last:
                     break
                 at += 1  # the length may be what is damaged
                 continue
             if data[at] == MAVLINK_1:
-                id_, sender, body = data[at + 5], at + 3, at + 6
+                layout, sender, body = layouts.get(data[at + 5]), at + 3, at + 6
             else:
                 id_, sender, body = (
                     int.from_bytes(data[at + 7 : at + 10], "little"),
                     at + 5,
                     at + 10,
                 )
-            tail, layout = body + data[at + 1], layouts.get(id_)
+                layout = None if data[at + 2] & ~SIGNED else layouts.get(id_)  # an unknown flag
+            tail, is_wanted = body + data[at + 1], layout and layout.msgname in self._wanted
             if layout is None or (
                 checksum(data[at + 1 : tail] + bytes([layout.crc_extra])).crc
                 != data[tail] | data[tail + 1] << 8
             ):
-                # Another dialect's frame cannot be checked, but the next one shows its length.
-                if layout is None and not self._is_lost and _START.match(data, end + gap):
-                    at = end + gap
-                else:
-                    at += 1
-                    self._lose()
+                # Another dialect's message is no damage, even under an id that this one uses.
+                if at == due and not is_wanted:
+                    due = end + gap
+                at += 1
                 continue
-            self.frames += 1
-            self._is_lost = False
-            if layout.msgname in self._wanted:
+            self.damaged += at != due
+            if is_wanted:
                 # MAVLink 2 leaves out trailing zeros, and MAVLink 1 the later fields.
-                values = layout.unpacker.unpack_from(data[body:tail].ljust(256, b"\0"))
+                values = layout.unpacker.unpack_from(data[body:tail].ljust(_LONGEST_PAYLOAD, b"\0"))
                 yield Message(
                     layout.msgname,
                     (data[sender], data[sender + 1]),
                     dict(zip(layout.ordered_fieldnames, values, strict=False)),
                     int.from_bytes(data[at - gap : at]),
                 )
-            at = end + gap
-        self._rest = data[at - gap :]
-
-    def _lose(self) -> None:
-        self.damaged += not self._is_lost
-        self._is_lost = True
+            at = due = end + gap
+        else:
+            at = max(at, len(data))
+        self._rest, self._due = data[at - gap :], due - (at - gap)

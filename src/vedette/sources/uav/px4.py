@@ -1,6 +1,7 @@
 """PX4's topics to reports, under the field names and units of its old and new releases."""
 
 from collections.abc import Mapping
+from itertools import chain
 
 import numpy as np
 
@@ -10,22 +11,23 @@ from vedette.sources.uav.samples import FIX_3D, STALE_S, Reports
 
 Topic = Mapping[str, Array]  # columns by field name
 
-# For each column, the fields that may hold it, with the factor to its unit.
+# For each column, the fields that may hold it, with the factor to its unit. The position was
+# renamed and rescaled in 1.15, and the _gnss topics have shorter names again.
 _GPS_FIELDS: dict[str, dict[str, float]] = {
     "utc_s": {"time_utc_usec": 1e-6},
-    "latitude_deg": {"latitude_deg": 1, "lat": 1e-7},  # renamed and rescaled in 1.15
-    "longitude_deg": {"longitude_deg": 1, "lon": 1e-7},
-    "altitude_m": {"altitude_msl_m": 1, "alt": 1e-3},
+    "latitude_deg": {"latitude_deg": 1, "lat": 1e-7, "latitude": 1},
+    "longitude_deg": {"longitude_deg": 1, "lon": 1e-7, "longitude": 1},
+    "altitude_m": {"altitude_msl_m": 1, "alt": 1e-3, "altitude_msl": 1},
     "fix_type": {"fix_type": 1},
     "satellites": {"satellites_used": 1},
     "hdop": {"hdop": 1},
     "horizontal_accuracy_m": {"eph": 1},
     "vertical_accuracy_m": {"epv": 1},
-    "speed_accuracy_m_s": {"s_variance_m_s": 1},  # an accuracy, despite its name
-    "noise": {"noise_per_ms": 1},
+    "speed_accuracy_m_s": {"s_variance_m_s": 1, "speed_accuracy": 1},  # no variance, in either
+    "noise": {"noise_per_ms": 1, "noise": 1},
     "jamming_indicator": {"jamming_indicator": 1},
-    "velocity_north_m_s": {"vel_n_m_s": 1},
-    "velocity_east_m_s": {"vel_e_m_s": 1},
+    "velocity_north_m_s": {"vel_n_m_s": 1, "vel_north": 1},
+    "velocity_east_m_s": {"vel_e_m_s": 1, "vel_east": 1},
 }
 # For each topic, its fields and the columns they become. The first topic to give a column wins.
 _OTHER_FIELDS = {
@@ -38,12 +40,14 @@ _OTHER_FIELDS = {
     },
     "vehicle_attitude": {"q[1]": "quaternion_x", "q[2]": "quaternion_y"},
 }
-_GPS_EXTRAS = ("vel_ned_valid", "device_id")
+_OF_A_RECEIVER = ("vel_ned_valid", "device_id", *chain(*_GPS_FIELDS.values()))
+_NESTED = "receiver."  # vehicle_gnss holds a whole sensor_gnss
 # The fields that are read from each topic.
 FIELDS = {
-    topic: ("timestamp", *_GPS_EXTRAS, *(f for fields in _GPS_FIELDS.values() for f in fields))
-    for topic in GPS_TOPICS
-} | {topic: ("timestamp", "v_xy_valid", *fields) for topic, fields in _OTHER_FIELDS.items()}
+    **dict.fromkeys(GPS_TOPICS, ("timestamp", *_OF_A_RECEIVER)),
+    "vehicle_gnss": ("timestamp", *(_NESTED + field for field in _OF_A_RECEIVER)),
+    **{topic: ("timestamp", "v_xy_valid", *fields) for topic, fields in _OTHER_FIELDS.items()},
+}
 
 
 def reports_of(topics: Mapping[str, Topic]) -> Reports | None:
@@ -76,11 +80,13 @@ def tilt_of(quaternion_x: Array, quaternion_y: Array) -> Array:
 
 def _in_order(topics: Mapping[str, Topic], name: str) -> Topic:
     """The fields that are read, by time and without repeats, in double precision."""
-    topic = {field: topics[name][field] for field in FIELDS[name] if field in topics[name]}
+    topic = topics[name]
     times, rows = np.unique(topic["timestamp"], return_index=True)
     with np.errstate(invalid="ignore"):  # damaged bytes may spell a signalling NaN
         return {
-            field: values[rows[times > 0]].astype(np.float64) for field, values in topic.items()
+            field.removeprefix(_NESTED): topic[field][rows[times > 0]].astype(np.float64)
+            for field in FIELDS[name]
+            if field in topic
         }
 
 

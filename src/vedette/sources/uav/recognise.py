@@ -4,10 +4,14 @@ import re
 
 HEAD_BYTES = 4096
 ULOG_MAGIC = b"ULog\x01\x12\x35"
-DATAFLASH_MAGIC = b"\xa3\x95\x80"  # ArduPilot's own logs, known only to say that they are not read
+# By their magic: logs that are known only to say why they are not read.
+UNREAD = {
+    b"\xa3\x95\x80": "an ArduPilot dataflash log, which is not read; use the ground station's .tlog",
+    b"ULogEnc": "an encrypted ULog file; decrypt it with PX4's tools first",
+}
 MAVLINK_1, MAVLINK_2 = 0xFE, 0xFD
 STAMP_BYTES = 8  # a telemetry log puts big-endian microseconds since 1970 before each frame
-GPS_TOPICS = ("vehicle_gps_position", "sensor_gps")
+GPS_TOPICS = ("vehicle_gps_position", "sensor_gps", "vehicle_gnss", "sensor_gnss")
 OTHER_TOPICS = (
     "estimator_status",
     "sensor_baro",
@@ -24,12 +28,12 @@ _GPS_COLUMNS = (b"timestamp", b"fix_type", b"satellites_used", b"s_variance_m_s"
 _TABLE_COLUMNS = re.compile(rb"label|class|attack|q\[0\]")
 _STAMPED_FRAME = re.compile(rb"(?=\x00[\x00-\x0f].{6}[\xfd\xfe])", re.DOTALL)
 _FRAMES_TO_BE_SURE = 3
-_SIGNED, _SIGNATURE_BYTES = 1, 13
+SIGNED, _SIGNATURE_BYTES = 1, 13
 
 
 def is_flight_log(name: str, head: bytes) -> bool:
     """`head` is the first HEAD_BYTES of the file, decompressed."""
-    is_known = head.startswith((ULOG_MAGIC, DATAFLASH_MAGIC)) or is_telemetry(name, head)
+    is_known = head.startswith((ULOG_MAGIC, *UNREAD)) or is_telemetry(name, head)
     return is_known or bool(topic_file(name, head))
 
 
@@ -55,7 +59,7 @@ def frame_bytes(data: bytes, at: int) -> int:
     """The length of the MAVLink frame whose first three bytes are at `at`."""
     if data[at] == MAVLINK_1:
         return 8 + data[at + 1]
-    return 12 + data[at + 1] + _SIGNATURE_BYTES * (data[at + 2] & _SIGNED)
+    return 12 + data[at + 1] + _SIGNATURE_BYTES * (data[at + 2] & SIGNED)
 
 
 def is_telemetry(name: str, head: bytes) -> bool:
