@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -17,6 +17,7 @@ from vedette.learn.avtp.graphs import Layers
 from vedette.learn.avtp.shapes import Shape
 from vedette.learn.avtp.windows import COLUMNS, ROWS, Windows
 from vedette.learn.network import device, distillation_loss, largest, polynomial_sparsity
+from vedette.learn.parallel import Item, Result, stop_if_cancelled, train_each
 
 HARD_LOSS_WEIGHT = 0.1  # the paper's alpha
 FIRST_SPARSITY, LAST_SPARSITY = 0.5, 0.9
@@ -44,7 +45,6 @@ class Schedule:
 class Network(nn.Module):
     def __init__(self, shape: Shape, seed: int) -> None:
         super().__init__()
-        torch.manual_seed(seed)
         self.shape, channels = shape, (1, *shape.filters)
         self.convolutions = nn.ModuleList(
             nn.Conv2d(inputs, outputs, shape.kernel, padding="same")
@@ -56,21 +56,31 @@ class Network(nn.Module):
         shrunk = 2 ** len(shape.filters)
         self.hidden = nn.Linear((ROWS // shrunk) * (COLUMNS // shrunk) * channels[-1], shape.hidden)
         self.last = nn.Linear(shape.hidden, 1)
-        self.dropout = nn.Dropout(_DROPOUT * shape.normalised)
+        random = torch.Generator().manual_seed(seed)
         for layer in (*self.convolutions, self.hidden, self.last):
-            nn.init.xavier_uniform_(layer.weight)  # as in Keras
+            nn.init.xavier_uniform_(layer.weight, generator=random)  # as in Keras
             nn.init.zeros_(layer.bias)
         self.to(device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, windows: Windows) -> torch.Tensor:
-        """Two logits, of which the benign one is zero: a softmax of one would always be 1."""
+    def forward(self, windows: Windows, random: torch.Generator | None = None) -> torch.Tensor:
+        """Two logits, of which the benign one is zero: a softmax of one would always be 1.
+
+        Dropout draws from `random`, so that networks on other threads do not change the result.
+        """
+
+        def dropout(values: torch.Tensor) -> torch.Tensor:
+            if random is None or not self.shape.normalised:
+                return values
+            draws = torch.rand(values.shape, generator=random, device=values.device)
+            return values * (draws.ge_(_DROPOUT) / (1 - _DROPOUT)).to(values.dtype)
+
         images = torch.as_tensor(windows.images(), device=device()).float()
         values = images[..., None].permute(0, 3, 1, 2)
         with torch.autocast(device().type, torch.bfloat16, enabled=_has_bfloat16()):
             for convolve, normalise in zip(self.convolutions, self.norms, strict=True):
                 values = functional.max_pool2d(normalise(convolve(values).relu_()), 2)
-            values = self.hidden(self.dropout(values.permute(0, 2, 3, 1).flatten(1))).relu()
-        return functional.pad(self.last(self.dropout(values.float())), (1, 0))
+            values = self.hidden(dropout(values.permute(0, 2, 3, 1).flatten(1))).relu()
+        return functional.pad(self.last(dropout(values.float())), (1, 0))
 
     @torch.no_grad()
     def logits(self, windows: Windows) -> torch.Tensor:
@@ -126,6 +136,20 @@ def remembering(network: Network, windows: Windows) -> Teacher:
     return teach
 
 
+def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+    """Each takes its share of the cores, which keeps them busier than sharing out each layer."""
+    threads = torch.get_num_threads()
+
+    def on_its_share(item: Item) -> Result:
+        torch.set_num_threads(max(1, threads // len(items)))
+        return work(item)
+
+    try:
+        return train_each(on_its_share, items)
+    finally:
+        torch.set_num_threads(threads)
+
+
 def _has_bfloat16() -> bool:
     """Without instructions for it, bfloat16 is slower than float32."""
     if device().type == "cuda":
@@ -166,6 +190,7 @@ def fit(
 ) -> Network:
     """Adam, which slows when the validation loss stalls and then stops. Gives the best epoch's."""
     network, random = copy.deepcopy(start), np.random.default_rng(seed)
+    dropping = torch.Generator(device()).manual_seed(seed)
     optimizer = torch.optim.Adam(network.parameters(), schedule.learning_rate, fused=True)
     plateau = torch.optim.lr_scheduler.ReduceLROnPlateau(optimizer, factor=0.3, patience=1)
     drawn = min(len(train), schedule.epoch_windows or len(train))
@@ -179,8 +204,9 @@ def fit(
         for epoch in range(schedule.epochs):
             network.train()
             for rows in np.array_split(_draw(train, drawn, random), batches):
+                stop_if_cancelled()
                 batch = train[rows]
-                loss = _loss(network(batch), batch, teacher and teacher(batch))
+                loss = _loss(network(batch, dropping), batch, teacher and teacher(batch))
                 size = sum(weights.square().sum() for weights in network.prunable[:-1])
                 optimizer.zero_grad()
                 if schedule.anneal:
