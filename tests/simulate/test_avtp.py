@@ -41,6 +41,16 @@ def test_wireshark_reads_valid_checksums_and_ieee_1722(capture):
     assert Counter(lines.decode().splitlines()) == {"1\t392\t0x20": 300}
 
 
+def test_frames_have_the_checksum_and_the_length_that_the_standards_ask_for(capture):
+    frame = capture.read_bytes()[24 + 16 :][:438]  # after pcap's two headers
+    remainder = 0xFFFFFFFF
+    for bit in np.unpackbits(np.frombuffer(frame, np.uint8), bitorder="little").tolist():
+        remainder = remainder << 1 & 0xFFFFFFFF ^ 0x04C11DB7 * (remainder >> 31 ^ bit)
+    assert remainder == 0xC704DD7B  # what IEEE 802.3's CRC leaves of a sound frame
+    assert int.from_bytes(frame[38:40]) == len(frame[42:-4])
+    assert frame[46] & 0x3F == 0x20  # IEC 61883-4
+
+
 def test_a_camera_has_the_measured_layout():
     frames = attacked(attacks.REPLAY)[0].frames
     assert frames.shape == (1000, 434)
