@@ -7,7 +7,7 @@ import sys
 import pytest
 
 import vedette
-from tests.packets import ACK, ethernet, icmp, ip
+from tests.packets import ACK, BROADCAST, arp, ethernet, icmp, ip
 from tests.sources.flows import back, capture, connection, out, scan
 from vedette.cli import run
 
@@ -129,6 +129,59 @@ def test_a_new_way_in_is_found_whatever_the_address_plan(tmp_path, home):
     attack = capture(tmp_path / "b.pcap", polls(away + "66", 20, 10, dst=home + "5", port=23))
     (incident,) = vedette.detect(attack, model=model)
     assert f"new for {home}5 as a server" in str(incident.reasons[0])
+
+
+def mac_of(device):
+    return "02:00:00:00:00:" + device.rpartition(".")[2].zfill(2)
+
+
+def joins(device, address, at=0, *, reply=False):
+    claim = arp(address, HUB, reply=reply, sender_mac=mac_of(device))
+    return [(at, ethernet(claim, src=mac_of(device), dst=BROADCAST))]
+
+
+def films(address, at=1):
+    return polls(address, 0.5, 100, at=at, port=554)
+
+
+def measures(address, at=1):
+    return polls(address, 5, 30, at=at)
+
+
+@pytest.fixture(scope="module")
+def with_macs(tmp_path_factory):
+    frames = joins(CAMERA, CAMERA) + joins(SENSOR, SENSOR) + films(CAMERA) + measures(SENSOR)
+    path = capture(tmp_path_factory.mktemp("leases") / "a.pcap", sorted(frames))
+    vedette.train(path, benign_only=True).save(path.with_suffix(".vdt"))
+    return vedette.load(path.with_suffix(".vdt"))
+
+
+SWAP = joins(CAMERA, SENSOR, 200) + joins(SENSOR, CAMERA, 200)
+LEASES = {
+    "two swap": (films(CAMERA) + SWAP + films(SENSOR, 201) + measures(CAMERA, 201), []),
+    "and swap back": (SWAP + joins(CAMERA, CAMERA, 300) + films(CAMERA, 301), []),
+    "a guest gets the lease": (joins(STRANGER, SENSOR) + films(SENSOR), []),
+    "a device moves and misbehaves": (joins(SENSOR, STRANGER) + films(STRANGER), [STRANGER]),
+    "a swap excuses nothing": (SWAP + films(CAMERA, 201), [CAMERA]),
+    "nor does a later one": (films(SENSOR) + SWAP, [SENSOR]),
+    "a spoofer moves nobody": (joins(CAMERA, SENSOR, reply=True) + films(SENSOR), [SENSOR]),
+}
+
+
+@pytest.mark.parametrize(("frames", "blamed"), LEASES.values(), ids=LEASES)
+def test_a_baseline_follows_its_device_to_another_address(with_macs, tmp_path, frames, blamed):
+    found = vedette.detect(capture(tmp_path / "b.pcap", sorted(frames)), model=with_macs)
+    assert [incident.src_ip for incident in found] == blamed
+
+
+def test_an_attack_during_training_is_not_learnt_unless_labels_say_so(tmp_path, caplog):
+    attack = scan(300, range(1, 500), src=SENSOR, dst=CAMERA)
+    path = capture(tmp_path / "a.pcap", sorted(polls(SENSOR, 15, 80) + attack))
+    found = vedette.detect(path, model=vedette.train(path, benign_only=True))
+    assert [(incident.src_ip, incident.count) for incident in found] == [(SENSOR, 499)]
+    assert f"Leaving out {SENSOR} around 2023-11-14 22:18:20 UTC: port scan" in caplog.text
+    (rules := tmp_path / "rules.csv").write_text(f"src_ip,label\n{SENSOR},benign")
+    assert not list(vedette.detect(path, model=vedette.train(path, labels=rules, benign_only=True)))
 
 
 def test_a_slow_beacon_is_an_incident(baselines, tmp_path):

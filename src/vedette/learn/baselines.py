@@ -22,6 +22,7 @@ from vedette.learn.ceiling import EVEN_ODDS, require_rows_for, threshold_under
 from vedette.learn.options import TrainOptions
 from vedette.learn.recipe import probabilities
 from vedette.learn.results import Training
+from vedette.learn.screening import Batches, screened
 from vedette.sources import Dataset
 from vedette.sources.labelling import Labels, joined
 from vedette.sources.labels import BENIGN
@@ -30,6 +31,7 @@ from vedette.sources.network.features import COLUMNS
 from vedette.sources.network.habits import ANY_DEVICE, HABIT, OTHER, Habit, HabitFinder, uses_of
 from vedette.sources.network.homes import Homes, find_homes
 from vedette.sources.network.layout import IN
+from vedette.sources.network.leases import claims, sole_macs
 from vedette.sources.network.limits import limits_graph
 from vedette.sources.network.traffic import described_looks
 from vedette.sources.places import Words
@@ -77,6 +79,7 @@ class _Survey:
         self.records: dict[Habit, _Record] = {}
         # Looks at flows that a local host answered: one that only ever answers has habits too.
         self.answered = Counter[Words]()
+        self.claimed = set[tuple[int, int]]()  # addresses and their MACs
 
     def add(self, flows: Array, values: Array) -> None:
         uses, times = np.concatenate(uses_of(flows, self.homes)), np.tile(flows["look_clock_us"], 2)
@@ -85,6 +88,8 @@ class _Survey:
         )
         if len(self.answered) < _MOST_HABITS_SEEN:
             self.answered.update(flows[["dst_high", "dst_low"]][is_answered].tolist())
+        if len(self.claimed) < _MOST_HABITS_SEEN:
+            self.claimed.update((address, mac) for _, address, mac in claims(flows))
         is_away = ~self.homes.hold(uses["high"], uses["low"])
         uses["high"][is_away], uses["low"][is_away] = ANY_DEVICE
         order = np.lexsort([times, *(uses[name] for name in habits.USE.names or ())])
@@ -156,15 +161,19 @@ def _allowances(habit: Habit) -> list[float]:
     return [*own.values()]
 
 
-def _ordinary_looks(reading: Reading, labels: Sequence[Labels]) -> Iterator[tuple[Array, Array]]:
-    """With their measures. The first batch is large, if the input is."""
-    attacks, total, harmless = 0, 0, len(joined(labels).benign) if labels else 1
-    held: list[tuple[Array, Array]] = []
+def _by_label(reading: Reading, labels: Sequence[Labels]) -> Batches:
+    harmless = len(joined(labels).benign)
     for looks, rows in described_looks(reading, labels):
-        is_benign = looks.flows["mark"] < harmless
+        yield looks.flows, rows, looks.flows["mark"] < harmless
+
+
+def _ordinary_looks(batches: Batches) -> Iterator[tuple[Array, Array]]:
+    """With their measures. The first batch is large, if the input is."""
+    attacks, total, held = 0, 0, list[tuple[Array, Array]]()
+    for flows, rows, is_benign in batches:
         attacks += int((~is_benign).sum())
         if is_benign.any():
-            held.append((looks.flows[is_benign], rows[:, _MEASURES][is_benign]))
+            held.append((flows[is_benign], rows[:, _MEASURES][is_benign]))
             total += len(held[-1][0])
             if total >= _LOOKS_TO_FIND_HOME:
                 yield _concatenated(held)
@@ -172,19 +181,19 @@ def _ordinary_looks(reading: Reading, labels: Sequence[Labels]) -> Iterator[tupl
     if held:
         yield _concatenated(held)
     if attacks:
-        log.info("Left out %s labelled as attacks", counted(attacks, "look"))
+        log.info("Left out %s for attacks", counted(attacks, "look"))
 
 
 def _concatenated(parts: Sequence[tuple[Array, ...]]) -> Any:
     return tuple(map(np.concatenate, zip(*parts, strict=True)))
 
 
-def _read(reading: Reading, labels: Sequence[Labels]) -> tuple[_Survey, Array, Array, int]:
+def _read(name: str, batches: Batches) -> tuple[_Survey, Array, Array, int]:
     """Also an even sample of the looks in time order, their measures, and how many there were."""
     survey, step, total = None, 1, 0
     parts: list[tuple[Array, ...]] = []
     with progress("Reading", None) as advance:
-        for flows, values in _ordinary_looks(reading, labels):
+        for flows, values in _ordinary_looks(batches):
             survey = survey or _Survey(find_homes(flows))
             survey.add(flows, values)
             numbers, total = np.arange(total, total + len(flows)), total + len(flows)
@@ -195,7 +204,7 @@ def _read(reading: Reading, labels: Sequence[Labels]) -> tuple[_Survey, Array, A
                 parts = [tuple(each[sample[0] % step == 0] for each in sample)]
             advance(f"{total:,} looks")
     if survey is None or total < 2 * _LEAST_LOOKS:
-        raise VedetteError(f"{reading.name}: has too little ordinary traffic to learn from")
+        raise VedetteError(f"{name}: has too little ordinary traffic to learn from")
     _, flows, values = _concatenated(parts)
     return survey, flows, values, total
 
@@ -210,7 +219,7 @@ def _fit(
         rows = _baselines(survey, int(times[seen // 2]), most_habits)
         most, is_foreign = map(np.array, zip(*rows.values(), strict=True))
         graph = limits_graph(_MARGIN * most + [*map(_allowances, rows)], is_foreign)
-        vocabulary = tuple(map(str, rows))
+        vocabulary = habits.vocabulary_of(rows, sole_macs(survey.claimed))
         data = Dataset(
             np.c_[values, HabitFinder(vocabulary).codes(flows).astype(np.float32)],
             labels=np.zeros(len(flows), np.int64),
@@ -235,9 +244,14 @@ def _fit(
         most_habits = min(most_habits, len(rows)) * 3 // 4
 
 
-def train_baselines(reading: Reading, labels: Sequence[Labels], options: TrainOptions) -> Training:
+def train_baselines(
+    reading: Reading, labels: Sequence[Labels], options: TrainOptions, built_in: Detector
+) -> Training:
     """A model of the first 70% is judged on the rest. The one returned has seen it all."""
-    survey, flows, values, total = _read(reading, labels)
+    together = joined(labels)
+    is_labelled = reading.labels or len(together.names) > len(together.benign)
+    batches = _by_label(reading, labels) if is_labelled else screened(reading, built_in)
+    survey, flows, values, total = _read(reading.name, batches)
     seen, early = int((1 - _VALIDATION_SHARE) * len(flows)), _Survey(survey.homes)
     early.add(flows[:seen], values[:seen])
     validated, data = _fit(early, flows, values, seen, total, options)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from vedette.console import listing
 from vedette.errors import UsageError, VedetteError
+from vedette.graph import Detector
 from vedette.learn.adapt import adapt
 from vedette.learn.baselines import train_baselines
 from vedette.learn.results import Training
@@ -14,7 +15,7 @@ from vedette.sources.network.dataset import choose_inputs, read_dataset
 from vedette.sources.reading import Reading
 
 
-def learn_from_traffic(reading: Reading, task: Task) -> Training:
+def learn_from_traffic(reading: Reading, task: Task, built_in: Detector) -> Training:
     columns, options = task.columns, task.options
     if columns.keep or columns.families is not None:
         raise UsageError(f"--{'keep' if columns.keep else 'families'} is for tables")
@@ -28,7 +29,7 @@ def learn_from_traffic(reading: Reading, task: Task) -> Training:
     if columns.benign_only:
         if columns.features or columns.drop or columns.binary:
             raise UsageError("--benign-only has its own measures of traffic, and one kind of alert")
-        return train_baselines(reading, labels, options)
+        return train_baselines(reading, labels, options, built_in)
 
     from vedette.learn.supervised import train_supervised
 

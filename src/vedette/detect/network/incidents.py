@@ -1,33 +1,37 @@
 """The open incidents of one detector, and their reports."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
+from vedette.detect.allow import AllowList
 from vedette.detect.incident import Incident, moment
 from vedette.detect.network import grouping
 from vedette.detect.network.grouping import INCIDENT, PEER, group_looks
 from vedette.detect.network.judge import Judge
 from vedette.detect.network.membership import ANCHOR, NONE, QUIET_BEFORE_ALERT_US, QUIET_US
-from vedette.graph import Array
+from vedette.graph import Array, Detector
 from vedette.sources.network import recent
 from vedette.sources.network.features import ROW_WIDTH
 from vedette.sources.network.layout import FLOW, OUT, SECOND_US
-from vedette.sources.network.traffic import Looks
+from vedette.sources.network.leases import mac_text
+from vedette.sources.network.traffic import Looks, are_captures
 from vedette.sources.packets.layout import ARP, ICMP, ICMPV6
 from vedette.sources.places import NEVER, PORT_PROTOCOLS, address_text, protocol_name
+from vedette.sources.reading import Reading
 
 _SLOTS = 4096
 MOST_OPEN = _SLOTS // 2  # past this the oldest ends; the other slots hold strays
 _ANCHORS, _PEERS = 1 << 15, 1 << 17
 _BEACON_US = 3600 * SECOND_US
-_MAC_BYTES = 6
 _WITH_PORTS = *PORT_PROTOCOLS, ICMP, ICMPV6  # ICMP's type and code stand in for them
 
 
 class OpenIncidents:
-    def __init__(self, judge: Judge, origins: Sequence[str], numbers: Iterator[int]) -> None:
-        self.judge, self._origins, self._numbers = judge, origins, numbers
+    def __init__(self, detector: Detector, reading: Reading, numbers: Iterator[int]) -> None:
+        self.judge = judge = Judge(detector, of_logs=not are_captures(reading))
+        self._origins = [stream.name for stream in reading.streams] or [reading.name]
+        self._numbers = numbers
         self._states = np.zeros(1, grouping.STATE)
         # To a baseline, a call to one strange service every few minutes is a beacon, not a stray.
         self._states["patience_us"] = _BEACON_US if judge.inputs.habits else QUIET_BEFORE_ALERT_US
@@ -44,9 +48,13 @@ class OpenIncidents:
         self._open: dict[int, int] = {}  # the number of each slot's incident, the oldest first
         self._next_end_us = NEVER
 
-    def add(
-        self, looks: Looks, rows: Array, scores: Array, verdicts: Array, flagged: Array
-    ) -> Iterator[Incident]:
+    def add(self, looks: Looks, rows: Array, allow: AllowList | None = None) -> Iterator[Incident]:
+        """Judges the looks, and gives the reports that fall due."""
+        detector, (scores, verdicts) = self.judge.detector, self.judge.verdicts(looks.flows, rows)
+        flagged = np.flatnonzero(detector.is_attack[verdicts])
+        if allow and len(flagged):
+            is_allowed = allow.covers(looks.flows[flagged], verdicts[flagged], detector.classes)
+            flagged = flagged[~is_allowed]
         self._states["next_look"] = 0
         given = self._states, looks.flows, rows.ravel(), verdicts, scores, flagged, looks.stream
         while len(flagged) and (slot := group_looks(*given, *self._arrays)) != NONE:
@@ -57,10 +65,8 @@ class OpenIncidents:
             yield self._report(slot, ended=False)
             if len(self._open) > MOST_OPEN:
                 yield self._end(next(iter(self._open)))
-        if len(looks.flows):
-            yield from self.end_quiet(int(looks.flows["look_clock_us"][-1]))
-        else:
-            yield from self.end_quiet(looks.clock_us)
+        now_us = int(looks.flows["look_clock_us"][-1]) if len(rows) else looks.clock_us
+        yield from self.end_quiet(now_us)
 
     def end_quiet(self, clock_us: int = NEVER) -> Iterator[Incident]:
         if clock_us < self._next_end_us:
@@ -83,7 +89,7 @@ class OpenIncidents:
         is_arp = look["protocol"] == ARP
         details = {name: [str(found[name])] for name in ("packets", "ports")[: 1 if is_arp else 2]}
         if is_arp:
-            details["src_mac"] = [int(look["detail"][OUT]).to_bytes(_MAC_BYTES).hex(":")]
+            details["src_mac"] = [mac_text(int(look["detail"][OUT]))]
         for kind, (name, count) in enumerate(
             {"src_ips": "sources", "dest_ips": "destinations"}.items()
         ):

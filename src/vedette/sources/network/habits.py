@@ -1,10 +1,11 @@
 """Which baseline a look is held to: a device's own for that service, or failing that a wider one.
 
 A habit reads "10.0.0.5 to local tcp/502". The device may be `any`, for the shared baseline, and the
-service `other`, for all that have no habit of their own.
+service `other`, for all that have no habit of their own. A device goes by the address that it had
+in training. One of its habits may end in "at 02:00:00:00:00:05", the MAC by which it is followed.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from vedette.errors import VedetteError
 from vedette.graph import Array
 from vedette.sources.network.homes import Homes, digests
 from vedette.sources.network.layout import OPENS_AS_REPLY, OPENS_WITH_SYN, TO_GROUP
+from vedette.sources.network.leases import Leases, mac_number, mac_text
 from vedette.sources.network.ports import FIRST_EPHEMERAL_PORT, rank
 from vedette.sources.packets.layout import ARP, ICMP, ICMPV6, TCP, UDP
 from vedette.sources.places import (
@@ -38,8 +40,13 @@ _HOUSEKEEPING = {ARP << _PORT_BITS, ICMP << _PORT_BITS, ICMPV6 << _PORT_BITS} | 
     UDP << _PORT_BITS | port
     for port in (53, 67, 68, 123, 137, 546, 547, 1900, 5353)  # names, addresses, time, discovery
 }
+_AT = " at "
 
 USE = np.dtype([("high", "i8"), ("low", "i8"), ("side", "i8"), ("service", "i8")])
+
+
+def _damaged(text: str) -> VedetteError:
+    return VedetteError(f"the model is damaged: {text[:60]!r} is no habit")
 
 
 class Habit(NamedTuple):
@@ -58,7 +65,7 @@ class Habit(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> "Habit":
         try:
-            device, *side, service = text.split()
+            device, *side, service = text.partition(_AT)[0].split()
             protocol, _, port = service.partition("/")
             number = min(_HIGH_PORT if port == "high" else abs(int(port or 0)), _HIGH_PORT)
             return cls(
@@ -67,7 +74,7 @@ class Habit(NamedTuple):
                 OTHER if service == "other" else protocol_number(protocol) << _PORT_BITS | number,
             )
         except ValueError:
-            raise VedetteError(f"the model is damaged: {text[:60]!r} is no habit") from None
+            raise _damaged(text) from None
 
     def in_words(self) -> tuple[str, str, str]:
         """The device, the side, and the service if it names one."""
@@ -87,6 +94,22 @@ class Habit(NamedTuple):
     def is_housekeeping(self) -> bool:
         """Any device may start on these at any time."""
         return self.side == TO_ALL or self.service in _HOUSEKEEPING
+
+
+def vocabulary_of(habits: Iterable[Habit], macs: Mapping[int, int]) -> tuple[str, ...]:
+    """`macs` goes by the low words of IPv4 addresses."""
+    unsaid = {(0, address): _AT + mac_text(mac) for address, mac in macs.items()}
+    return tuple(f"{habit}{unsaid.pop(habit.device, '')}" for habit in habits)
+
+
+def _macs_in(vocabulary: Sequence[str]) -> dict[int, int]:
+    macs = {}
+    for text in (text for text in vocabulary if _AT in text):
+        try:
+            macs[Habit.parse(text).device[1]] = mac_number(text.partition(_AT)[2])
+        except ValueError:
+            raise _damaged(text) from None
+    return macs
 
 
 def uses_of(flows: Array, homes: Homes) -> tuple[Array, Array]:
@@ -124,7 +147,7 @@ class HabitFinder:
     def __init__(self, vocabulary: Sequence[str]) -> None:
         habits = [*map(Habit.parse, vocabulary), Habit(ANY_DEVICE, 0, -1)]
         high, low = np.array([habit.device for habit in habits]).T
-        self._homes = Homes(high, low)
+        self._homes, self._leases = Homes(high, low), Leases(_macs_in(vocabulary))
         self._devices, numbers = np.unique(digests(high, low), return_inverse=True)
         self._any = numbers[-1]
         keys = self._key(numbers, *np.array([habit[1:] for habit in habits]).T)[:-1]
@@ -146,8 +169,8 @@ class HabitFinder:
         return np.where(self._devices[at] == found, at, self._any)
 
     def codes(self, flows: Array) -> Array:
-        """Each look's index in the vocabulary, or -1."""
-        uses, turned = uses_of(flows, self._homes)
+        """Each look's index in the vocabulary, or -1. It must see the looks in order."""
+        uses, turned = uses_of(self._leases.as_in_training(flows), self._homes)
         devices = self._device(uses)
         codes = self._find(devices, uses["side"], uses["service"])
         rest = np.flatnonzero(codes < 0)
