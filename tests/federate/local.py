@@ -1,6 +1,9 @@
 """The real apps, joined by a grid that calls them directly."""
 
+from dataclasses import asdict
 from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from flwr.app import Context, RecordDict
 from flwr.supercore.task_identity import TaskIdentity
@@ -8,6 +11,8 @@ from flwr.supercore.task_identity import TaskIdentity
 from vedette.federate.client import client_app
 from vedette.federate.fleet import Fleet
 from vedette.federate.history import History
+from vedette.federate.learner import Learner
+from vedette.federate.poison import PoisonedLearner
 from vedette.federate.server import server_app
 from vedette.federate.settings import Settings
 
@@ -48,3 +53,13 @@ def run_locally(learners, checkpoint, tamper=lambda name, reply: reply, **settin
     settings = Settings(**{"rounds": 6, "steps": 25} | settings)
     server_app(lambda _: fleet, settings, checkpoint)(grid, context(1))
     return History.load(checkpoint)
+
+
+def simulate_locally(sites, settings, poisons=None):
+    """In place of `simulation.simulate`, without the seconds that Ray takes to start."""
+    learners = [
+        PoisonedLearner(site, poisons[site.name]) if site.name in (poisons or {}) else Learner(site)
+        for site in sites
+    ]
+    with TemporaryDirectory() as folder:
+        return run_locally(learners, Path(folder, "checkpoint"), **asdict(settings))

@@ -7,7 +7,13 @@ import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from tests.documented import arguments
+
 PATIENCE_S = 900  # only a broken run waits this long
+
+
+def documented(start):
+    return arguments("federation.md", f"vedette federate {start}")
 
 
 def until(holds):
@@ -34,9 +40,9 @@ class Command:
 
 
 @contextmanager
-def federate(log, *arguments, prelude=""):
+def started(log, *line, prelude=""):
     program = f"{prelude}\nfrom vedette.cli import main; main()"
-    command = [sys.executable, "-c", program, "federate", *map(str, arguments)]
+    command = [sys.executable, "-c", program, *map(str, line)]
     with log.open("w") as file, subprocess.Popen(command, stderr=file) as process:
         try:
             yield Command(process, log)

@@ -7,6 +7,7 @@ from flwr.app import Array, ArrayRecord
 
 from tests.federate.local import run_locally
 from vedette.errors import VedetteError
+from vedette.federate import server
 from vedette.federate.gains import everyones_rows, judge
 from vedette.federate.history import History
 from vedette.federate.learner import Learner
@@ -170,3 +171,30 @@ def test_a_round_takes_a_tenth_of_the_bytes_of_the_papers_cnn(learners, checkpoi
     # 32 and 64 filters of 10, then 6 x 64 inputs to 444 neurons, then 2; four bytes, both ways.
     papers = 2 * 4 * (11 * 32 + 321 * 64 + 385 * 444 + 445 * 2)
     assert run_locally(learners, checkpoint, rounds=1).record.rounds[0].site_bytes < papers / 10
+
+
+def test_an_update_does_not_show_a_rare_category_or_class(learners, sites, checkpoint):
+    history = run_locally(learners, checkpoint, rounds=1)
+    plan, train = history.record.plan, sites[0].train
+    common = np.flatnonzero(train.labels != 1)
+
+    def update(rows):
+        site = replace(sites[0], rows=replace(rows, held_out=np.zeros(len(rows.labels), bool)))
+        return Learner(site).update(plan, history.weights, 0, 0)
+
+    few = np.flatnonzero(train.labels == 1)[:4]
+    assert np.array_equal(update(train.rows(np.r_[common, few])), update(train.rows(common)))
+
+    def with_four_rows_of(code):
+        features = train.features.copy()
+        state = features[:, [entry.name for entry in train.inputs].index("state")]
+        state[:4], state[4:] = code, 0
+        return replace(train, features=features)
+
+    assert np.array_equal(update(with_four_rows_of(1)), update(with_four_rows_of(2)))
+
+
+def test_a_network_too_large_to_send_is_refused(learners, checkpoint, monkeypatch):
+    monkeypatch.setattr(server, "MAX_WEIGHTS", 1_000)
+    with pytest.raises(VedetteError, match="weights, and the limit is 1,000; use --network mlp"):
+        run_locally(learners, checkpoint)

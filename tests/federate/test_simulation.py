@@ -3,38 +3,66 @@
 import signal
 
 import vedette
-from tests.federate.processes import federate, is_loopback, listeners, neighbours, until
+from tests.documented import commands
+from tests.federate.local import simulate_locally
+from tests.federate.processes import documented, is_loopback, listeners, neighbours, started, until
 from vedette.cli import run
+from vedette.federate import simulation
 from vedette.simulate.network import write_home
 
 
-def test_captures_are_federated_and_an_empty_site_is_named(
-    loopback_only, tmp_path, monkeypatch, capsys
+def test_a_simulation_gives_every_model_and_a_report(
+    loopback_only, flows, new_flows, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    for name in "north", "south":
-        write_home(tmp_path / f"{name}.pcap")
-    (tmp_path / "void.pcap").touch()
-    command = "federate simulate north.pcap south.pcap void.pcap -o m.vdt --binary --rounds 4"
-    assert run([*command.split(), "--report", "r.html"]) == 0
-    assert "left out void: void.pcap" in capsys.readouterr().err
-    for name in "m.vdt", "m.north.vdt", "m.south.vdt":
-        assert vedette.load(name).evaluate("north.pcap").binary_accuracy > 0.9
-    assert "2 sites trained one model in 4 rounds" in (tmp_path / "r.html").read_text()
+    for at, name in enumerate(["north", "south", "west"]):
+        flows.gather_every(6, at).write_csv(f"{name}.csv")
+    assert run([*documented("simulate north.csv"), "--rounds", "4"]) == 0
+    for name in "shared", "shared.north", "shared.south", "shared.west":
+        assert vedette.load(f"{name}.vdt").evaluate(new_flows).accuracy > 0.95
+    assert "3 sites trained one model in 4 rounds" in (tmp_path / "rounds.html").read_text()
     until(lambda: not neighbours())
 
 
 def test_a_simulation_listens_on_loopback_and_leaves_nothing_when_stopped(
-    loopback_only, flows, tmp_path
+    loopback_only, flows, tmp_path, monkeypatch
 ):
-    flows.write_csv(rows := tmp_path / "flows.csv")
-    (model := tmp_path / "m.vdt").write_text("the previous model")
-    options = "--sites", 3, "--poisoned", 1, "--rounds", 10_000
-    with federate(tmp_path / "log", "simulate", rows, "-o", model, *options) as simulation:
-        simulation.wait_for("3 sites agreed")
-        assert "Poisoned: site-3 (labels)" in simulation.said
+    monkeypatch.chdir(tmp_path)
+    flows.write_csv("flows.csv")
+    (model := tmp_path / "shared.vdt").write_text("the previous model")
+    line = *documented("simulate flows.csv --poisoned"), "--rounds", 10_000
+    with started(tmp_path / "log", *line) as running:
+        running.wait_for("5 sites agreed")
+        assert "Poisoned: site-4 (labels), site-5 (labels)" in running.said
         assert {is_loopback(host) for host, _ in listeners()} == {True}
-        simulation.process.send_signal(signal.SIGTERM)
-        assert simulation.status() != 0
+        running.process.send_signal(signal.SIGTERM)
+        assert running.status() != 0
     until(lambda: not neighbours())
     assert model.read_text() == "the previous model"
+
+
+def test_captures_are_federated_and_an_empty_site_is_named(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(simulation, "simulate", simulate_locally)
+    for name in "north", "south":
+        write_home(tmp_path / f"{name}.pcap")
+    (tmp_path / "void.pcap").touch()
+    command = "federate simulate north.pcap south.pcap void.pcap -o m.vdt --binary --rounds 4"
+    assert run(command.split()) == 0
+    assert "left out void: void.pcap" in capsys.readouterr().err
+    for name in "m.vdt", "m.north.vdt", "m.south.vdt":
+        assert vedette.load(name).evaluate("north.pcap").binary_accuracy > 0.9
+
+
+def test_one_table_is_dealt_out_unevenly(flows, new_flows, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(simulation, "simulate", simulate_locally)
+    flows.gather_every(4).write_csv("flows.csv")
+    assert run([*documented("simulate flows.csv --sites"), "--rounds", "4", "--steps", "40"]) == 0
+    assert vedette.load("shared.vdt").evaluate(new_flows).accuracy > 0.9
+    assert len(list(tmp_path.glob("shared.site-*.vdt"))) == 4
+
+
+def test_the_page_has_no_command_that_these_tests_do_not_run():
+    kinds = [line.split()[2] for line in commands("federation.md")]
+    assert kinds == [*["simulate"] * 3, "init", "server", "site", "transfer"]

@@ -7,14 +7,17 @@ import pytest
 
 import vedette
 from tests.federate.local import run_locally
+from tests.federate.processes import documented
 from vedette.cli import run
 from vedette.errors import VedetteError
-from vedette.federate.gains import everyones_rows, judge, measure_gain
+from vedette.federate.blend import is_clearly_better
+from vedette.federate.gains import everyones_rows, judge, measure_gain, without_copies
 from vedette.federate.head import Teacher
 from vedette.federate.learner import Learner
 from vedette.federate.partition import deal, partition, site_inputs
 from vedette.federate.transfer import transfer
 from vedette.graph import file, ops
+from vedette.graph.signals import concat, record
 from vedette.report.federation import federation_page
 
 
@@ -61,9 +64,8 @@ def test_a_late_site_with_another_layout_gets_a_model_and_a_student(
     other = other.drop("state").with_columns(
         pl.col("label").replace({"benign": "Normal", "SYN flood": "storm"})
     )
-    other.gather_every(16).write_csv("east.csv")
-    command = "federate transfer east.csv -m shared.vdt -o east.vdt --max-size 8KB --report r.html"
-    assert run(command.split()) == 0
+    other.gather_every(16).write_csv("other-flows.csv")
+    assert run([*documented("transfer"), "--report", "r.html"]) == 0
     said = capsys.readouterr().err
     assert "shared columns that it lacks: recent_flows_to_host, state\n" in said
     assert "columns that only it has: fan_in\n" in said
@@ -133,3 +135,40 @@ def test_a_benign_site_still_detects_with_a_teacher_that_raises_false_alarms(
     metrics = judge(result.detector, whole.validation.binary())
     assert metrics.detection_rate > 0.7 and metrics.false_positive_rate < 0.03
     assert "only clear cases will be flagged" in caplog.text
+
+
+def test_a_site_whose_traffic_is_new_to_the_shared_model_is_no_worse_than_alone(history, skewed):
+    rows = skewed[1].rows
+    inputs = [replace(e, name=f"other {e.name}") if at else e for at, e in enumerate(rows.inputs)]
+    site = replace(skewed[1], rows=replace(rows, inputs=tuple(inputs)))
+    result = transfer(history.detector, site, 0, epochs=1)
+    assert not result.uses_head
+    own, alone = (
+        vedette.Model(model).scores(result.rows.features)
+        for model in (result.detector, result.alone)
+    )
+    assert np.array_equal(own, alone)
+
+
+@pytest.mark.parametrize(
+    ("wins", "losses", "is_clear"), [(4, 0, False), (5, 0, True), (12, 4, False), (13, 3, True)]
+)
+def test_a_model_is_clearly_better_past_two_standard_errors(whole, wins, losses, is_clear):
+    rows = replace(
+        whole.train,
+        features=np.zeros((wins + losses, 1), np.float32),
+        labels=np.repeat([0, 1], [wins, losses]),
+    )
+    zero = record(1)
+    assert is_clearly_better(concat(1, zero), concat(zero, 1), rows) == is_clear
+
+
+def test_a_row_that_only_another_site_trained_on_is_not_judged(history, whole):
+    def site(learnt, held):
+        rows = whole.train.rows(np.array([*learnt, *held]))
+        held_out = np.arange(len(rows.labels)) >= len(learnt)
+        return replace(whole, rows=replace(rows, held_out=held_out))
+
+    north, south = without_copies([site([0, 1], [1, 2, 3]), site([1, 2], [4])], history.detector)
+    assert np.array_equal(north.validation.features, whole.train.features[[1, 3]], equal_nan=True)
+    assert (len(north.train.labels), len(south.rows.labels)) == (2, 3)

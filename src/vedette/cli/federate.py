@@ -68,15 +68,21 @@ def simulate(
     seed: Seed = 0,
     report: Report = None,
 ) -> None:
-    """Run a whole federation on this machine. The sites' models go beside the shared one.
+    """Run a whole federation on this machine.
 
-    Example: vedette federate simulate north.csv south.csv west.csv -o shared.vdt
+    The sites' models go beside the shared one.
+
+    \b
+    Examples:
+      vedette federate simulate north.csv south.csv west.csv -o shared.vdt
+      vedette federate simulate flows.csv --sites 20 --dirichlet 0.3 -o shared.vdt
+      vedette federate simulate flows.csv --poisoned 2 --binary -o shared.vdt
     """
     settings = Settings(aggregator, network, binary, rounds, steps, seed)
     work = SiteWork(locals())
     with needs_extra("federate"):
         from vedette.federate import simulation
-        from vedette.federate.gains import everyones_rows
+        from vedette.federate.gains import everyones_rows, without_copies
         from vedette.federate.partition import partition, site_inputs
 
     parts = site_inputs(inputs)
@@ -99,6 +105,7 @@ def simulate(
         log.info("Poisoned: %s", listing(f"{name} ({kind})" for name, kind in poisons.items()))
     history = simulation.simulate(everyone, settings, poisons)
     save(shared := history.detector, output)
+    everyone = without_copies(everyone, shared)
     judged, gains = everyones_rows(everyone, shared), []
     for each in everyone:
         try:
@@ -126,7 +133,10 @@ def init(
 ) -> None:
     """Make the keys of a federation, or of further sites.
 
-    Example: vedette federate init keys north south west --address ids.example.org:9443
+    \b
+    Examples:
+      vedette federate init keys north south west --address ids.example.org:9443
+      vedette federate init keys east
     """
     with needs_extra("federate"):
         from vedette.federate.keys import SERVER, Address, initialise
@@ -151,9 +161,14 @@ def server(
     seed: Seed = 0,
     report: Report = None,
 ) -> None:
-    """Run the server until the shared model is trained. Run again, it resumes.
+    """Run the server until the shared model is trained.
 
-    Example: vedette federate server keys/server -o shared.vdt
+    Run again, it resumes.
+
+    \b
+    Examples:
+      vedette federate server keys/server -o shared.vdt
+      vedette federate server keys/server -o shared.vdt --binary --restart
     """
     settings = Settings(aggregator, network, binary, rounds, steps, seed)
     check_outputs(output, report)
@@ -186,9 +201,14 @@ def site(
     seed: Seed = 0,
     report: Report = None,
 ) -> None:
-    """Take part as one site, then train its own model. The shared one goes beside it.
+    """Take part as one site, then train its own model.
 
-    Example: vedette federate site keys/north flows.csv -o north.vdt
+    The shared model goes beside it.
+
+    \b
+    Examples:
+      vedette federate site keys/north flows.csv -o north.vdt
+      vedette federate site keys/north flows.csv -o north.vdt --max-size 16KB
     """
     work = SiteWork(locals())
     with needs_extra("federate"):
@@ -220,9 +240,14 @@ def transfer(
     seed: Seed = 0,
     report: Report = None,
 ) -> None:
-    """Join later: train a site's own model from the shared one, with no server.
+    """Train a site's own model from the shared one.
 
-    Example: vedette federate transfer flows.csv -m shared.vdt -o east.vdt
+    This needs no server, so a site can join later.
+
+    \b
+    Examples:
+      vedette federate transfer flows.csv -m shared.vdt -o east.vdt
+      vedette federate transfer flows.csv -m shared.vdt -o east.vdt --max-size 16KB
     """
     given, shared = locals(), file.load(model)
     work = SiteWork(given | {"source": shared.source})

@@ -3,7 +3,7 @@
     site_data -> summary -> agreement (a Plan) -> client <-> server, strategies -> transfer
 
 `simulation` runs those apps in Flower's simulation engine, and `deployment` on a SuperLink and
-SuperNodes. Only `internals` goes beyond Flower's public API.
+SuperNodes. Only `internals/` goes beyond Flower's public API.
 """
 
 import os

@@ -23,6 +23,12 @@ def stopping_split(train: Dataset, seed: int) -> tuple[Array, Array]:
 
 
 def train_alone(train: Dataset, seed: int, recipe: Recipe = TREES) -> Detector:
+    return trial_and_final(train, seed, recipe)[1]
+
+
+def trial_and_final(train: Dataset, seed: int, recipe: Recipe = TREES) -> tuple[Graph, Detector]:
+    """A model that has not learnt from the stopping rows, and the same trained on all rows."""
+
     def detector(graph: Graph) -> Detector:
         return Detector(graph, train.inputs, train.classes, train.benign, EVEN_ODDS)
 
@@ -32,4 +38,5 @@ def train_alone(train: Dataset, seed: int, recipe: Recipe = TREES) -> Detector:
     learning, stopping = (train.rows(part) for part in stopping_split(train, seed))
     job = Job(learning, stopping, seed, room=room)
     fitted = next(FAMILIES[recipe.family].load()(job, recipe))
-    return detector(fitted.refit(replace(job, train=train)) if fitted.refit else fitted.graph)
+    final = fitted.refit(replace(job, train=train)) if fitted.refit else fitted.graph
+    return fitted.graph, detector(final)

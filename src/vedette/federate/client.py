@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from flwr.app import Context, Error, Message, RecordDict
+from flwr.app import Context, Error, Message, MessageType, RecordDict
 from flwr.clientapp import ClientApp
 
-from vedette.console import log
+from vedette.console import counted, log
 from vedette.errors import VedetteError
 from vedette.federate.learner import Learner
 from vedette.federate.messages import (
@@ -32,21 +32,15 @@ def client_app(learner_of: Callable[[Context], Learner]) -> ClientApp:
         return Message(pack(summarise(learner_of(context).site, question.binary)), reply_to=message)
 
     @app.train()
-    def train(message: Message, context: Context) -> Message:
-        return Message(
-            _follow(learner_of(context), message.content, is_last=False), reply_to=message
-        )
-
     @app.evaluate()
-    def finish(message: Message, context: Context) -> Message:
-        return Message(
-            _follow(learner_of(context), message.content, is_last=True), reply_to=message
-        )
+    def follow(message: Message, context: Context) -> Message:
+        is_last = message.metadata.message_type == MessageType.EVALUATE
+        return Message(_follow(learner_of(context), message.content, is_last), reply_to=message)
 
     return app
 
 
-def _follow(learner: Learner, content: RecordDict, *, is_last: bool) -> RecordDict:
+def _follow(learner: Learner, content: RecordDict, is_last: bool) -> RecordDict:
     try:
         asked = facts_in(content, Instruction)
         weights = vector_in(content, asked.plan.network.size)
@@ -54,11 +48,15 @@ def _follow(learner: Learner, content: RecordDict, *, is_last: bool) -> RecordDi
         raise VedetteError(f"the server {error}; does it run this version of Vedette?") from None
     if is_last:
         learner.shared = asked.plan.detector(weights)
+    plan, done = asked.plan, asked.round
     with np.errstate(all="ignore"):  # the server names a site whose update overflowed
-        rows, accuracy = learner.standing(asked.plan, weights)
-        change = (
-            None if is_last else learner.update(asked.plan, weights, asked.round, asked.proximal_mu)
-        )
+        rows, accuracy = learner.standing(plan, weights)
+        change = None if is_last else learner.update(plan, weights, done, asked.proximal_mu)
+    if not done:
+        log.info("Training for %s", counted(plan.settings.rounds, "round"))
+    elif plan.settings.is_shown(done):
+        right = "" if accuracy is None else f": {accuracy:.2%} right here"
+        log.info("Round %d of %d%s", done, plan.settings.rounds, right)
     return pack(Standing(rows=rows, accuracy=accuracy), change)
 
 

@@ -18,6 +18,7 @@ from vedette.federate.children import LOOPBACK, Child, child, private_folder, py
 from vedette.federate.client import client_app
 from vedette.federate.fleet import Fleet
 from vedette.federate.history import History
+from vedette.federate.internals import tasks
 from vedette.federate.keys import Address, Keys, write_private
 from vedette.federate.learner import Learner
 from vedette.federate.proxy import find_nginx, listening_address, proxy_command
@@ -50,7 +51,7 @@ def _flower(program: str, folder: Path, *options: object) -> Iterator[tuple[Chil
     address, secret = Address(LOOPBACK, _free_port()), os.urandom(32)
     write_private(secret_file := folder / "secret", secret)
     command = python(internals.__name__, program, "--host", LOOPBACK, "--port", address.port)
-    command += ["--isolation", "process", "--superexec-auth-secret-file", secret_file, *options]
+    command += ["--isolation", "process", internals.SECRET_OPTION, secret_file, *options]
     with child(f"Flower's {program}", command, folder) as running:
         yield running, address, secret
 
@@ -65,6 +66,18 @@ def _wait_until(running: Child, ready: Callable[[], bool]) -> None:
 def _is_listening(address: Address) -> bool:
     with socket.socket() as probe:
         return probe.connect_ex((address.host, address.port)) == 0
+
+
+@contextmanager
+def _superlink(keys: Keys, folder: Path) -> Iterator[tuple[Child, Address, bytes]]:
+    options = (
+        *("--ssl-certfile", keys.certificate, "--ssl-keyfile", keys.private_key),
+        *("--ssl-ca-certfile", keys.authority, "--enable-supernode-auth"),
+        "--disable-runtime-dependency-installation",
+    )
+    with _flower("superlink", folder, *options) as (superlink, address, secret):
+        _wait_until(superlink, lambda: _is_listening(address))
+        yield superlink, address, secret
 
 
 def _check_resumable(checkpoint: Path, settings: Settings) -> None:
@@ -83,8 +96,6 @@ def run_server(
 ) -> History:
     find_nginx()
     site_keys, listen = keys.site_keys(), listen or listening_address(keys.address)
-    tls = "--ssl-certfile", keys.certificate, "--ssl-keyfile", keys.private_key
-    options = (*tls, "--ssl-ca-certfile", keys.authority, "--enable-supernode-auth")
     with keys.address_file.open() as lock, private_folder() as folder:
         try:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -93,14 +104,10 @@ def run_server(
         if restart:
             keys.checkpoint.unlink(missing_ok=True)
         _check_resumable(keys.checkpoint, settings)
-        started = _flower(
-            "superlink", folder, *options, "--disable-runtime-dependency-installation"
-        )
-        with started as (superlink, address, secret):
-            _wait_until(superlink, lambda: _is_listening(address))
+        with _superlink(keys, folder) as (superlink, address, secret):
             try:
                 with (
-                    internals.server_run(str(address), keys.authority, secret, site_keys) as run,
+                    tasks.server_run(str(address), keys.authority, secret, site_keys) as run,
                     child(
                         "nginx", proxy_command(keys, listen, address.port, folder), folder
                     ) as nginx,
@@ -112,10 +119,13 @@ def run_server(
                     server_app(lambda _: fleet, settings, keys.checkpoint)(grid, context)
             except httpx.HTTPError:
                 raise superlink.failure() from None
+            except KeyboardInterrupt:
+                log.info("Stopping. Run the same command again to resume; the sites will wait")
+                raise
         return History.load(keys.checkpoint)
 
 
-def run_site(keys: Keys, site: SiteData, wait_s: float = internals.RECONNECT_S) -> Detector:
+def run_site(keys: Keys, site: SiteData, wait_s: float) -> Detector:
     """Takes part until the shared model is finished, through any restarts of the server."""
     learner, refused_at = Learner(site), None
     log.info("Connecting to %s", keys.address)
@@ -153,7 +163,7 @@ def _take_part(keys: Keys, learner: Learner) -> str:
     ):
         supernode, address, secret = started
         heard_at, heard = time.monotonic(), 0
-        for _ in internals.serve_tasks(client_app(lambda _: learner), str(address), secret):
+        for _ in tasks.serve_tasks(client_app(lambda _: learner), str(address), secret):
             if learner.shared or supernode.has_ended:
                 break
             if time.monotonic() - heard_at >= _REMINDER_S:

@@ -40,14 +40,16 @@ class Fleet:
         nodes = set(self.grid.get_node_ids())
         return {node: name for node, name in self.names.items() if node in nodes}
 
-    def gather(self, least: int, patience_s: float) -> None:
+    def gather(self, least: int, patience_s: float = 0) -> None:
         """Waits that long for every site, and for `least` of them however long it takes."""
         deadline, told = time.monotonic() + patience_s, None
         while absent := sorted(set(self.names.values()) - set(self.online().values())):
             if len(self.names) - len(absent) >= least and time.monotonic() >= deadline:
                 return
             if absent != told:
-                log.info("Waiting for %s", listing(told := absent))
+                is_enough = len(self.names) - len(absent) >= least
+                limit = f", for {deadline - time.monotonic():.0f} s at most" if is_enough else ""
+                log.info("Waiting for %s%s", listing(told := absent), limit)
             time.sleep(_LONGEST_PAUSE_S)
 
     def ask(self, kind: str, content: RecordDict, read: Callable[[RecordDict], T]) -> Answers[T]:
@@ -86,5 +88,5 @@ class Fleet:
 
     def _reason(self, reply: Message) -> str:
         if reply.metadata.src_node_id not in self.names:
-            return "was disconnected, or did not finish its answer"
+            return "was disconnected"
         return str(reply.error.reason)[:_MAX_REASON_LENGTH]

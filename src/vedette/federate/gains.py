@@ -11,6 +11,7 @@ from vedette.federate.site_data import SiteData, shared_classes, shared_features
 from vedette.federate.transfer import Transfer
 from vedette.graph import Detector
 from vedette.learn.assemble import card_scores
+from vedette.learn.split import duplicate_groups
 from vedette.sources import Dataset
 from vedette.sources.thinning import thin
 
@@ -57,6 +58,19 @@ def pooled(parts: Sequence[Dataset], shared: Detector) -> Dataset:
     weights = np.concatenate([part.weights for part in parts])
     rows = Dataset(features, labels, labels, weights, shared.inputs, shared.classes, shared.benign)
     return rows.rows(labels >= 0)
+
+
+def without_copies(sites: Sequence[SiteData], shared: Detector) -> list[SiteData]:
+    """Less the held-out rows that only another site has trained on, as where inputs overlap."""
+    features = [shared_features(site.rows, shared.inputs) for site in sites]
+    ends = np.cumsum(list(map(len, features)))
+    groups = np.split(duplicate_groups(np.concatenate(features)), ends[:-1])
+    learnt = [own[~site.held_out] for own, site in zip(groups, sites, strict=True)]
+    is_learnt = np.bincount(np.concatenate(learnt), minlength=ends[-1]) > 0
+    return [
+        replace(site, rows=site.rows.rows(~is_learnt[own] | np.isin(own, learnt_here)))
+        for site, own, learnt_here in zip(sites, groups, learnt, strict=True)
+    ]
 
 
 def everyones_rows(sites: Sequence[SiteData], shared: Detector) -> Dataset:

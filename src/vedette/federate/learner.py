@@ -4,17 +4,20 @@ import zlib
 
 import numpy as np
 
+from vedette.console import silenced
 from vedette.federate.agreement import Plan
 from vedette.federate.settings import Settings
 from vedette.federate.site_data import (
     DeclinedError,
     SiteData,
+    lacks_most,
     matching_columns,
     shared_classes,
     shared_features,
 )
 from vedette.federate.summary import CROWD
 from vedette.graph import Array, Detector
+from vedette.learn.vocabulary import trim_vocabularies
 from vedette.sources import Dataset
 from vedette.sources.thinning import thin
 
@@ -51,21 +54,24 @@ class Learner:
         if (text := plan.model_dump_json()) == self._plan_json:
             return
         found = matching_columns(self.site.rows.inputs, plan.inputs)
-        if self.site.source != plan.source or 2 * found.count(None) > len(found):
+        if self.site.source != plan.source or lacks_most(found):
             raise DeclinedError(
                 "lacks most of the shared columns, so it only takes the final model"
             )
-        self._train = self._encoded(plan, self.site.train)
+        # An update shows which categories and classes were trained on, so rare ones stay here.
+        self._train = self._encoded(plan, self.site.train, CROWD)
         self._validation = self._encoded(plan, thin(self.site.validation, _JUDGED_ROWS))
         if len(self._train[0]) < 2 * CROWD:
             raise DeclinedError(f"has under {2 * CROWD} training rows of the shared classes")
         self._plan_json = text
 
-    def _encoded(self, plan: Plan, data: Dataset) -> tuple[Array, Array, Array]:
+    def _encoded(self, plan: Plan, data: Dataset, crowd: int = 1) -> tuple[Array, Array, Array]:
+        """A class needs `crowd` rows to be kept, and a category to be other than unseen."""
         labels = shared_classes(data, plan.classes, plan.settings.binary)[data.labels]
-        data = data.rows(labels >= 0)
-        inputs = plan.network.inputs(shared_features(data, plan.inputs))
-        return inputs, labels[labels >= 0], data.weights
+        kept = (labels >= 0) & (np.bincount(labels + 1)[labels + 1] >= crowd)
+        with silenced():
+            data = trim_vocabularies(data.rows(kept), min_rows=crowd)
+        return plan.network.inputs(shared_features(data, plan.inputs)), labels[kept], data.weights
 
     def standing(self, plan: Plan, weights: Array) -> tuple[int, float | None]:
         """Its training rows, and the accuracy on its held-out ones."""

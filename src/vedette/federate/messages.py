@@ -18,6 +18,7 @@ _ARRAYS, _CONFIG, _METRICS, _ROWS = "arrays", "config", "metrics", "num-examples
 _JSON = "json"
 FAILED, DECLINED = 100, 101  # error codes, clear of Flower's own
 _MAX_HEADER_BYTES = 256
+MAX_WEIGHTS = 8_000_000  # so many fit in the parts that `internals` allows a message
 
 
 class Question(Checked):

@@ -29,8 +29,7 @@ def deal(whole: SiteData, shares: Array, seed: int) -> list[SiteData]:
     The held-out rows were chosen before, so no site trains on a copy of another's.
     """
     random, data = np.random.default_rng(seed), whole.rows
-    assert data.held_out is not None
-    owners, groups = np.zeros(len(data.labels), int), 2 * data.labels + data.held_out
+    owners, groups = np.zeros(len(data.labels), int), 2 * data.labels + whole.held_out
     for group in np.unique(groups):
         rows = random.permutation(np.flatnonzero(groups == group))
         bounds = np.cumsum(shares[group // 2] / shares[group // 2].sum())[:-1]

@@ -1,6 +1,5 @@
 """The server's side of the rounds, as a Flower ServerApp."""
 
-import math
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
@@ -18,6 +17,7 @@ from vedette.federate.fleet import Answers, Fleet
 from vedette.federate.history import History, Record, Round
 from vedette.federate.learner import longest_update
 from vedette.federate.messages import (
+    MAX_WEIGHTS,
     Instruction,
     Question,
     Standing,
@@ -33,7 +33,6 @@ from vedette.federate.summary import Summary
 from vedette.graph import Array
 
 _MOMENTUM = 0.5
-_ROUNDS_SHOWN = 10
 _TRIES_TO_AGREE = 3
 _LONGEST_UPDATE = 3  # times the usual length
 
@@ -79,7 +78,7 @@ def _begin(fleet: Fleet, settings: Settings) -> History:
         _name_left_out("agreeing on an encoding", answers.left_out)
         if len(answers.given) >= answers.needed:
             break
-        fleet.gather(fleet.quorum(), 0)
+        fleet.gather(fleet.quorum())
     else:
         few = "too few sites have" if answers.given else "no site has"
         raise VedetteError(f"{few} rows to train on and answered, so no model was written")
@@ -89,6 +88,11 @@ def _begin(fleet: Fleet, settings: Settings) -> History:
         *(counted(len(answers.given), "site"), counted(len(plan.columns), "column")),
         listing(plan.classes, 20),
     )
+    if plan.network.size > MAX_WEIGHTS:
+        raise VedetteError(
+            f"the network would have {plan.network.size:,} weights, and the limit is "
+            f"{MAX_WEIGHTS:,}; use --network mlp, or --drop columns of many categories"
+        )
     weights = plan.network.initial(settings.seed)
     return History(Record(plan=plan, sites=tuple(answers.given)), weights, np.zeros_like(weights))
 
@@ -97,7 +101,7 @@ def _train(fleet: Fleet, history: History) -> History:
     record, plan = history.record, history.record.plan
     done = len(record.rounds)
     step, strategy_for = f"round {done + 1}", STRATEGIES[plan.settings.aggregator]
-    fleet.gather(fleet.quorum(), 0)
+    fleet.gather(fleet.quorum())
     proximal_mu = getattr(strategy_for(len(fleet.names)), "proximal_mu", 0)
     content = pack(Instruction(plan=plan, round=done, proximal_mu=proximal_mu), history.weights)
     reply_bytes = [0]
@@ -128,7 +132,7 @@ def _train(fleet: Fleet, history: History) -> History:
         else:
             log.warning("%s: the combined update is not finite; the previous model stays", step)
     accuracies = _accuracies({name: update.standing for name, update in answers.given.items()})
-    if done and not done % math.ceil(plan.settings.rounds / _ROUNDS_SHOWN):
+    if plan.settings.is_shown(done):
         _show(done, plan.settings.rounds, accuracies)
     this = Round(
         accuracies=accuracies,

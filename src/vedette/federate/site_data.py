@@ -14,7 +14,7 @@ from vedette.sources.options import TableOptions
 from vedette.sources.reading import Reading
 from vedette.sources.tables.table import column_key
 
-TABLE, NETWORK = SOURCES = ("table", "network")
+TABLE, NETWORK = "table", "network"
 
 
 class DeclinedError(VedetteError):
@@ -29,14 +29,14 @@ class SiteData:
 
     @property
     def train(self) -> Dataset:
-        return replace(self.rows.rows(~self._held_out), held_out=None)
+        return replace(self.rows.rows(~self.held_out), held_out=None)
 
     @property
     def validation(self) -> Dataset:
-        return replace(self.rows.rows(self._held_out), held_out=None)
+        return replace(self.rows.rows(self.held_out), held_out=None)
 
     @property
-    def _held_out(self) -> Array:
+    def held_out(self) -> Array:
         assert self.rows.held_out is not None
         return self.rows.held_out
 
@@ -84,6 +84,10 @@ def matching_columns(own: Sequence[Input], shared: Sequence[Input]) -> list[int 
         )
         for e in shared
     ]
+
+
+def lacks_most(matching: Sequence[int | None]) -> bool:
+    return 2 * matching.count(None) > len(matching)
 
 
 def shared_features(data: Dataset, shared: Sequence[Input]) -> Array:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from vedette.console import listing, log
 from vedette.errors import VedetteError
 from vedette.federate.site_data import SiteData
 from vedette.federate.transfer import Transfer
@@ -21,6 +22,8 @@ def distil(result: Transfer, budget: Budget, seed: int) -> Detector:
     classes = tuple(data.classes[at] for at in present)
     if len(present) < 2 or present[0]:
         raise VedetteError("a student needs benign rows and attack rows")
+    if lost := [name for name in teacher.classes if name not in classes]:
+        log.warning("the student will not know %s, of which the site has no row", listing(lost))
     data = replace(data, labels=np.searchsorted(present, data.labels), classes=classes)
     graph = join(teacher.graph, pipeline(len(teacher.classes), ops.Take(present)))
     options = TrainOptions(

@@ -1,20 +1,16 @@
-"""Everything that goes beyond Flower's public API. It is checked against the pinned version.
+"""What takes the place of Flower's SuperExec, which installs and runs any bundle that a run names.
 
-Flower's SuperExec installs and runs whatever bundle a run names. None is started: the SuperLink
-and the SuperNodes use `--isolation process`, and these functions take its place. They claim only
-ServerApp or ClientApp tasks, ignore the bundle, and call the app that is installed here.
+These claim only ServerApp or ClientApp tasks, and call the app that is installed here.
 """
 
-import logging
-import sys
-from collections.abc import Iterable, Iterator, Mapping
+import json
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 import httpx
-from flwr.app import Context, Message
+from flwr.app import Array, Context
 from flwr.clientapp import ClientApp
 from flwr.proto.control_pb2 import RegisterNodeRequest, StartRunRequest
 from flwr.proto.fab_pb2 import Fab
@@ -26,8 +22,12 @@ from flwr.proto.runtime_pb2 import (
 from flwr.serverapp import Grid
 from flwr.supercore.constant import TaskType
 from flwr.supercore.heartbeat import HeartbeatSender
+from flwr.supercore.inflatable.inflatable_object import get_object_body
+from flwr.supercore.inflatable.inflatable_utils import inflatable_class_registry
 from flwr.supercore.interceptors import RuntimeTokenHttpInterceptor, SuperExecAuthHttpInterceptor
 from flwr.supercore.runtime import RuntimeHttpClient
+
+from vedette.federate.internals import check_parts
 
 # A run must have a bundle. This one names the installed apps, and holds no code.
 BUNDLE = {
@@ -42,19 +42,18 @@ serverapp = "vedette.federate.server:server_app"
 clientapp = "vedette.federate.client:client_app"
 """
 }
-# In a SuperNode's output.
-CONNECTED, REFUSED = "SuperNode ID:", "Failed to initialize the connection"
-# A site that died keeps its place for two heartbeats, and its key is refused until then.
-RECONNECT_S = 75
-_UPLOAD_S = 30
 
 
-def quieten() -> None:
-    logging.getLogger("flwr").setLevel(logging.CRITICAL)
+class _BoundedArray(Array):
+    """An array may name one piece any number of times, and Flower would join them all."""
+
+    @classmethod
+    def inflate(cls, object_content: bytes, children: Any = None) -> Array:
+        check_parts(len(json.loads(get_object_body(object_content, Array))["arraychunk_ids"]))
+        return Array.inflate(object_content, children)
 
 
-def has_replied(supernode_output: str) -> bool:
-    return supernode_output.rfind("Sent successfully") > supernode_output.rfind("Receiving:")
+inflatable_class_registry["Array"] = _BoundedArray
 
 
 def _connect(kind: Any, address: str, authority: Path | None, *interceptors: Any) -> Any:
@@ -98,7 +97,10 @@ def server_run(
     from flwr.supercore.control.control_http_client import ControlHttpClient
     from flwr.supercore.task_identity import TaskIdentity
 
-    with _connect(ControlHttpClient, address, authority) as control:
+    from vedette.federate.internals.grid import WaryGrid
+
+    unlock = RuntimeTokenHttpInterceptor(secret.hex())
+    with _connect(ControlHttpClient, address, authority, unlock) as control:
         names = {
             control.RegisterNode(RegisterNodeRequest(public_key=key)).node_id: name
             for name, key in public_keys.items()
@@ -112,26 +114,8 @@ def server_run(
         given = client.PullTaskInput(PullTaskInputRequest())
         TaskIdentity.task_id, TaskIdentity.run_id = given.task_id, given.run.run_id
         TaskIdentity.node_id = given.context.node_id
-        grid = _wary_grid(client, token)
-        grid.set_run(run_from_proto(given.run))
+        grid = WaryGrid(client, token, run_from_proto(given.run))
         yield grid, context_from_proto(given.context), names
-
-
-def _wary_grid(client: RuntimeHttpClient, token: str) -> Grid:
-    """Flower's own waits for hours on a reply that is half uploaded, and fails on a garbled one."""
-    from flwr.supercore.inflatable.inflatable_utils import pull_objects
-    from flwr.superlink.grid import http_grid
-
-    class WaryGrid(http_grid.HttpGrid):
-        def pull_messages(self, message_ids: Iterable[str]) -> Iterator[Message]:
-            for message_id in message_ids:
-                with suppress(Exception):  # to the caller, that site is silent
-                    yield from super().pull_messages([message_id])
-
-    vars(http_grid)["pull_objects"] = partial(pull_objects, max_time=_UPLOAD_S, initial_backoff=0.1)
-    grid = WaryGrid(token=token)
-    grid._client = client  # this one does not retry for ever if the SuperLink is gone
-    return grid
 
 
 def serve_tasks(app: ClientApp, address: str, secret: bytes) -> Iterator[None]:
@@ -151,18 +135,3 @@ def serve_tasks(app: ClientApp, address: str, secret: bytes) -> Iterator[None]:
                         push_message(client, app(message, context), context)
                         push_task_output(client, context, SubStatus.COMPLETED, "")
             yield
-
-
-def _run(program: str) -> None:
-    if program == "superlink":
-        from flwr.superlink.cli import flower_superlink as main
-    else:
-        from flwr.supernode.cli import flower_supernode as main
-
-    # Or the server could send a site's requests on to any host.
-    httpx.Client.follow_redirects = property(lambda self: False, lambda self, value: None)  # type: ignore[assignment]
-    main()
-
-
-if __name__ == "__main__":
-    _run(sys.argv.pop(1))

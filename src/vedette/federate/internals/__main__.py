@@ -1,0 +1,99 @@
+"""Runs Flower's SuperLink or SuperNode, with what it would take on trust checked first."""
+
+import hmac
+import sys
+import time
+from contextlib import closing
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+import httpx
+
+from vedette.federate.internals import MAX_PART_BYTES, SECRET_OPTION, check_parts
+
+_SHORTEST_PAUSE_S, _SHARE_OF_SILENCE = 0.1, 0.2
+
+
+class WaryClient(httpx.Client):
+    """Follows no redirect, which could lead to any host, and takes no endless or packed answer."""
+
+    def send(self, request: httpx.Request, **_: Any) -> httpx.Response:
+        body = bytearray()
+        with closing(super().send(request, stream=True, follow_redirects=False)) as response:
+            for chunk in response.iter_raw():
+                body += chunk
+                if len(body) > MAX_PART_BYTES:
+                    raise ValueError(f"the server sent over {MAX_PART_BYTES >> 20} MB at once")
+        response.headers.pop("content-encoding", None)
+        return httpx.Response(
+            response.status_code, headers=response.headers, content=bytes(body), request=request
+        )
+
+
+def _superlink() -> None:
+    from flwr.supercore.constant import TASK_TOKEN_HEADER
+    from flwr.supercore.inflatable.inflatable_object import iterate_object_tree
+    from flwr.superlink import main
+    from flwr.superlink.cli import flower_superlink
+    from flwr.superlink.servicer.fleet import fleet_handlers
+    from starlette.exceptions import HTTPException
+    from starlette.middleware import Middleware
+    from starlette.responses import Response
+
+    token = Path(sys.argv[sys.argv.index(SECRET_OPTION) + 1]).read_bytes().hex().encode()
+    middleware, push_messages = main._get_middleware(), fleet_handlers.push_messages
+
+    def locked(app: Any) -> Any:
+        """Only the fleet and runtime APIs ask for credentials by themselves."""
+
+        async def answer(scope: Any, *channels: Any) -> None:
+            given = dict(scope.get("headers", ())).get(TASK_TOKEN_HEADER.encode(), b"")
+            may_pass = (
+                scope["type"] == "lifespan"
+                or scope["path"].startswith(("/v1/fleet/", "/v1/runtime/"))
+                or hmac.compare_digest(given, token)
+            )
+            await (app if may_pass else Response(status_code=403))(scope, *channels)
+
+        return answer
+
+    def push_own_reply(request: Any, state: Any) -> Any:
+        """Flower lets a site answer as another, and give orders as the server."""
+        said = request.messages_list[0].metadata
+        if said.src_node_id != request.node.node_id or not said.reply_to_message_id:
+            raise HTTPException(403)
+        check_parts(sum(1 for _ in iterate_object_tree(request.message_object_trees[0])))
+        return push_messages(request, state)
+
+    main._get_middleware = lambda: [Middleware(locked), *middleware]
+    fleet_handlers.push_messages = push_own_reply
+    flower_superlink()
+
+
+def _supernode() -> None:
+    from flwr.supernode import start_client_internal
+    from flwr.supernode.cli import flower_supernode
+
+    loop, heard_at = vars(start_client_internal), time.monotonic()
+    pull_objects = loop["pull_objects"]
+
+    def pull_parts(parts: list[str], **options: Any) -> dict[str, bytes]:
+        nonlocal heard_at
+        heard_at = time.monotonic()
+        check_parts(len(parts))
+        return pull_objects(parts, initial_backoff=_SHORTEST_PAUSE_S, **options)
+
+    def pause(most_s: float) -> None:
+        """Flower asks for work every three seconds, which is many times a round's work."""
+        silence_s = time.monotonic() - heard_at
+        time.sleep(min(most_s, max(_SHORTEST_PAUSE_S, _SHARE_OF_SILENCE * silence_s)))
+
+    loop["pull_objects"], loop["time"] = pull_parts, SimpleNamespace(sleep=pause)
+    loop["get_fused_config_from_fab"] = lambda bundle, run: {}  # it would unpack the bundle
+    flower_supernode()
+
+
+if __name__ == "__main__":
+    vars(httpx)["Client"] = WaryClient
+    {"superlink": _superlink, "supernode": _supernode}[sys.argv.pop(1)]()
