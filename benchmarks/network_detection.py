@@ -15,8 +15,8 @@ import numpy as np
 import vedette
 from benchmarks.harness.bench import Bench
 from benchmarks.harness.results import Table
-from benchmarks.materials.recordings import RECORDS, simulated
 from vedette.detect.incident import Incident, moment
+from vedette.simulate.network import write
 from vedette.sources.labels import BENIGN
 from vedette.sources.packets import Decoder, read_frames
 from vedette.sources.packets.layout import ARP
@@ -126,17 +126,21 @@ def attacks_in(path: Path) -> list[Rule]:
 def sort_out(path: Path, model: vedette.Model) -> tuple[list[tuple[Rule, Finding]], list[Incident]]:
     """What was found of each attack in a generated capture, and the incidents that fit none.
 
-    Its attacks never overlap, so time says which one an incident belongs to.
+    An incident belongs to an attack under way at its time: one of its class if there is one.
     """
-    left, findings = first_alerts(path, model), []
-    for rule in attacks_in(path):
-        start, end = moment(rule.start), moment(rule.end + GRACE_US)
-        during = [found for found in left if start <= found.alerted_at <= end]
-        left = [found for found in left if not start <= found.alerted_at <= end]
-        right = (found.alerted_at for found in during if found.class_name == rule.label)
+    rules, false = attacks_in(path), []
+    spans = [(moment(rule.start), moment(rule.end + GRACE_US)) for rule in rules]
+    during: list[list[Incident]] = [[] for _ in rules]
+    for found in first_alerts(path, model):
+        fitting = [at for at, (start, end) in enumerate(spans) if start <= found.alerted_at <= end]
+        fitting.sort(key=lambda at: rules[at].label != found.class_name)
+        (during[fitting[0]] if fitting else false).append(found)
+    findings = []
+    for rule, (start, _), own in zip(rules, spans, during, strict=True):
+        right = (found.alerted_at for found in own if found.class_name == rule.label)
         delay_s = min(((alerted - start).total_seconds() for alerted in right), default=None)
-        findings.append((rule, Finding(during, delay_s)))
-    return findings, left
+        findings.append((rule, Finding(own, delay_s)))
+    return findings, false
 
 
 def generated(path: Path, model: vedette.Model) -> Iterator[Sequence[object]]:
@@ -162,7 +166,8 @@ def run(bench: Bench) -> Iterator[Table]:
         yield Table("Real attacks:", header, list(real_attacks(captures, model)))
         header = "Captures", "Files", "Packets", "Incidents"
         yield Table("Real ordinary traffic:", header, list(ordinary_traffic(captures, model)))
-    packets = bench.sizes(*RECORDS["network"])[-1]
+    packets = bench.sizes(100_000, 500_000, 5_000_000)[-1]
+    write(path := Path("unseen.pcap"), packets, bench.seed)
     header = "Class", "Attacks", "Found", "Right kind", "Over 3 incidents", "Median delay"
-    lines = list(generated(simulated(bench, "network", packets), model))
+    lines = list(generated(path, model))
     yield Table(f"{packets:,} generated packets:", (*header, "False incidents"), lines)

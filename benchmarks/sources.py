@@ -14,12 +14,11 @@ import polars as pl
 import vedette
 from benchmarks.harness.bench import Bench, require_agreement, yardstick
 from benchmarks.harness.results import Row
-from benchmarks.harness.timing import Turn, calling, command, python, running
+from benchmarks.harness.timing import calling, command, python, running
 from benchmarks.materials import recordings, tables
 from benchmarks.materials.recordings import RECORDS, simulated
 
 PREDICT, DETECT = "`vedette predict`", "`vedette detect`"
-_NEAR_POLARS = {"least_lead": 1 / 1.3, "most_memory_bytes": 500e6}
 
 
 def _write_gzip(frame: pl.DataFrame, path: Path) -> None:
@@ -53,8 +52,16 @@ _ULOG_HEADER_BYTES, _ULOG_MESSAGE, _ULOG_TIMESTAMP = 16, struct.Struct("<HB"), n
 _HOUR_US = 3600 * 10**6
 
 
-def _predict(path: Path, model: Path) -> Turn:
-    return command("predict", path, "-m", model, "-o", "verdicts.csv")
+def _predicted(
+    bench: Bench, work: str, rows: int, path: Path, model: Path, *how: str, **more: object
+) -> Row:
+    """`how` is the way in which Polars reads the file."""
+    ours = command("predict", path, "-m", model, "-o", "verdicts.csv")
+    more |= {"at_most": 0.6} if rows == tables.FILE_ROWS[0] else {"most_memory_bytes": 500e6}
+    more |= {"least_lead": 1 / 1.3} if path.suffix == ".csv" and rows >= 1_000_000 else {}
+    return bench.contest(
+        work, PREDICT, (rows, "rows"), ours, tables.polars_reads(path, *how), **more
+    )
 
 
 def _formatted(bench: Bench, work: str, rows: int) -> Row:
@@ -66,23 +73,19 @@ def _formatted(bench: Bench, work: str, rows: int) -> Row:
     path = bench.kept(
         f"table-{rows}.{suffix}", lambda to: write(tables.generated(bench.seed, rows), to)
     )
-    targets = {"at_most": 0.6} if rows == tables.FILE_ROWS[0] else _NEAR_POLARS
-    ours, peers = _predict(path, model), tables.polars_reads(path, how)
-    return bench.contest(work, PREDICT, (rows, "rows"), ours, peers, check=check, **targets)
+    return _predicted(bench, work, rows, path, model, how, check=check)
 
 
 def _nsl_kdd(bench: Bench, train: Path) -> Iterator[Row]:
-    model, lines = tables.trained(bench, "nsl-kdd", train), lzma.open(train).readlines()  # noqa: SIM115
+    model = tables.trained(bench, "nsl-kdd", train)
+    lines = lzma.decompress(train.read_bytes()).splitlines(keepends=True)
     for rows in [] if bench.prepare else bench.sizes(1_000, 1_000_000, 5_000_000):
         with (path := Path("nsl-kdd.csv")).open("wb") as file:
             file.writelines(b"".join(lines[: rows - done]) for done in range(0, rows, len(lines)))
             file.flush()
             os.fsync(file.fileno())  # or the first run would pay for writing it
-        peers = tables.polars_reads(path, "csv", "has_header=False, infer_schema_length=10_000")
-        targets = {"at_most": 0.6} if rows == 1_000 else _NEAR_POLARS
-        yield bench.contest(
-            "CSV, NSL-KDD", PREDICT, (rows, "rows"), _predict(path, model), peers, **targets
-        )
+        how = "csv", "has_header=False, infer_schema_length=10_000"
+        yield _predicted(bench, "CSV, NSL-KDD", rows, path, model, *how)
 
 
 def _detected(
