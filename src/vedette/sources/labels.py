@@ -8,15 +8,17 @@ from collections.abc import Iterable, Sequence
 from vedette.console import listing
 from vedette.errors import VedetteError
 from vedette.graph import Detector
+from vedette.graph.detector import MAX_CLASSES
 
 BENIGN, ATTACK = "benign", "attack"
 _BENIGN_WORDS = re.compile(
-    r"(benign|normal|legit|legitimate|harmless|clean|background|genuine) ?(traffic|flow)?"
+    r"(benign|normal|legit|legitimate|harmless|clean|background|genuine)"
+    r" ?(traffic|flows?|operation|activity|behaviou?r|data|state)?"
     r"|(no|non|not) ?(attack|malicious|anomaly|intrusion)|safe|good|ok|none"
 )
 _ASKS_IF_BENIGN = re.compile(r"(is ?)?(benign|normal|legit|legitimate|clean|safe)( flag)?")
 # Labels that answer "is it an attack?", harmless one first.
-_YES_OR_NO = ({"0": "1"}, {"false": "true"}, {"no": "yes"}, {"f": "t"}, {"n": "y"})
+_NO_AND_YES = (("0", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y"))
 # The dash in CIC-IDS2017's labels turns up as U+FFFD, as a control character, or not at all.
 _WORD_BREAK = re.compile(r"(?<=\w)[\s_\-\x96\u2010-\u2015\ufffd]+(?=\w)")
 
@@ -47,8 +49,7 @@ def guess_benign(classes: Sequence[str], column: str = "") -> tuple[str, ...]:
     if named := tuple(filter(is_benign_word, classes)):
         return named
     keys = {class_key(name): name for name in classes}
-    for answers in _YES_OR_NO:
-        ((no, yes),) = answers.items()
+    for no, yes in _NO_AND_YES:
         harmless = yes if _ASKS_IF_BENIGN.fullmatch(class_key(column)) else no
         if harmless in keys and set(keys) <= {no, yes}:
             return (keys[harmless],)
@@ -63,6 +64,13 @@ def choose_benign(
         raise VedetteError(f"there is no class {unknown[0]!r}; the classes are {listing(classes)}")
     chosen = tuple(dict.fromkeys(keys[class_key(name)] for name in asked))
     return chosen or guess_benign(classes, column)
+
+
+def too_many_classes(where: str, names: Iterable[str]) -> VedetteError:
+    return VedetteError(
+        f"{where}: the label has over {MAX_CLASSES} classes, such as {listing(names, 5)}; "
+        "name the right column with --label, or merge some"
+    )
 
 
 def benign_labels(model: Detector) -> list[str]:

@@ -99,6 +99,11 @@ class Dataset:
         arrays = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in names}
         return replace(self, **arrays, held_out=None)  # type: ignore[arg-type]
 
+    def with_inputs(self, inputs: tuple[Input, ...]) -> "Dataset":
+        if inputs == self.inputs:
+            return self
+        return replace(self, features=self.features_for(inputs), inputs=inputs)
+
     def features_for(self, inputs: Sequence[Input]) -> Array:
         """The features as another model takes them: its columns, and its category indices."""
         position = {entry.name: column for column, entry in enumerate(self.inputs)}

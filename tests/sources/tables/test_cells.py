@@ -16,9 +16,10 @@ def test_an_unseen_category_is_minus_one_and_a_missing_one_is_nan(save):
     assert rows == [[1], [0], [-1], [None], [None], [2]]
 
 
-def test_categories_keep_their_codes_among_thousands_of_unseen_ones(save, small_blocks):
-    path = save("a,service\n" + "".join(f"1,s{n}\n1,dns\n" for n in range(4200)))
-    assert read(path, Input("service", ("web", "dns"))) == [[-1], [1]] * 4200
+def test_categories_keep_their_codes_among_thousands_of_unseen_ones(save, monkeypatch):
+    monkeypatch.setattr("vedette.sources.tables.formats.text.BLOCK_BYTES", 50_000)
+    path = save("a,service\n" + "".join(f"1,{n:0200}\n1,dns\n" for n in range(2000)))
+    assert read(path, Input("service", ("web", "dns"))) == [[-1], [1]] * 2000
 
 
 def test_a_protocols_number_is_its_name(save):

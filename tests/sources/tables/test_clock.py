@@ -65,8 +65,23 @@ def test_the_last_row_can_settle_the_order_for_all(save, notes, small_blocks, pr
 
 @pytest.mark.parametrize("day", ["03/07/2017", "07/03/2017", "7/3/2017"])
 def test_cics_days_of_recording_settle_the_order(save, notes, day):
-    assert times(save(f"{CIC}1,1,1,1,{day} 1:00\n")) == [JULY_3_US + HOUR_US]
+    assert times(save(f"{CIC}1,1,1,1,{day} 9:00\n")) == [JULY_3_US + 9 * HOUR_US]
     assert not notes.text
+
+
+@pytest.mark.parametrize(
+    ("text", "hours"),
+    [
+        ("3/7/2017 3:30", 15.5),
+        ("03/07/2017 01:00:00", 13),
+        ("03/07/2017 12:00:00", 12),
+        ("03/07/2017 03:00:00 AM", 3),
+        ("2017-07-03 03:00:00", 3),
+        ("13/07/2017 3:00", 243),  # after the recording, so someone else's
+    ],
+)
+def test_cics_afternoons_are_on_a_twelve_hour_clock(save, text, hours):
+    assert times(save(f"{CIC}1,1,1,1,{text}\n")) == [JULY_3_US + hours * HOUR_US]
 
 
 def test_other_cic_dates_have_the_day_first_with_a_warning(save, notes):

@@ -46,6 +46,24 @@ def test_a_stray_word_among_numbers_is_a_mistake_and_not_a_category(save):
         dataset(save("a,label\n" + "1,normal\n2,dos\n" * 20 + "oops,dos\n"))
 
 
+def test_hexadecimal_codes_are_categories_although_most_rows_look_like_numbers():
+    codes = ["00"] * 900 + [f"{byte:02x}" for byte in range(0, 256, 3)]
+    data = dataset(pl.DataFrame({"byte": codes, "label": np.arange(len(codes)) % 2}))
+    assert {"00", "ff"} <= set(data.inputs[0].vocabulary)
+
+
+def test_long_texts_are_never_categories(save):
+    rows = f"{'1' * 100_000}x,normal\nweb,dos\nweb,normal\n"
+    data = dataset(save("note,label\n" + rows * 3))
+    assert data.inputs == (Input("note", ("web",)),)
+    assert data.features[:3, 0].tolist() == [-1, 0, 0]
+
+
+def test_a_wide_table_keeps_as_many_cells_as_a_narrower_one():
+    frame = pl.DataFrame(np.random.default_rng(0).random((25, 1000))).with_columns(label=1)
+    assert dataset(frame, max_rows=20).features.shape == (10, 1000)
+
+
 def test_a_large_table_keeps_every_rare_row_and_a_fair_sample_of_the_rest():
     rows = np.arange(100_000)
     frame = pl.DataFrame({"size": rows, "label": np.where(rows % 25_000, "normal", "rare")})

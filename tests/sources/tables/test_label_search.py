@@ -19,6 +19,7 @@ def table(**columns):
         ({"is_attack": [False, True, False, True]}, "is_attack", ("false",)),
         ({"is_benign": FLAGS}, "is_benign", ("1",)),
         ({"Etikett": NAMES}, "Etikett", ("normal",)),
+        ({"Status": ["Normal operation", "DoS"] * 2}, "Status", ("Normal operation",)),
         ({"label": FLAGS, "type": NAMES}, "type", ("normal",)),
         ({"label": FLAGS, "type": ["normal", "normal", "urgent", "urgent"]}, "label", ("0",)),
         ({"label_count": [1, 2, 3, 3], "class": FLAGS}, "class", ("0",)),

@@ -67,6 +67,21 @@ def as_numbers(cells: pl.Series, marks: str = "", dtype: type[pl.DataType] = pl.
     return numbers.fill_null(map_distinct(leftovers, parse, dtype)).to_numpy()
 
 
+def read_numbers(texts: pl.Series, marks: str = "") -> pl.Series:
+    """Null, and no error, where a text is not a number."""
+
+    def parse(text: str) -> float | None:
+        try:
+            return parse_number(text, marks)
+        except NotANumberError:
+            return None
+
+    plain = texts.cast(pl.Float64, strict=False)
+    if plain.null_count() == texts.null_count():
+        return plain
+    return plain.fill_null(map_distinct(texts.set(plain.is_not_null(), None), parse, pl.Float64))
+
+
 def category_key(text: str, recode: Mapping[str, str]) -> str | None:
     """A category as vocabularies hold it, or None if it is missing."""
     key = plain_text(text).casefold()
@@ -82,7 +97,7 @@ def category_indices(vocabulary: Sequence[str], recode: Mapping[str, str]) -> di
 class CategoryCoder:
     """Vocabulary indices for a column. It learns the file's spellings, so later blocks are fast."""
 
-    _MAX_SPELLINGS = 4096
+    _MAX_SPELLING_BYTES = 1 << 18
 
     def __init__(self, vocabulary: tuple[str, ...], recode: Mapping[str, str]) -> None:
         self._index = category_indices(vocabulary, recode)
@@ -102,6 +117,6 @@ class CategoryCoder:
             spellings = pl.Enum(pl.concat([spellings.categories, new]))
             codes = np.append(codes, np.array([self._code(text) for text in new], np.float32))
             positions = texts.cast(spellings)
-            if len(codes) <= self._MAX_SPELLINGS:
+            if spellings.categories.str.len_bytes().sum() <= self._MAX_SPELLING_BYTES:
                 self._known = spellings, codes
         return codes.take(positions.to_physical().to_numpy())

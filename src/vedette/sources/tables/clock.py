@@ -53,6 +53,7 @@ class Clock:
         self.table, self.columns = table, _time_columns(table, fields)
         self.positions = {column.position for column in self.columns}
         self._usual = times.Order.DAY_FIRST if table.profile and table.profile.day_first else None
+        self._recorded = table.profile.recorded if table.profile else None
         self._lock = threading.Lock()
         self._searched = False
         self._proven: times.Order | None = None
@@ -70,6 +71,8 @@ class Clock:
             if in_doubt and order is None:
                 self._ambiguous.add(min(in_doubt))
             read = read.fill_null(times.from_dates(texts, dates, order or self._usual))
+            if self._recorded:
+                read = times.in_working_hours(read, texts, *self._recorded)
             unread = texts.filter(read.is_null() & ~texts.str.to_lowercase().is_in(_UNSET))
             self._unread.update(unread.head(1))
         return read
@@ -88,8 +91,7 @@ class Clock:
 
         with self._lock:
             if not self._searched:
-                recorded = self.table.profile.recorded if self.table.profile else None
-                self._proven, self._searched = times.proven_order(dates(), recorded), True
+                self._proven, self._searched = times.proven_order(dates(), self._recorded), True
             return self._proven
 
     def report(self) -> None:

@@ -9,11 +9,10 @@ import polars as pl
 
 from vedette.graph import Array
 from vedette.sources.places import NO_TIME, PLACE, address_words, protocol_number
-from vedette.sources.tables.cells import as_text, category_key, map_distinct
+from vedette.sources.tables.cells import as_text, category_key, map_distinct, read_numbers
 from vedette.sources.tables.clock import Clock
 from vedette.sources.tables.fields import Field, field_of
 from vedette.sources.tables.formats import Block
-from vedette.sources.tables.numbers import NotANumberError, parse_number
 from vedette.sources.tables.table import PROTOCOLS, Table
 
 # The address is the first group. A port or the length of a prefix may follow it.
@@ -93,17 +92,7 @@ def _addresses(texts: pl.Series) -> pl.Series:
 
 
 def _ports(texts: pl.Series) -> pl.Series:
-    def parse(text: str) -> float | None:
-        try:
-            return parse_number(text)
-        except NotANumberError:
-            return None
-
-    numbers = texts.cast(pl.Float64, strict=False)
-    numbers = numbers.fill_null(
-        map_distinct(texts.set(numbers.is_not_null(), None), parse, pl.Float64)
-    )
-    return numbers.cast(pl.UInt16, strict=False)
+    return read_numbers(texts).cast(pl.UInt16, strict=False)
 
 
 def _ports_after_addresses(texts: pl.Series) -> pl.Series:

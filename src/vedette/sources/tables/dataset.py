@@ -11,7 +11,7 @@ from vedette.console import counted, listing, log, progress
 from vedette.errors import VedetteError
 from vedette.graph import Array, Input
 from vedette.graph.detector import MAX_CLASSES
-from vedette.sources.labels import BENIGN, choose_benign, class_key, guess_benign
+from vedette.sources.labels import BENIGN, choose_benign, class_key, guess_benign, too_many_classes
 from vedette.sources.options import TableOptions
 from vedette.sources.records import Dataset
 from vedette.sources.tables import roles
@@ -22,6 +22,8 @@ from vedette.sources.tables.reader import read_records
 from vedette.sources.tables.survey import survey
 from vedette.sources.tables.table import PROTOCOLS, Table, column_key
 from vedette.sources.thinning import cap_per_group, lowest_ranked
+
+_WIDEST_AT_FULL_LENGTH = 500  # a wider table keeps fewer rows, in as many cells
 
 
 def load_dataset(tables: Sequence[Table], options: TableOptions) -> Dataset:
@@ -64,11 +66,8 @@ def _choose_columns(
     def named(names: Sequence[str]) -> list[str]:
         return [column.name for column in first.require(names)]
 
-    features, keep, drop = (
-        named(_features(first, options)),
-        named(options.keep),
-        named(options.drop),
-    )
+    features = named(_features(first, options))
+    forced, drop = {*features, *named(options.keep)}, set(named(options.drop))
     known_labels = (
         named([options.label]) if options.label else [c.name for c in profile_labels(first)]
     )
@@ -76,12 +75,12 @@ def _choose_columns(
     mixed = len({table.profile.name if table.profile else None for table in tables}) > 1
     for column in first.columns:
         name = column.name
-        if name == label or (column.derived and name not in features + keep):
+        if name == label or (column.derived and name not in forced):
             continue
-        reason = None if name in features + keep else roles.reason_by_name(first, name)
+        reason = None if name in forced else roles.reason_by_name(first, name)
         if mixed and not all(table.find(name) for table in tables):
             reason = "not in every data set"
-        elif name in drop or (features and name not in features + keep):
+        elif name in drop or (features and name not in forced):
             reason = "as asked"
         if reason:
             dropped[name] = reason
@@ -102,7 +101,7 @@ def _choose_columns(
         name = sample.column.name
         if name == label or name in dropped:
             continue
-        if name not in features + keep and (reason := roles.reason_by_content(sample)):
+        if name not in forced and (reason := roles.reason_by_content(sample)):
             dropped[name] = reason
         elif sample.is_numeric and sample.column.recode is not PROTOCOLS:
             inputs.append(Input(name))
@@ -130,11 +129,12 @@ def read_dataset(
     spellings: dict[int, Counter[str]] = {}
     parts: list[tuple[Array, Array, Array]] = []
     sizes, held, unlabelled = np.zeros(0, np.int64), 0, 0
+    max_rows = options.max_rows * _WIDEST_AT_FULL_LENGTH // max(_WIDEST_AT_FULL_LENGTH, len(inputs))
 
     def compact() -> None:
         part_kinds, ranks = (np.concatenate([part[i] for part in parts]) for i in (1, 2))
         chosen = np.zeros(len(ranks), bool)
-        chosen[lowest_ranked(part_kinds, ranks, cap_per_group(sizes, options.max_rows))] = True
+        chosen[lowest_ranked(part_kinds, ranks, cap_per_group(sizes, max_rows))] = True
         masks = np.split(chosen, np.cumsum([len(part[1]) for part in parts[:-1]]))
         for i, mask in enumerate(masks):
             parts[i] = parts[i][0][mask], parts[i][1][mask], parts[i][2][mask]
@@ -153,10 +153,7 @@ def read_dataset(
             spellings.setdefault(kind, Counter())[class_name] += count
         kinds_by_set.setdefault(data_sets[records.origin], set()).update(kind_of.values())
         if len(kinds) > MAX_CLASSES:
-            raise VedetteError(
-                f"{records.origin}: the label has over {MAX_CLASSES} classes, such as "
-                f"{listing(kinds, 5)}; name the right column with --label"
-            )
+            raise too_many_classes(records.origin, kinds)
         codes = names.replace_strict(kind_of, default=-1, return_dtype=pl.Int32).to_numpy()
         labelled = codes >= 0
         unlabelled += int((~labelled).sum())
@@ -165,9 +162,9 @@ def read_dataset(
             parts[-1][1], minlength=len(kinds)
         )
         held += len(parts[-1][1])
-        if held > 2 * options.max_rows:
+        if held > 2 * max_rows:
             compact()
-            held = options.max_rows
+            held = max_rows
         advance(f"{sizes.sum():,} rows")
     if not kinds:
         raise VedetteError(f"{tables[0].name}: the label is empty in every row")

@@ -17,8 +17,9 @@ from vedette.sources.labels import (
     guess_benign,
     plain_text,
 )
-from vedette.sources.tables.cells import as_text, map_distinct
+from vedette.sources.tables.cells import BadCellError, as_text, map_distinct
 from vedette.sources.tables.formats import Block
+from vedette.sources.tables.formats.base import MAX_NAME_LENGTH
 from vedette.sources.tables.numbers import is_missing
 from vedette.sources.tables.profiles import Profile
 from vedette.sources.tables.table import Column, Table, column_key
@@ -70,6 +71,9 @@ class LabelReader:
 
         def named(column: Column, name: Callable[[str], str | None]) -> pl.Series:
             texts = as_text(block.columns[column.position]).fill_null("")
+            if len(long := (texts.str.len_chars() > MAX_NAME_LENGTH).arg_true()):
+                cause = f"is over the limit of {MAX_NAME_LENGTH:,} characters for a label"
+                raise BadCellError(long[0], texts[long[0]], cause)
             return map_distinct(texts, name, pl.String)
 
         def detailed(text: str) -> str | None:
@@ -94,10 +98,6 @@ class LabelRule:
     trained_column: str | None = None
     trained_profile: str | None = None
     empty: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.column is not None:  # pandas may name a column by a number
-            object.__setattr__(self, "column", str(self.column))
 
     @classmethod
     def of_model(cls, model: Detector, column: str | None, benign: Sequence[str]) -> "LabelRule":

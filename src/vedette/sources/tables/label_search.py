@@ -1,6 +1,7 @@
 """Finds the label in a table that is not a known data set."""
 
 from collections.abc import Sequence
+from functools import cache
 
 from vedette.console import listing
 from vedette.errors import VedetteError
@@ -14,6 +15,7 @@ from vedette.sources.tables.table import Table
 def find_label(table: Table, samples: Sequence[ColumnSample]) -> ColumnSample | None:
     """Of the columns that look like labels, the most detailed one that names a benign class."""
 
+    @cache
     def classes(sample: ColumnSample) -> list[str]:
         return sample.values.drop_nulls().unique().to_list()
 
@@ -31,7 +33,8 @@ def find_label(table: Table, samples: Sequence[ColumnSample]) -> ColumnSample | 
     plainly_benign = [
         s
         for s in few_valued
-        if not s.is_numeric and {"benign", "normal"} & set(classes(s)) and not sure
+        if not (sure or s.is_numeric)
+        and any(c.startswith(("benign", "normal")) and is_benign_word(c) for c in classes(s))
     ]
     candidates = (
         [s for s in possible if says_benign(s)]

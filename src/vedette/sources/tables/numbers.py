@@ -69,7 +69,7 @@ def parse_number(text: str, marks: str = "") -> float:
                 return float(re.sub(rf"[{_OTHER_MARK[mark]} ']", "", text).replace(mark, "."))
             except ValueError:
                 break
-    raise NotANumberError("is not a number")
+    raise NotANumberError("is not a number; correct the cell, or empty it")
 
 
 def is_number(text: str) -> bool:

@@ -100,21 +100,23 @@ class _Reader:
     def records(self, block: Block) -> Records:
         rows = len(next(iter(block.columns.values())))
         features = np.empty((rows, len(self.columns)), np.float32, order="F")
-        for i, column in enumerate(self.columns):
-            cells = block.columns[column.position]
-            try:
-                if i in self.coders:
-                    features[:, i] = self.coders[i](cells)
-                else:
-                    marks = self.table.raw.decimal_marks.get(column.position, "")
-                    features[:, i] = as_numbers(cells, marks)
-            except BadCellError as bad:
-                raise VedetteError(
-                    f"{self.table.name}, {block.place(bad.row)}, column {column.title!r}: "
-                    f"{bad.text[:60]!r} {bad.cause}"
-                ) from None
-            if column.scale != 1:
-                features[:, i] *= np.float32(column.scale)
-        labels = self.label.read(block) if self.label else None
+        try:
+            for i, column in enumerate(self.columns):
+                cells = block.columns[column.position]
+                marks = self.table.raw.decimal_marks.get(column.position, "")
+                features[:, i] = (
+                    self.coders[i](cells) if i in self.coders else as_numbers(cells, marks)
+                )
+                if column.scale != 1:
+                    features[:, i] *= np.float32(column.scale)
+            labels = None
+            if self.label:
+                column = self.label.column
+                labels = self.label.read(block)
+        except BadCellError as bad:
+            raise VedetteError(
+                f"{self.table.name}, {block.place(bad.row)}, column {column.title!r}: "
+                f"{bad.text[:60]!r} {bad.cause}"
+            ) from None
         context = self.context.read(block, rows) if self.context else None
         return Records(self.table.name, features, labels, context)

@@ -10,13 +10,14 @@ import polars as pl
 
 from vedette.graph import Array
 from vedette.sources.parallel import in_parallel
-from vedette.sources.tables.cells import as_text, category_key, map_distinct
-from vedette.sources.tables.numbers import NotANumberError, parse_number
+from vedette.sources.tables.cells import as_text, category_key, map_distinct, read_numbers
+from vedette.sources.tables.formats.base import MAX_NAME_LENGTH
 from vedette.sources.tables.reader import no_rows
 from vedette.sources.tables.table import Column, Table
 
-SAMPLE_ROWS = 20_000
+SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 10_000_000
 _MAX_TEXTS = 2_000
+_FEWEST_CODES = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,30 +36,24 @@ class ColumnSample:
     @cached_property
     def _parsed(self) -> pl.Series:
         """NaN where missing, and null where not a number."""
-
-        def parse(text: str) -> float | None:
-            try:
-                return parse_number(text, ".")
-            except NotANumberError:
-                return None
-
-        plain = self.texts.fill_null("nan").cast(pl.Float64, strict=False)
-        return plain.fill_null(
-            map_distinct(self.texts.set(plain.is_not_null(), None), parse, pl.Float64)
-        )
+        return read_numbers(self.texts.fill_null("nan"), ".")
 
     @cached_property
     def numbers(self) -> Array:
         """The values that are numbers, in order."""
         return self._parsed.drop_nulls().drop_nans().to_numpy()
 
-    @property
+    @cached_property
     def is_numeric(self) -> bool:
         """A few words among numbers are mistakes, which the reader will point out."""
-        has_only_rare_words = not len(self.numbers) and bool(self.vocabulary)
-        return 9 * self._parsed.null_count() <= len(self.numbers) and not has_only_rare_words
+        words = self.texts.filter(self._parsed.is_null())
+        if not len(self.numbers):
+            return not (len(words) or self.vocabulary)
+        # Codes such as 00, 7f and ff may be numbers in nearly every row, but not in their kinds.
+        are_codes = words.n_unique() >= max(_FEWEST_CODES, self._parsed.n_unique() / 9)
+        return 9 * len(words) <= len(self.numbers) and not are_codes
 
-    @property
+    @cached_property
     def distinct(self) -> int:
         return (
             len(np.unique(self.numbers)) if self.is_numeric else self.values.drop_nulls().n_unique()
@@ -69,10 +64,21 @@ class ColumnSample:
         """The commonest first."""
         counts = Counter(self.values.drop_nulls())
         counts.update({key: 0 for text in self.rare_texts if (key := self._key(text))})
-        return tuple(sorted(counts, key=lambda key: (-counts[key], key))[:_MAX_TEXTS])
+        short = (key for key in counts if len(key) <= MAX_NAME_LENGTH)
+        return tuple(sorted(short, key=lambda key: (-counts[key], key))[:_MAX_TEXTS])
 
     def _key(self, text: str) -> str | None:
         return category_key(text, self.column.recode)
+
+
+def _shortened(cells: pl.Series) -> pl.Series:
+    """A copy of the start of each long text, so that a sample of payloads stays small."""
+    if cells.dtype.is_numeric():
+        return cells
+    texts, kept = as_text(cells), 2 * MAX_NAME_LENGTH  # still too long for a category
+    if not (texts.str.len_bytes() > kept).any():
+        return texts
+    return pl.Series(texts.str.head(kept).to_list(), dtype=pl.String)
 
 
 def survey(
@@ -81,20 +87,20 @@ def survey(
     """Keeps one row in `stride` at random, and raises the stride as the rows come in."""
     kept: list[tuple[Array, Array, list[pl.Series]]] = []
     texts = [set[str]() for _ in names]
-    rows, stride = 0, 1
+    rows, stride, wanted = 0, 1, min(SAMPLE_ROWS, _SAMPLE_CELLS // len(names))
     for table in tables:
         columns = table.require(names)
         for block in in_parallel(table.raw.blocks({column.position for column in columns}, ())):
-            cells = [block.columns[column.position] for column in columns]
+            cells = [_shortened(block.columns[column.position]) for column in columns]
             for seen, series in zip(texts, cells, strict=True):
-                if not series.dtype.is_numeric() and len(seen) < _MAX_TEXTS:
-                    found = as_text(series).drop_nulls().unique(maintain_order=True)
+                if series.dtype == pl.String and len(seen) < _MAX_TEXTS:
+                    found = series.drop_nulls().unique(maintain_order=True)
                     seen.update(found.head(_MAX_TEXTS))
             first, rows = rows, rows + len(cells[0])
             ranks = np.random.default_rng(first).random(rows - first)
-            stride = max(stride, rows // SAMPLE_ROWS)
+            stride = max(stride, rows // wanted)
             chosen = ranks * stride < 1
-            sample = [as_text(series.filter(chosen)) for series in cells]
+            sample = [as_text(series if stride == 1 else series.filter(chosen)) for series in cells]
             kept.append((ranks[chosen], first + np.flatnonzero(chosen), sample))
             advance(f"{rows:,} rows")
     if not rows:

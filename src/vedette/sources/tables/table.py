@@ -11,7 +11,7 @@ from itertools import product
 from vedette.console import listing
 from vedette.errors import VedetteError
 from vedette.sources.tables.formats import RawTable
-from vedette.sources.tables.formats.base import MAX_COLUMNS, check_width
+from vedette.sources.tables.formats.base import MAX_COLUMNS, MAX_NAME_LENGTH, check_width
 from vedette.sources.tables.profiles import (
     BY_NAME,
     FLOW_STATE,
@@ -107,6 +107,11 @@ def _way_out(names: Sequence[str], missing: Sequence[str]) -> str:
 def name_columns(raw: RawTable, expected_profile: str | None = None) -> Table:
     """`expected_profile` is the model's. It applies to a file with too few columns to know."""
     check_width(raw.name, raw.width)
+    if len(longest := max(raw.header or [""], key=len)) > MAX_NAME_LENGTH:
+        raise VedetteError(
+            f"{raw.name}: the column name {longest[:40]!r}... is over the limit of "
+            f"{MAX_NAME_LENGTH:,} characters; shorten it"
+        )
     numbered = [f"column_{number}" for number in range(1, raw.width + 1)]
     titles = _distinct(_known_header(raw) or raw.header or numbered)
     keys = [column_key(title) for title in titles]

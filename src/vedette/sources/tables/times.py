@@ -32,6 +32,7 @@ _CLOCKS = (
     *(f"{clock}%p" for clock in ("%I:%M:%S%.f", "%I:%M")),
 )
 _CENTURY = 2000
+_HALF_DAY_US = 12 * 3600 * 10**6
 
 
 class Order(Enum):
@@ -118,3 +119,10 @@ def from_dates(texts: pl.Series, dates: pl.Series, order: Order | None) -> pl.Se
         if times.null_count() > stamps.null_count():
             times = times.fill_null(read(stamps, clock))
     return times
+
+
+def in_working_hours(times: pl.Series, texts: pl.Series, first: date, last: date) -> pl.Series:
+    """CIC's sets were recorded by day, and write 15:30 as `7/7/2017 3:30`, with no PM."""
+    is_early = texts.str.contains(r"^\d\d?/\d\d?/\d{4} 0?[1-7]:[\d:]+$")
+    is_theirs = times.cast(pl.Datetime("us")).dt.date().is_between(first, last)
+    return times + (is_early & is_theirs).fill_null(False).cast(pl.Int64) * _HALF_DAY_US

@@ -1,8 +1,10 @@
+import numpy as np
 import pytest
 
 from tests.sources.reading import read
 from vedette.errors import VedetteError
 from vedette.graph import Input
+from vedette.sources.tables import open_tables, read_records
 
 
 @pytest.mark.parametrize("gap", ["null", "NaN"])
@@ -15,6 +17,24 @@ def test_keys_may_be_nested_absent_or_in_any_order(save, gap):
 def test_a_key_may_first_appear_or_change_type_on_the_last_line(save, small_blocks):
     rows = read(save('{"a":1}\n' * 300 + '{"a":"2.5","b":true}\n'), "a", "b")
     assert rows == [[1, None]] * 300 + [[2.5, 1]]
+
+
+@pytest.mark.parametrize(("needed", "keys"), [("a", ("a",)), ("b", ("a", "b"))])
+def test_keys_are_sought_only_until_those_needed_are_found(save, small_blocks, needed, keys):
+    path = save('{"a":1}\n' * 300 + '{"a":2.5,"b":1}\n' + '{"a":1}\n' * 100 + '{"a":NaN}\n')
+    tables = open_tables(path, needed=[needed])
+    assert tables[0].raw.header == keys
+    batches = read_records(tables, [Input("a")], lambda records: records.features[:, 0])
+    np.testing.assert_array_equal(np.hstack([*batches]), [1] * 300 + [2.5] + [1] * 100 + [np.nan])
+
+
+@pytest.mark.parametrize("depth", [100, 400, 1000, 50_000])
+def test_deep_nesting_is_read_or_refused_with_a_message(save, depth):
+    path = save('{"a":1}\n' * 9 + '{"b":' * depth + "1" + "}" * depth)
+    try:
+        assert read(path, "a") == [[1]] * 9 + [[None]]
+    except VedetteError as error:
+        assert str(error).startswith(str(path))
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,15 @@ def test_every_visible_sheet_of_numbers_is_read(save, notes):
     assert "sheet 'notes' is hidden or holds no numbers" in notes.text
 
 
+def test_formatting_far_from_the_table_is_no_reason_to_refuse_it(save):
+    with xlsxwriter.Workbook(stored := io.BytesIO()) as book:
+        sheet = book.add_worksheet()
+        sheet.write_row(0, 0, ["a", "b"])
+        sheet.write_row(1, 0, [1, 2])
+        sheet.write_blank(1_048_575, 16_383, None, book.add_format({"bold": True}))
+    assert read(save(stored.getvalue()), "a", "b") == [[1, 2]]
+
+
 def test_tiny_numbers_keep_their_digits(save):
     assert read(save(workbook(s=[["a", "b"], [2**-40, 1]])), "a") == [[2**-40]]
 

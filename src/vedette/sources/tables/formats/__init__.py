@@ -1,18 +1,19 @@
 """Table formats, told apart by content."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from vedette.errors import VedetteError
 from vedette.sources.inputs import ZIP_MAGIC, Stream
 from vedette.sources.tables.formats import dialects
 from vedette.sources.tables.formats.base import Block, RawTable
 from vedette.sources.tables.formats.delimited import delimited_table
+from vedette.sources.tables.formats.frame import as_frame, frame_table
 from vedette.sources.tables.formats.json_lines import json_lines_table
+from vedette.sources.tables.formats.parquet import parquet_table
 from vedette.sources.tables.formats.text import Text
-from vedette.sources.tables.formats.typed import frame_table, parquet_table
 
-__all__ = ["Block", "RawTable", "frame_table", "read_tables"]
+__all__ = ["Block", "RawTable", "as_frame", "frame_table", "read_tables"]
 
 _PARQUET_MAGIC = b"PAR1"
 _OLD_EXCEL_MAGIC = bytes.fromhex("d0cf11e0")
@@ -28,7 +29,10 @@ _OTHER_KINDS = {
 }
 
 
-def read_tables(stream: Stream) -> Iterator[RawTable]:
+def read_tables(
+    stream: Stream, suffices: Callable[[RawTable], bool] = lambda table: False
+) -> Iterator[RawTable]:
+    """Where any line may add a column, the search for them ends once the table `suffices`."""
     magic = stream.head(_MAGIC_BYTES)
     for start, kind in _OTHER_KINDS.items():
         if re.match(start, magic):
@@ -38,12 +42,12 @@ def read_tables(stream: Stream) -> Iterator[RawTable]:
     elif magic.startswith((ZIP_MAGIC, _OLD_EXCEL_MAGIC)):
         from vedette.sources.tables.formats.workbook import sheets_as_csv
 
-        yield from map(_text_table, sheets_as_csv(stream))
+        yield from (_text_table(sheet, suffices) for sheet in sheets_as_csv(stream))
     else:
-        yield _text_table(stream)
+        yield _text_table(stream, suffices)
 
 
-def _text_table(stream: Stream) -> RawTable:
+def _text_table(stream: Stream, suffices: Callable[[RawTable], bool]) -> RawTable:
     text = Text.of(stream)
     start = "\n".join(text.head).lstrip()[:4096]
     if not start:
@@ -56,7 +60,7 @@ def _text_table(stream: Stream) -> RawTable:
             )
         raise VedetteError(f"{stream.name}: is not a table, or is not text in UTF-8 or UTF-16")
     if start.startswith("{") or re.match(r'.*\n\{"\w', start):
-        return json_lines_table(text)
+        return json_lines_table(text, suffices)
     if dialects.is_zeek(text):
         return delimited_table(text, dialects.zeek_dialect(text))
     if dialects.is_arff(text):

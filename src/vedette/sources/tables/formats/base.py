@@ -10,7 +10,10 @@ from vedette.errors import VedetteError
 BLOCK_BYTES = 4 << 20
 MAX_LINE_BYTES = 1 << 20
 MAX_COLUMNS = 4096
+MAX_NAME_LENGTH = 1024  # of a column, a class or a category
 FIRST_ROWS = 5
+# Workbooks and Parquet are unpacked in memory. Real ones grow 3 to 50 times.
+_MAX_EXPANSION, _ALWAYS_ALLOWED_BYTES = 200, 128 << 20
 
 
 @dataclass(frozen=True)
@@ -38,4 +41,14 @@ class RawTable:
 
 def check_width(name: str, width: int) -> None:
     if width > MAX_COLUMNS:
-        raise VedetteError(f"{name}: has {width:,} columns; the limit is {MAX_COLUMNS:,}")
+        raise VedetteError(
+            f"{name}: has {width:,} columns; the limit is {MAX_COLUMNS:,}. Save fewer of them"
+        )
+
+
+def check_expansion(name: str, stored_bytes: int, unpacked_bytes: int) -> None:
+    if unpacked_bytes > max(_ALWAYS_ALLOWED_BYTES, _MAX_EXPANSION * stored_bytes):
+        raise VedetteError(
+            f"{name}: would take {unpacked_bytes >> 20:,} MB to open, which is past the limit of "
+            f"{_MAX_EXPANSION} times its size; save just the table, as CSV"
+        )

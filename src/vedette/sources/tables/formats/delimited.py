@@ -34,7 +34,7 @@ if TYPE_CHECKING:
     from _csv import Reader
 
 _INTEGER = re.compile(r"(-?\d{1,8})?")
-_FLOAT = re.compile(r"(-?(\d+\.?\d*(e[+-]?\d+)?|inf|infinity|nan))?", re.IGNORECASE)
+_FLOAT = re.compile(r"(-?(\d+(\.\d*)?(e[+-]?\d+)?|inf|infinity|nan))?", re.IGNORECASE)
 _TOTALS_ROW = re.compile(rb"\W*(grand |sub)?(totals?|sum)\W", re.IGNORECASE)
 _EMPTY_LINES = re.compile(rb"\n(?:\r?\n)+")
 _OPEN_QUOTE = "a quote is opened and not closed"

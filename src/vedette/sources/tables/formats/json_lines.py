@@ -1,58 +1,93 @@
 """JSON Lines, Zeek's included. A nested key is the column `outer.inner`."""
 
 import json
-from collections.abc import Collection, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 
 import polars as pl
 
 from vedette.errors import VedetteError
-from vedette.sources.tables.formats.base import FIRST_ROWS, Block, Blocks, RawTable, check_width
+from vedette.sources.parallel import in_parallel
+from vedette.sources.tables.formats.base import (
+    FIRST_ROWS,
+    MAX_COLUMNS,
+    Block,
+    Blocks,
+    RawTable,
+    check_width,
+)
 from vedette.sources.tables.formats.text import Text
 
+_KEY = re.compile(rb'"[^"]*":')
+_FAULTS = pl.exceptions.PolarsError, RecursionError
 
-def json_lines_table(text: Text) -> RawTable:
+
+def json_lines_table(text: Text, suffices: Callable[[RawTable], bool]) -> RawTable:
+    """A key may first appear on the last line. So unless the keys of the first block suffice, the
+    whole file is searched for them, and is then read twice."""
     head, text = "\n".join(text.head[:FIRST_ROWS]).encode(), text.without_head()
-    # A key may first appear on the last line, so the whole file is read for its keys. Polars
-    # parses much faster when it is given them, so each block's are kept.
+    # Polars parses three times as fast when it is given a block's schema.
     schemas: list[pl.Schema | None] = []
     found: dict[str, None] = {}
-    for number, data in enumerate(text.blocks()):
-        try:
-            schema = pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
-            found |= dict.fromkeys(_flattened(pl.DataFrame(schema=schema)).columns)
-            # Blocks mostly agree, and then share one copy.
-            schemas.append(schemas[-1] if schemas and schemas[-1] == schema else schema)
-        except pl.exceptions.PolarsError:
-            found |= {key: None for record in _records(text, number, data) for key in record}
-            schemas.append(None)
-        check_width(text.stream.name, len(found))
-    names = dict(enumerate(found))
 
-    def parse(number: int, data: bytes, positions: Collection[int]) -> Block:
-        wanted = [names[position] for position in positions if position in names]
-        frame = _with_polars(data, schemas[number]) if number < len(schemas) else None
+    def search(number: int, data: bytes) -> tuple[pl.Schema | None, list[str]]:
+        # Polars takes rows times keys to find them, which is minutes where values serve as keys.
+        is_crowded = not number and len(set(_KEY.findall(data))) > MAX_COLUMNS
+        if not is_crowded and (schema := _schema_of(data)):
+            with suppress(*_FAULTS):
+                return schema, _flattened(pl.DataFrame(schema=schema)).columns
+        return None, [key for record in _records(text, number, data) for key in record]
+
+    def add(schema: pl.Schema | None, keys: list[str]) -> None:
+        # Blocks mostly agree, and then share one copy.
+        schemas.append(schemas[-1] if schemas and schemas[-1] == schema else schema)
+        found.update(dict.fromkeys(keys))
+        check_width(text.stream.name, len(found))
+
+    def parse(number: int, data: bytes, names: dict[int, str | None]) -> Block:
+        wanted = [name for name in names.values() if name is not None] or list(found)[:1]
+        frame = _with_polars(data, schemas[number if number < len(schemas) else 0], wanted)
+        if frame is None and number >= len(schemas):
+            frame = _with_polars(data, _schema_of(data), wanted)
         if frame is None:
-            frame = pl.DataFrame(
-                _records(text, number, data), dict.fromkeys(wanted or found, pl.String)
-            )
+            frame = pl.DataFrame(_records(text, number, data), dict.fromkeys(wanted, pl.String))
         cells, empty = frame.to_dict(), pl.repeat(None, frame.height, eager=True)
-        columns = {p: cells.get(names[p], empty) if p in names else empty for p in positions}
+        columns = {p: empty if n is None else cells.get(n, empty) for p, n in names.items()}
         return Block(columns, partial(_place, text, number, data))
 
     def blocks(numbers: Collection[int], texts: Collection[int]) -> Blocks:
-        for number, data in enumerate(text.blocks()):
-            yield partial(parse, number, data, {*numbers, *texts})
+        keys = dict(enumerate(found))
+        names = {position: keys.get(position) for position in (*numbers, *texts)}
+        return (partial(parse, number, data, names) for number, data in enumerate(text.blocks()))
 
+    def table() -> RawTable:
+        return RawTable(text.stream.name, tuple(found), len(found), blocks, omits_unset=True)
+
+    searches = (partial(search, *block) for block in enumerate(text.blocks()))
+    add(*next(searches)())
+    if not suffices(table()):
+        for result in in_parallel(searches):
+            add(*result)
     rows = [list(map(record.get, found)) for record in _records(text, 0, head)]
-    return RawTable(text.stream.name, tuple(found), len(found), blocks, rows, omits_unset=True)
+    return replace(table(), first_rows=rows)
 
 
-def _with_polars(data: bytes, schema: pl.Schema | None) -> pl.DataFrame | None:
-    try:
-        return _flattened(pl.read_ndjson(data, schema=schema)) if schema else None
-    except pl.exceptions.PolarsError:
-        return None
+def _schema_of(data: bytes) -> pl.Schema | None:
+    with suppress(*_FAULTS):
+        return pl.scan_ndjson(data, infer_schema_length=None).collect_schema()
+    return None
+
+
+def _with_polars(data: bytes, schema: pl.Schema | None, wanted: list[str]) -> pl.DataFrame | None:
+    """None if a value is not of the schema's type. Keys that are not wanted are skipped."""
+    starts = {name.partition(".")[0] for name in wanted}
+    types = {key: dtype for key, dtype in (schema or {}).items() if key.partition(".")[0] in starts}
+    with suppress(*_FAULTS):
+        return _flattened(pl.read_ndjson(data, schema=types)) if types else None
+    return None
 
 
 def _flattened(frame: pl.DataFrame) -> pl.DataFrame:

@@ -88,4 +88,6 @@ class Text:
 
 
 def _too_long(name: str) -> VedetteError:
-    return VedetteError(f"{name}: a line is over the limit of {MAX_LINE_BYTES >> 20} MB")
+    return VedetteError(
+        f"{name}: a line is over the limit of {MAX_LINE_BYTES >> 20} MB; shorten or remove it"
+    )

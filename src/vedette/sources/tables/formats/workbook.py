@@ -1,5 +1,9 @@
 """Excel workbooks. Each sheet becomes CSV, so titles and gaps are handled in one place."""
 
+import io
+import re
+import zipfile
+from collections import Counter
 from collections.abc import Iterator
 from functools import partial
 
@@ -8,14 +12,22 @@ import polars as pl
 
 from vedette.console import log
 from vedette.errors import VedetteError
-from vedette.sources.inputs import Stream, in_memory
+from vedette.sources.inputs import ZIP_MAGIC, Stream, in_memory
+from vedette.sources.tables.formats.base import check_expansion
 
 _NUMBER = r"^-?\d+([.,]\d+)?$"
+_BYTES_PER_CELL = 32
+# In a sheet's XML. An element that closes itself is only formatting.
+_FILLED_ROW = re.compile(rb'row r="(\d{1,9})"[^<>]*(?<!/)>')
+_FILLED_COLUMN = re.compile(rb' r="([A-Z]{1,9})\d+"[^<>/]*>')
+_SHARED_TEXT = re.compile(rb't="s"[^<>]*><(?:\w+:)?v>(\d{1,9})<')
 
 
 def sheets_as_csv(stream: Stream) -> Iterator[Stream]:
     with stream.open() as file:
         data = file.read()
+        if data.startswith(ZIP_MAGIC):
+            _check_size(stream.name, data)
     try:
         book = fastexcel.read_excel(data)
         sheets = {name: _cells(book, name) for name in book.sheet_names}
@@ -37,6 +49,28 @@ def sheets_as_csv(stream: Stream) -> Iterator[Stream]:
             log.info(
                 "%s: sheet %r is hidden or holds no numbers, and is not read", stream.name, name
             )
+
+
+def _check_size(name: str, data: bytes) -> None:
+    """fastexcel fills the whole rectangle up to a sheet's farthest cell, and copies a shared text
+    into each cell that shows it. If memory runs out there, the process is aborted."""
+    with zipfile.ZipFile(io.BytesIO(data)) as book:
+        needed = sum(entry.file_size for entry in book.infolist())
+        check_expansion(name, len(data), needed)
+        parts = book.namelist()
+        shared = b"".join(book.read(part) for part in parts if part.endswith("sharedStrings.xml"))
+        lengths = dict(enumerate(map(len, re.split(rb"</(?:\w+:)?si>", shared))))
+        for sheet in (book.read(part) for part in parts if "worksheets/" in part):
+            height = max(map(int, _FILLED_ROW.findall(sheet)), default=0)
+            width = max(map(_column_number, set(_FILLED_COLUMN.findall(sheet))), default=0)
+            uses = Counter(_SHARED_TEXT.findall(sheet))
+            needed += height * width * _BYTES_PER_CELL
+            needed += sum(lengths.get(int(text), 0) * count for text, count in uses.items())
+    check_expansion(name, len(data), needed)
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(letters[::-1]))
 
 
 def _has_numbers(cells: pl.DataFrame) -> bool:

@@ -1,5 +1,3 @@
-import gzip
-import io
 from datetime import timedelta
 from decimal import Decimal
 
@@ -7,25 +5,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from tests.sources.reading import read, zipped
+from tests.sources.reading import read
 from vedette.errors import VedetteError
 from vedette.graph import Input
-
-
-def parquet(frame):
-    frame.write_parquet(stored := io.BytesIO())
-    return stored.getvalue()
-
-
-@pytest.mark.parametrize("pack", [bytes, gzip.compress, lambda data: zipped({"t": data})])
-def test_parquet_is_read_in_order_plain_or_packed(save, pack):
-    frame = pl.DataFrame({"b": 0.5, "a": range(40_000)})
-    assert read(save(pack(parquet(frame))), "a", "b") == [[n, 0.5] for n in range(40_000)]
-
-
-def test_damaged_parquet_is_named(save):
-    with pytest.raises(VedetteError, match="table: is a damaged Parquet file"):
-        read(save(parquet(pl.DataFrame({"a": [1]}))[:-20]), "a")
 
 
 def test_a_bad_cell_is_named_by_its_row():
