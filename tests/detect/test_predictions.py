@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import lzma
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ import vedette
 from vedette.cli import run
 from vedette.detect.frames import OutputFormat, spreadsheet_text, write_frames
 from vedette.detect.frames import predictions as frames_of
-from vedette.sources.inputs import zstd
+from vedette.sources.packing import zstd
 from vedette.sources.reading import Reading
 
 READERS = {
@@ -95,6 +96,12 @@ def test_the_output_is_in_the_format_that_its_name_says(
 ):
     assert predict_to(name) == 0
     assert unpack((tmp_path / name).read_bytes()) == expected
+
+
+def test_a_full_disk_is_named_for_parquet_too():
+    frames = [pl.DataFrame({"score": [0.5]})]
+    with Path("/dev/full").open("wb", 0) as full, pytest.raises(OSError, match=r"^No space left"):
+        write_frames(frames, full, OutputFormat(".parquet"))
 
 
 @pytest.mark.parametrize("name", ["z.xlsx", "z.csv.zip", "z.tar.gz", "z.parquet.gz"])

@@ -18,7 +18,7 @@ import polars as pl
 from vedette.detect.verdicts import Verdicts
 from vedette.errors import UsageError
 from vedette.graph import Detector
-from vedette.sources.inputs import zstd
+from vedette.sources.packing import zstd
 from vedette.sources.parallel import in_parallel
 
 _FORMULA_START = r"^\s*[=+\-@\t\r]"
@@ -98,14 +98,24 @@ def _write_text(frames: Iterable[pl.DataFrame], file: BinaryIO, suffix: str) -> 
 
 
 def _write_parquet(frames: Iterable[pl.DataFrame], file: BinaryIO) -> int:
-    """Polars cannot append to Parquet, so batches wait on disk and are joined as a stream."""
-    with tempfile.TemporaryDirectory(prefix="vedette-") as folder:
+    """Polars cannot append to Parquet, so batches wait on disk and are joined as a stream.
+
+    They wait beside the output, since the temporary folder is often in memory.
+    """
+    output = Path(str(getattr(file, "name", "")))
+    beside = output.parent if output.is_file() else None
+    with tempfile.TemporaryDirectory(prefix=".vedette-", dir=beside) as folder:
         parts, total = list[Path](), 0
         for frame in frames:
+            # Through Python's own writes, which report a full disk as such.
+            packed = frame.cast({pl.selectors.enum(): pl.String}).write_ipc(None, compression="lz4")
             parts.append(Path(folder, f"{len(parts)}.arrow"))
-            frame.cast({pl.selectors.enum(): pl.String}).write_ipc(parts[-1])
+            parts[-1].write_bytes(packed.getbuffer())
             total += len(frame)
-        (pl.scan_ipc(parts, glob=False) if parts else pl.LazyFrame()).sink_parquet(file)
+        try:
+            (pl.scan_ipc(parts, glob=False) if parts else pl.LazyFrame()).sink_parquet(file)
+        except pl.exceptions.ComputeError as error:
+            raise OSError(str(error).rpartition(": ")[2]) from None
     return total
 
 
