@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -37,6 +39,13 @@ def test_a_new_label_becomes_a_new_class(model, backups, new_flows):
     assert adapted.classes == (*model.classes, "rsync theft")
     assert (adapted.predict(theft[80:]) == "rsync theft").mean() > 0.85
     assert adapted.evaluate(new_flows).accuracy > model.evaluate(new_flows).accuracy - 0.002
+
+
+@pytest.mark.parametrize(("label", "ceiling"), [("benign", 0.01), ("rsync theft", None)])
+def test_a_ceiling_stays_on_the_card_unless_more_is_flagged(model, backups, label, ceiling):
+    promising = vedette.Model(replace(model.detector, card={"max_fpr": 0.01}))
+    adapted = vedette.train(backups[:3].with_columns(label=pl.lit(label)), from_model=promising)
+    assert adapted.card.get("max_fpr") == ceiling
 
 
 def test_a_correction_made_from_one_row_is_declared_to_hold_it(model, backups):

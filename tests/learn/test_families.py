@@ -138,3 +138,24 @@ def test_scores_stay_finite_on_missing_infinite_and_unseen_values(family, flows)
     values = np.float32([np.nan, np.inf, -np.inf, -1, 3e38])
     scores = trained.scores(np.repeat(values[:, np.newaxis], len(trained.inputs), axis=1))
     np.testing.assert_allclose(scores.sum(axis=1), 1, atol=1e-5)
+
+
+def test_small_trees_part_hundreds_of_categories():
+    random = np.random.default_rng(0)
+    apps, is_hostile = random.integers(0, 400, 8000), random.random(400) < 0.4
+    table = pl.DataFrame({"app": [f"a{app}" for app in apps], "label": is_hostile[apps]})
+    table = table.with_columns(noise=random.random(8000))
+    trained = vedette.train(table[:6000], test=table[6000:], keep="app", family="tree", leaves=4)
+    assert trained.test.accuracy > 0.99
+
+
+@pytest.mark.parametrize(("in_benign", "in_attacks"), [(0.3, 0.3), (0, 1)])
+def test_a_gap_counts_as_a_usual_value_unless_it_tells_the_class(in_benign, in_attacks):
+    random = np.random.default_rng(0)
+    label = random.integers(0, 2, 2000)
+    values = random.normal(4 * label[:, np.newaxis] * (in_benign > 0), size=(2000, 4))
+    values[random.random((2000, 4)) < np.where(label, in_attacks, in_benign)[:, np.newaxis]] = (
+        np.nan
+    )
+    table = pl.DataFrame(values).with_columns(label=label, noise=random.random(2000))
+    assert vedette.train(table, family="logistic").evaluate(table).accuracy > 0.98

@@ -1,3 +1,4 @@
+import lzma
 import re
 from types import SimpleNamespace
 
@@ -104,10 +105,12 @@ def test_one_failure_stops_the_other_trainings():
         train_each(train, [False, True])
 
 
-def test_the_default_search_runs_on_the_official_nsl_kdd_files(shared):
-    """One seed varies by several points; benchmarks/training.py gives the mean of five."""
-    folder = shared / "tables" / "nsl-kdd"
-    trained = vedette.train(folder / "KDDTrain+.txt.xz", test=folder / "KDDTest+.txt.xz")
+def test_the_search_runs_on_the_official_nsl_kdd_files(shared, tmp_path):
+    """On a tenth of the training rows. The benchmark has all of them, and five seeds."""
+    folder, tenth = shared / "tables" / "nsl-kdd", tmp_path / "KDDTrain+.txt"
+    with lzma.open(folder / "KDDTrain+.txt.xz") as lines:
+        tenth.write_bytes(b"".join(lines.readlines()[::10]))
+    trained = vedette.train(tenth, test=folder / "KDDTest+.txt.xz", epochs=12)
     assert trained.classes == ("DoS", "normal", "Probe", "R2L", "U2R")
     assert trained.size_bytes <= 64 * 1024
     assert trained.test.accuracy > 0.75

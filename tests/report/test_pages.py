@@ -9,6 +9,7 @@ from tests.report import cases
 from tests.report.cases import flows, judge
 from vedette.graph import Input
 from vedette.learn.results import Budget
+from vedette.learn.testing import with_test_scores
 from vedette.report import evaluation_report, training_report
 from vedette.report.figures import percent
 from vedette.report.plot import accuracy_axis, log_axis
@@ -64,7 +65,8 @@ def test_the_same_training_gives_the_same_page(training):
 def test_test_rows_take_over_the_figures_and_are_checked_against_training(training):
     # Rows 0 to 19 (missed), 100 to 199 (caught) and 200 to 203 (false alarms) are in training.
     test = flows(missed=100, caught=100, false_alarms=100, passed=0)
-    text = text_of(training_report(training, judge(DETECTOR, test), "m.vdt"))
+    judged = judge(DETECTOR, test)
+    text = text_of(training_report(with_test_scores(training, judged), judged, "m.vdt"))
     assert "Measured on 300 test rows." in text
     assert "Accuracy falls from 97.6% on the validation rows to 33.3%." in text
     assert "The budget is not met." in text

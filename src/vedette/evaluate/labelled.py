@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -9,11 +10,11 @@ import polars as pl
 from vedette.console import counted, listing, log
 from vedette.detect.verdicts import Verdicts
 from vedette.errors import VedetteError
-from vedette.evaluate.metrics import Outcome
+from vedette.evaluate.metrics import Metrics, Outcome, measure
 from vedette.graph import Array, Detector, Input
 from vedette.graph.detector import MAX_CLASSES
 from vedette.sources import Dataset
-from vedette.sources.labels import ATTACK, benign_labels, class_key, guess_benign
+from vedette.sources.labels import ATTACK, benign_labels, class_key, guess_benign, too_many_classes
 from vedette.sources.reading import Reading
 
 SAMPLE_ROWS = 200_000
@@ -25,6 +26,10 @@ class Judged:
     # A random sample of the records, for the report: their positions, and their features.
     sample: Array
     features: Array
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        return measure(self.outcome)
 
     @property
     def is_correct(self) -> Array:
@@ -53,7 +58,7 @@ def judge(detector: Detector, batches: Iterable[Verdicts], reading: Reading) -> 
             by_family = class_key(name) not in known and class_key(family) in known
             codes[name] = names.setdefault(family if by_family else name, len(names))
         if len(names) > MAX_CLASSES:
-            raise VedetteError(f"{records.origin}: the label has over {MAX_CLASSES} classes")
+            raise too_many_classes(records.origin, names)
         truth = records.labels.replace_strict(codes, default=-1, return_dtype=pl.Int16).to_numpy()
         kept = np.flatnonzero(truth >= 0)
         parts.append((truth[kept], records.classes[kept], records.scores[kept]))

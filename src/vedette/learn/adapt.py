@@ -55,17 +55,24 @@ def adapt(detector: Detector, data: Dataset, options: TrainOptions) -> Training:
         f"{len(right):,}",
     )
     # These were measured on rows that are not at hand, and may no longer hold.
-    outdated = ("validation", "test", "max_fpr")
+    outdated = ["validation", "test"]
+    # A correction towards a benign class only lowers scores, and so keeps the ceiling.
+    missed = assemble.outcome_on(base, data).predicted != data.labels
+    if "max_fpr" in base.card and data.is_attack[data.labels[missed]].any():
+        log.info("It flags more than before, so its false-alarm ceiling is no longer promised")
+        outdated.append("max_fpr")
     card = {key: value for key, value in adapted.card.items() if key not in outdated}
     card["adapted"] = {"rows": len(data.labels), "data_sha256": assemble.data_digest(data)}
     if train is not validation:
         card["adapted"]["validation"] = assemble.card_scores(after)
     adapted = replace(adapted, card=card | options.budget.card)
-    size, latency = assemble.finished_size(adapted), latency_s(adapted.graph, data.features)
+    size, is_timed = assemble.finished_size(adapted), options.budget.latency_s is not None
+    latency = latency_s(adapted.graph, data.features) if is_timed else 0
     if not options.budget.admits(size, latency):
+        needs = format_size(size) + (f" and {format_seconds(latency)}" if is_timed else "")
         raise VedetteError(
-            f"the adapted model does not fit the budget: it needs {format_size(size)} and "
-            f"{format_seconds(latency)}. Allow that, or train afresh on the old and new rows"
+            f"the adapted model does not fit the budget: it needs {needs}. "
+            "Allow that, or train afresh on the old and new rows"
         )
     return Training(adapted, options.budget, train, validation, outcome)
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from vedette.compiler import Kernel
 from vedette.evaluate import Metrics, Outcome
 from vedette.graph import INPUT, Array, Detector, Graph, ops, pipeline
 from vedette.graph.file import to_bytes
 from vedette.graph.graph import Node
 from vedette.graph.ops.base import vector
+from vedette.learn.recipe import compiled
 from vedette.learn.results import Budget
 from vedette.sources import Dataset
 
@@ -116,8 +116,14 @@ def without_unused_inputs(detector: Detector) -> Detector:
 
 def outcome_on(detector: Detector, data: Dataset) -> Outcome:
     """`data` must have the detector's classes."""
-    kernel = Kernel(detector.verdict_graph, cached=False)
-    _, scores, predicted = kernel(data.features_for(detector.inputs))
+    _, scores, predicted = compiled(detector.verdict_graph)(data.features_for(detector.inputs))
     return Outcome(
         data.classes, data.is_attack, data.labels, predicted[:, 0], scores[:, 0], data.weights
     )
+
+
+def gated_outcome(data: Dataset, probabilities: Array, scores: Array, flagged: Array) -> Outcome:
+    """A flagged row takes its likeliest attack class, and any other its likeliest benign one."""
+    on_its_side = np.where(flagged[:, np.newaxis] == data.is_attack, probabilities, -1)
+    predicted = on_its_side.argmax(axis=1)
+    return Outcome(data.classes, data.is_attack, data.labels, predicted, scores, data.weights)

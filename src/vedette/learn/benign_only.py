@@ -14,7 +14,7 @@ from vedette.learn.novelty import fit_strangeness, on_its_own
 from vedette.learn.options import TrainOptions
 from vedette.learn.recipe import probabilities
 from vedette.learn.results import Training
-from vedette.learn.split import benign_samples, split
+from vedette.learn.split import benign_sample, split, with_recurring
 from vedette.learn.vocabulary import trim_vocabularies
 from vedette.sources import Dataset
 from vedette.sources.labels import BENIGN
@@ -48,7 +48,7 @@ def train_benign_only(data: Dataset, options: TrainOptions) -> Training:
     rate = budget.false_positive_rate or 0
     data = trim_vocabularies(benign_rows(data), budget.size_bytes)
     train, validation = split(data, options.seed, _VALIDATION_SHARE)
-    samples = benign_samples(train, validation)
+    samples = benign_sample(validation).features, with_recurring(train, validation)
     require_rows_for(rate, len(samples[0]))
     blank = assemble.blank_detector(data, options.seed, budget)
     for clusters in _CLUSTER_COUNTS:

@@ -17,6 +17,7 @@ _ROWS_AT_ONCE = 1 << 15
 _HEAVY_TAIL = 8
 # A value that is nearly always the same would otherwise stand hundreds of deviations away.
 _MAX_DEVIATIONS_IN_RANGE = 8
+_COMMON_GAPS, _DEVIATIONS_BY_CHANCE = 0.01, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,6 +80,14 @@ def _finite(column: Array) -> Array:
     return values if len(values) else np.zeros(1)
 
 
+def _fall_at_random(gaps: Array, labels: Array) -> bool:
+    """Whether gaps are common, and in every class as common as chance would have it."""
+    share, sizes = gaps.mean(), np.bincount(labels)
+    off = np.abs(np.bincount(labels, gaps) - share * sizes)
+    is_even = (off <= _DEVIATIONS_BY_CHANCE * np.sqrt(sizes * share * (1 - share))).all()
+    return bool(is_even and share >= _COMMON_GAPS and np.count_nonzero(sizes) > 1)
+
+
 def log_encoding(data: Dataset, *, open_ended: bool = False, relative: bool = False) -> Encoding:
     """Counts and sizes get a logarithmic scale in their own unit, and rates a linear one.
 
@@ -102,8 +111,9 @@ def log_encoding(data: Dataset, *, open_ended: bool = False, relative: bool = Fa
         knee = small / _HEAVY_TAIL if relative else small  # below it, the scale is linear
         unit = knee if is_heavy and not is_rate else reach
         gain[i] = 1 / max(unit, reach / 2**40, _SMALLEST_UNIT)
-        # If training has gaps, a gap gets a value of its own, just below the others.
-        has_gaps = np.isnan(raw).any()
+        # If gaps may mean something, a gap gets a value of its own, just below the others.
+        gaps = np.isnan(raw)
+        has_gaps = gaps.any() and (open_ended or not _fall_at_random(gaps, data.labels))
         fill[i] = low[i] - 1 / gain[i] if has_gaps else np.median(sample)
         low[i] = min(low[i], fill[i])
     if open_ended:

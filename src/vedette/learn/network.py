@@ -155,9 +155,9 @@ def fit_network(
 
     with _ONE_NETWORK_AT_A_TIME, _one_thread(), progress(name, schedule.epochs) as advance:
         for epoch in range(1, schedule.epochs + 1):
-            stop_if_cancelled()
             order = torch.as_tensor(random.permutation(rows), device=device())
             for batch in torch.split(order, schedule.batch_rows):
+                stop_if_cancelled()
                 fade = (1 + math.cos(math.pi * step / steps)) / 2 if schedule.anneal else 1
                 optimizer.param_groups[0]["lr"] = schedule.learning_rate * fade
                 optimizer.zero_grad()

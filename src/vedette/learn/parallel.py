@@ -45,4 +45,5 @@ def train_each(
             return [future.result() for future in futures]
         finally:
             cancelled.set()
-            pool.shutdown(cancel_futures=True)
+            # scikit-learn cannot be stopped in the middle of a tree, which may take a minute.
+            pool.shutdown(wait=False, cancel_futures=True)

@@ -69,12 +69,13 @@ class Fitted:
 
 
 @lru_cache(maxsize=16)
-def _compiled(graph: Graph) -> Kernel:
+def compiled(graph: Graph) -> Kernel:
+    """Not for the cache on disk: most candidates are thrown away."""
     return Kernel(graph, cached=False)
 
 
 def probabilities(graph: Graph, features: Array) -> Array:
-    return _compiled(graph)(features)[0]
+    return compiled(graph)(features)[0]
 
 
 def class_weighted(data: Dataset, balance: float, like: Dataset | None = None) -> Array:

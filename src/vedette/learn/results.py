@@ -2,10 +2,12 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from vedette.errors import VedetteError
-from vedette.evaluate import Metrics, Outcome
+from vedette.evaluate import Metrics, Outcome, measure
+from vedette.evaluate.audit import Overlap
 from vedette.graph import Detector
 from vedette.graph.detector import SAVES_FLASH
 from vedette.sources import Dataset
@@ -95,3 +97,14 @@ class Training:
     chosen: Candidate | None = None
     unseen: UnseenAttacks | None = None
     validated: Detector | None = None  # the model that gave `outcome`, if it is not `detector`
+    test_overlap: Overlap | None = None
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        """Of `outcome`."""
+        return measure(self.outcome)
+
+    @property
+    def learnt(self) -> list[Dataset]:
+        """A model that is adapted to very few rows is validated on those same rows."""
+        return [self.train] if self.validation is self.train else [self.train, self.validation]

@@ -11,7 +11,7 @@ from vedette.console import log
 from vedette.errors import VedetteError
 from vedette.evaluate import Metrics, Outcome, measure
 from vedette.graph import INPUT, Array, Detector, Graph, GraphBuilder, ops
-from vedette.learn.assemble import finished_size
+from vedette.learn.assemble import finished_size, gated_outcome
 from vedette.learn.ceiling import threshold_under
 from vedette.learn.families import FAMILIES, SMALL_TREE, TEACHERS
 from vedette.learn.parallel import train_each
@@ -39,14 +39,12 @@ def quality(metrics: Metrics) -> float:
     return metrics.accuracy + _MACRO_F1_WEIGHT * metrics.macro.f1
 
 
-def outcome_under(data: Dataset, class_probabilities: Array, ceiling: float | None) -> Outcome:
+def _outcome_under(data: Dataset, class_probabilities: Array, ceiling: float | None) -> Outcome:
     """The verdicts at the threshold that these rows set for the ceiling."""
-    is_attack = data.is_attack
-    scores = ops.AttackShare(is_attack).evaluate(class_probabilities)
-    benign = np.flatnonzero(~is_attack[data.labels])
-    threshold = threshold_under(scores[benign[evenly(data.weights[benign])], 0], ceiling)
-    predicted = ops.Gate(is_attack, threshold).evaluate(class_probabilities, scores).argmax(axis=1)
-    return Outcome(data.classes, is_attack, data.labels, predicted, scores[:, 0], data.weights)
+    scores = ops.AttackShare(data.is_attack).evaluate(class_probabilities)[:, 0]
+    benign = np.flatnonzero(~data.is_attack[data.labels])
+    threshold = threshold_under(scores[benign[evenly(data.weights[benign])]], ceiling)
+    return gated_outcome(data, class_probabilities, scores, scores > threshold)
 
 
 class Search:
@@ -136,7 +134,7 @@ class Search:
 
     def _judge(self, fitted: Fitted, yardstick: str | None = None) -> Entry:
         rows, ceiling = self.job.validation, self.budget.false_positive_rate
-        metrics = measure(outcome_under(rows, probabilities(fitted.graph, rows.features), ceiling))
+        metrics = measure(_outcome_under(rows, probabilities(fitted.graph, rows.features), ceiling))
         detector = self.detector_of(fitted.graph)
         size, latency = finished_size(detector), latency_s(fitted.graph, rows.features)
         footprint = self.budget.footprint(detector)
@@ -178,7 +176,6 @@ def choose(entries: list[Entry], budget: Budget) -> Entry:
         options.append(f"--max-ram {-(-need.ram_bytes // 1024)}KB")
     cost = need or f"{format_size(nearest.size_bytes)} and {format_seconds(nearest.latency_s)}"
     raise VedetteError(
-        f"no model fits the budget. The nearest is {nearest.name}, at "
-        f"{cost} with "
+        f"no model fits the budget. The nearest is {nearest.name}, at {cost} with "
         f"{nearest.metrics.accuracy:.1%} accuracy; {' '.join(options)} would allow it"
     )

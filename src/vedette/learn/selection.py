@@ -1,6 +1,7 @@
 """LiteShield's feature selection: mutual information, then recursive elimination."""
 
 import math
+from typing import Any
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
@@ -8,6 +9,8 @@ from sklearn.feature_selection import RFE, RFECV
 from sklearn.metrics import mutual_info_score
 from sklearn.model_selection import PredefinedSplit
 
+from vedette.graph import Array
+from vedette.learn.parallel import stop_if_cancelled
 from vedette.learn.split import duplicate_groups
 from vedette.sources import Dataset
 from vedette.sources.thinning import thin
@@ -19,6 +22,11 @@ _KEPT_BY_INFORMATION = 32
 _ELIMINATION_STEPS = 8
 # Fewer features are worth this much cross-validated accuracy.
 _TOLERANCE = 0.002
+
+
+def _importances(forest: Any) -> Array:
+    stop_if_cancelled()
+    return forest.feature_importances_
 
 
 def select_features(data: Dataset, count: int, seed: int) -> list[int]:
@@ -37,11 +45,10 @@ def select_features(data: Dataset, count: int, seed: int) -> list[int]:
 
     forest = RandomForestClassifier(16, max_depth=16, random_state=seed, n_jobs=-1)
     groups = np.unique(duplicate_groups(sample.features), return_inverse=True)[1]
-    search = RFECV(
-        forest, step=step, min_features_to_select=count or 1, cv=PredefinedSplit(groups % _FOLDS)
-    )
+    folds, how = PredefinedSplit(groups % _FOLDS), {"step": step, "importance_getter": _importances}
+    search = RFECV(forest, min_features_to_select=count or 1, cv=folds, **how)
     results = search.fit(ranks, sample.labels).cv_results_
     good = results["mean_test_score"] >= results["mean_test_score"].max() - _TOLERANCE
     wanted = count or int(results["n_features"][good].min())
-    kept = RFE(forest, n_features_to_select=wanted, step=step).fit(ranks, sample.labels).support_
+    kept = RFE(forest, n_features_to_select=wanted, **how).fit(ranks, sample.labels).support_
     return sorted(shortlist[kept].tolist())

@@ -61,17 +61,21 @@ def benign_part(data: Dataset) -> Dataset:
     return data.rows(~data.is_attack[data.labels])
 
 
-def benign_samples(train: Dataset, validation: Dataset) -> tuple[Array, Array]:
-    """Two samples of the benign records to come, on both of which a ceiling must hold.
+def benign_sample(data: Dataset) -> Dataset:
+    benign = benign_part(data)
+    return benign.rows(evenly(benign.weights))
 
-    The first is the validation rows. In the second, rows with many copies come again, whichever
-    side they fell on: a single such row can be worth the whole ceiling.
+
+def with_recurring(train: Dataset, validation: Dataset) -> Array:
+    """A second sample of the benign records to come, on which a ceiling must hold too.
+
+    In it, rows with many copies come again, whichever side they fell on: a single such row can be
+    worth the whole ceiling.
     """
-    learnt, new = benign_part(train), benign_part(validation)
-    both = learnt.joined(new)
+    learnt = benign_part(train)
+    both = learnt.joined(benign_part(validation))
     recurs = _copies(duplicate_groups(both.features)) >= _COPIES_THAT_RECUR
     is_new = np.arange(len(recurs)) >= len(learnt.labels)
     rare = ~recurs
     share = is_new[rare].mean() if is_new[rare].any() else VALIDATION_SHARE
-    weights = both.weights * np.where(recurs, share, is_new)
-    return new.features[evenly(new.weights)], both.features[evenly(weights)]
+    return both.features[evenly(both.weights * np.where(recurs, share, is_new))]

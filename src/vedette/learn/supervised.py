@@ -17,9 +17,9 @@ from vedette.learn.options import AUTO, TrainOptions
 from vedette.learn.recipe import Job, probabilities
 from vedette.learn.results import Training
 from vedette.learn.search import Entry, Search, Teacher, choose
-from vedette.learn.split import benign_part, benign_samples, split
+from vedette.learn.split import benign_part, benign_sample, split, with_recurring
 from vedette.learn.unseen import LEAST_GAIN, Spending, Trials, attack_types, lowered
-from vedette.learn.vocabulary import trim_vocabularies
+from vedette.learn.vocabulary import grouped_by_class, trim_vocabularies
 from vedette.sources import Dataset
 from vedette.sources.labels import class_key
 from vedette.sources.thinning import thin
@@ -69,10 +69,18 @@ def _is_near(metrics: Metrics, best: Metrics) -> bool:
 
 class _Run:
     def __init__(self, data: Dataset, options: TrainOptions) -> None:
-        self.data, self.options, self.budget = data, options, options.limits
-        self.train, self.validation = split(data, options.seed)
-        self.benign_rows, self.with_recurring = benign_samples(self.train, self.validation)
+        self.options, self.budget = options, options.limits
+        train, validation = split(data, options.seed)
+        inputs = grouped_by_class(train)
+        data, self.train, self.validation = (
+            d.with_inputs(inputs) for d in (data, train, validation)
+        )
+        self.data = data
+        self.benign_rows = benign_sample(self.validation).features
         require_rows_for(self.budget.false_positive_rate, len(self.benign_rows))
+        self.under_ceiling = []
+        if self.budget.false_positive_rate is not None:
+            self.under_ceiling = [self.benign_rows, with_recurring(self.train, self.validation)]
         self.blank = assemble.blank_detector(data, options.seed, self.budget)
         self.bare_size = self.size_of(self.blank.graph)
         self.strangeness = self.fit_novelty()
@@ -220,6 +228,6 @@ class _Run:
                 probabilities(self.strangeness, self.benign_rows)[:, 0], spending.on_novelty
             )
             graph = with_doubt(graph, self.strangeness, self.data.is_attack, cut, threshold)
-        for rows in (self.benign_rows, self.with_recurring) if ceiling is not None else ():
+        for rows in self.under_ceiling:
             threshold = threshold_under(self.scores(graph, rows), ceiling, threshold)
         return self.detector(graph, threshold)

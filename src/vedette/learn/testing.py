@@ -6,7 +6,6 @@ from pathlib import Path
 
 from vedette.console import listing, log
 from vedette.errors import UsageError
-from vedette.evaluate import measure
 from vedette.evaluate.audit import find_overlap
 from vedette.evaluate.labelled import Judged
 from vedette.learn.assemble import card_scores
@@ -36,15 +35,15 @@ def training_files(named: Sequence[Path], test_files: Sequence[Path]) -> list[Pa
 def with_test_scores(training: Training, judged: Judged) -> Training:
     """The scores go on the model's card, with the share of test rows that training also had."""
     detector = training.detector
-    scores = card_scores(measure(judged.outcome))
-    learnt, sample = [training.train, training.validation], judged.sampled_rows(detector.inputs)
+    scores = card_scores(judged.metrics)
+    sample = judged.sampled_rows(detector.inputs)
     # Where the source splits by time, records that look alike are separate events and no leak.
     by_row = training.train.held_out is None
-    overlap = find_overlap(learnt, sample, judged.is_correct) if by_row else None
+    overlap = find_overlap(training.learnt, sample, judged.is_correct) if by_row else None
     if overlap and (share := overlap.shared / overlap.rows) >= _NOTABLE_OVERLAP:
         scores["repeated"] = round(share, 2)
         rest = overlap.accuracy_on_rest
         others = "" if rest is None else f"; on the others, accuracy is {rest:.2%}"
         log.warning("%.0f%% of the test rows repeat a training row%s", 100 * share, others)
     card = detector.card | {"test": scores}
-    return replace(training, detector=replace(detector, card=card))
+    return replace(training, detector=replace(detector, card=card), test_overlap=overlap)

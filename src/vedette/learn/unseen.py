@@ -11,13 +11,14 @@ from itertools import product
 
 import numpy as np
 
-from vedette.evaluate import Metrics, Outcome, measure
+from vedette.evaluate import Metrics, measure
 from vedette.graph import Array, Graph
+from vedette.learn.assemble import gated_outcome
 from vedette.learn.ceiling import cut_for, rows_to_confirm, threshold_under
 from vedette.learn.parallel import train_each
 from vedette.learn.recipe import Job, probabilities
 from vedette.learn.results import UnseenAttacks
-from vedette.learn.split import benign_part, evenly
+from vedette.learn.split import benign_sample
 from vedette.sources import Dataset
 from vedette.sources.thinning import thin
 
@@ -36,6 +37,7 @@ class _Trial:
     """What one classifier makes of the benign validation rows, and of the rows on trial."""
 
     benign_scores: Array
+    probabilities: Array
     scores: Array
     is_named: Array  # whether the likeliest attack class is the right one
     strangeness: Array
@@ -76,10 +78,9 @@ class Trials:
         ceiling: float | None,
     ) -> None:
         self.job, self.strangeness, self.ceiling = job, strangeness, ceiling
-        benign = benign_part(job.validation)
-        self.benign = benign.rows(evenly(benign.weights))
+        self.benign = benign_sample(job.validation)
         self.benign_strangeness = self._strange(self.benign)
-        self.classifier, self.everything = classifier, self._trial(classifier, job.validation)
+        self.everything = self._trial(classifier, job.validation)
         self.known = [self._trial(classifier, self._attacks(job.validation))]
         self.types, attacks = attack_types(job.train), self._attacks(job.train)
         # Where each class is one type, a type held out has no right name, and two classes do.
@@ -117,6 +118,7 @@ class Trials:
         is_attack = attacks.is_attack
         return _Trial(
             on_benign @ is_attack,
+            on_attacks,
             on_attacks @ is_attack,
             np.where(is_attack, on_attacks, -1).argmax(axis=1) == attacks.labels,
             self._strange(attacks),
@@ -131,14 +133,10 @@ class Trials:
         )
 
     def on_validation(self, spending: Spending) -> Metrics:
-        rows, trial = self.job.validation, self.everything
+        trial = self.everything
         flagged = self._flagged(trial, spending.on_threshold, spending.on_novelty)
-        side = flagged[:, np.newaxis] == rows.is_attack
-        predicted = np.where(side, probabilities(self.classifier, rows.features), -1).argmax(axis=1)
         return measure(
-            Outcome(
-                rows.classes, rows.is_attack, rows.labels, predicted, trial.scores, rows.weights
-            )
+            gated_outcome(self.job.validation, trial.probabilities, trial.scores, flagged)
         )
 
     def _recall(

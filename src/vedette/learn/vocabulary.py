@@ -1,7 +1,5 @@
 """Which categories a model keeps."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from vedette.console import log
@@ -11,6 +9,8 @@ from vedette.sources import Dataset
 MAX_CATEGORIES = 2_000
 _SHARE_OF_SIZE = 0.4
 _BYTES_OF_QUOTES = 5  # as the file's header escapes them
+_MOST_PARTED_ONE_BY_ONE = 150
+_ROWS_OF_DOUBT = 5  # so that a category of a few rows stays near the middle
 
 
 def trim_vocabularies(data: Dataset, size_bytes: int | None = None, min_rows: int = 2) -> Dataset:
@@ -39,4 +39,22 @@ def trim_vocabularies(data: Dataset, size_bytes: int | None = None, min_rows: in
         else Input(entry.name, tuple(text for _, text, of in reversed(kept) if of == column))
         for column, entry in enumerate(data.inputs)
     )
-    return replace(data, features=data.features_for(inputs), inputs=inputs)
+    return data.with_inputs(inputs)
+
+
+def grouped_by_class(train: Dataset) -> tuple[Input, ...]:
+    """A tree cuts a vocabulary at a few places, and cannot part hundreds of categories one by one.
+    So a long one is put in order of the attacks that its training rows hold, benign ones first."""
+    inputs, classes, is_attack = list(train.inputs), len(train.classes), train.is_attack
+    usual = np.bincount(train.labels, minlength=classes) / len(train.labels)
+    for column, entry in enumerate(train.inputs):
+        if entry.vocabulary is None or len(entry.vocabulary) <= _MOST_PARTED_ONE_BY_ONE:
+            continue
+        codes = train.features[:, column]
+        counts = np.tile(_ROWS_OF_DOUBT * usual, (len(entry.vocabulary), 1))
+        np.add.at(counts, (codes[codes >= 0].astype(int), train.labels[codes >= 0]), 1)
+        excess = (counts / counts.sum(axis=1, keepdims=True) - usual)[:, is_attack]
+        hostility = excess.sum(axis=1)
+        order = np.lexsort((hostility, np.where(hostility > 0, excess.argmax(axis=1), -1)))
+        inputs[column] = Input(entry.name, tuple(entry.vocabulary[code] for code in order))
+    return tuple(inputs)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vedette.compiler import Kernel, Layout, timing
-from vedette.evaluate import Metrics, Outcome, audit, curves, measure
+from vedette.evaluate import Metrics, Outcome, audit, curves
 from vedette.evaluate.curves import Curves, PrecisionAtRate
 from vedette.evaluate.importance import Importance, permutation_importance
 from vedette.evaluate.labelled import Judged
@@ -65,7 +65,7 @@ def gather(detector: Detector, training: Training | None, judged: Judged | None)
         features = training.validation.features_for(detector.inputs)
         judged = Judged(training.outcome, np.arange(len(features)), features)
     outcome, data = judged.outcome, judged.sampled_rows(detector.inputs)
-    metrics = measure(outcome)
+    metrics = judged.metrics
     verdicts = Kernel(detector.verdict_graph, Layout.COLUMNS)
     max_scored = min(int(_BYTES_READ / size_bytes), _MOST_SCORED)
     timed = data if saved is detector or training is None else training.validation
@@ -96,13 +96,9 @@ def gather(detector: Detector, training: Training | None, judged: Judged | None)
 def _audit(training: Training | None, role: str, judged: Dataset, is_correct: Array) -> Audit:
     if training is None:
         return Audit({role: audit.find_repeats(judged)}, None, audit.judge_single_columns(judged))
-    train, validation = training.train, training.validation
-    # A model that is adapted to very few rows is judged on those same rows.
-    learnt = [train] if validation is train else [train, validation]
-    repeats = {"training and validation": audit.find_repeats(*learnt)}
+    repeats = {"training and validation": audit.find_repeats(*training.learnt)}
     if role == "test":
-        repeats[role] = audit.find_repeats(judged)
-        overlap = audit.find_overlap(learnt, judged, is_correct)
+        repeats[role], overlap = audit.find_repeats(judged), training.test_overlap
     else:
-        overlap = audit.find_overlap([train], validation, is_correct)
-    return Audit(repeats, overlap, audit.judge_single_columns(train))
+        overlap = audit.find_overlap([training.train], training.validation, is_correct)
+    return Audit(repeats, overlap, audit.judge_single_columns(training.train))

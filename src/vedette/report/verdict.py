@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from vedette.console import counted, listing
-from vedette.evaluate import measure
 from vedette.evaluate.robustness import FACTORS
 from vedette.report.evidence import Evidence
 from vedette.report.figures import percent, points, round_count_for, round_percent, significant
@@ -59,7 +58,7 @@ def _basis(evidence: Evidence) -> Iterator[Finding]:
     rows = counted(evidence.metrics.rows, f"{evidence.role} row")
     yield Finding("classes", f"Measured on {rows}.", text)
     if evidence.training and evidence.role == "test":
-        validation, test = measure(evidence.training.outcome), evidence.metrics
+        validation, test = evidence.training.metrics, evidence.metrics
         if validation.accuracy_interval[0] - test.accuracy_interval[1] >= _NOTABLE_SHARE:
             yield Finding(
                 "classes",
