@@ -75,11 +75,10 @@ def test_the_teacher_s_layers_compute_only_their_edges_and_one_row_more():
 
     layers = conv(8), ops.MaxPool(1, 8), conv(4), ops.MaxPool(1, 4)
     step = slide(s.trace(s.window(s.record(8), 44).then(*layers)))
-    assert not step.has(ops.Conv)
-    assert [len(n.op.rows) for n in step.nodes if isinstance(n.op, ConvRows)] == [
-        2 + 1 + 2,
-        3 + 1 + 3,
-    ]
+    # Only the row whose sums are carried along is convolved whole, with each kernel row.
+    assert [n.op.weights.shape for n in step.nodes if type(n.op) is ops.Conv] == [(5, 1, 1, 5)]
+    rows = [len(n.op.rows) for n in step.nodes if isinstance(n.op, ConvRows)]
+    assert rows == [2 + 1 + 2, 3, 1 + 3]
 
 
 @pytest.mark.parametrize("oddity", ["rows differ at first", "other rows", "read twice"])

@@ -3,6 +3,8 @@
 A row that no padding reaches is *steady*: one record later, the same numbers belong one record
 further up. So each layer computes its newest steady row and the rows at its edges, and takes the
 rest from a ring. The ring gets a row for every record, which serves each phase of pooling in turn.
+
+The last rows of a later layer read mostly steady rows, so their sums too are carried along.
 """
 
 from collections.abc import Sequence
@@ -19,9 +21,13 @@ from vedette.graph.signals import Memory, Signal, apply, concat, record, trace, 
 
 @dataclass(frozen=True, eq=False)
 class ConvRows(ops.Op):
-    """Some rows of a convolution's result. It arises only here, and is never in a file."""
+    """Some rows of a convolution's result. It arises only here, and is never in a file.
+
+    A second input holds sums to start from. The rows may then lie above the image, below 0.
+    """
 
     name = "conv_rows"
+    arity = range(1, 3)
     conv: ops.Conv
     rows: Ints
 
@@ -29,8 +35,14 @@ class ConvRows(ops.Op):
         return vector(len(self.rows) * len(self.conv.bias) * self.conv.columns)
 
     def evaluate(self, *inputs: Array) -> Array:
-        shape = len(inputs[0]), -1, len(self.conv.bias) * self.conv.columns
-        return self.conv.evaluate(*inputs).reshape(shape)[:, self.rows].reshape(len(inputs[0]), -1)
+        above = -int(self.rows.min(initial=0))
+        image = np.pad(inputs[0], [(0, 0), (above * self.conv.channels * self.conv.columns, 0)])
+        sums = self.conv.sums(image)[:, self.rows + above]
+        return self.conv.activated(sums + sum(more.reshape(sums.shape) for more in inputs[1:]))
+
+
+def _row_of(signal: Signal, number: int, width: int) -> Signal:
+    return apply(ops.Slice(number * width, (number + 1) * width), signal)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,19 +55,15 @@ class _Image:
 
     def gather(self, rows: Sequence[int]) -> Signal:
         width, fresh = len(self.before_start), _fresh_rows(self.height, self.steady)
-
-        def row_of(signal: Signal, number: int) -> Signal:
-            return apply(ops.Slice(number * width, (number + 1) * width), signal)
-
         ages = {r: (self.steady[-1] - r) * self.records_per_row for r in rows if r not in fresh}
         oldest = max(ages.values(), default=0)
-        newest = row_of(self.computed, fresh.index(self.steady[-1]))
+        newest = _row_of(self.computed, fresh.index(self.steady[-1]), width)
         ring = window(newest, oldest + 1, self.before_start) if ages else newest
         return concat(
             *(
-                row_of(ring, oldest - ages[r])
+                _row_of(ring, oldest - ages[r], width)
                 if r in ages
-                else row_of(self.computed, fresh.index(r))
+                else _row_of(self.computed, fresh.index(r), width)
                 for r in rows
             )
         )
@@ -73,15 +81,43 @@ def _at_rest(op: ops.Op, image: _Image, rows: int) -> Array:
         return op.evaluate(np.tile(image.before_start, (1, rows)))[0]
 
 
+def _some_rows(op: ops.Conv, image: _Image, rows: Sequence[int]) -> Signal:
+    """Stacked into a short image, each row still has the same neighbours and padding."""
+    reach = op.weights.shape[2] // 2
+    near = {row + step for row in rows for step in range(-reach, reach + 1)}
+    read = sorted(near.intersection(range(image.height)))
+    return apply(ConvRows(op, np.searchsorted(read, rows)), image.gather(read))
+
+
+def _last_rows(op: ops.Conv, image: _Image) -> Signal:
+    """From the result's newest steady row on. A steady input row meets each kernel row only once.
+
+    `sums[k]` is the kernel's rows up to k, laid so that row k is on the newest steady input row.
+    """
+    outputs, channels, height, side = op.weights.shape
+    width, newest = outputs * op.columns, image.steady[-1]
+    by_row = op.weights.transpose(2, 0, 1, 3).reshape(-1, channels, 1, side)
+    zeros = np.zeros(len(by_row))
+    each_row = ops.Conv(by_row, zeros, zeros + 1, zeros, op.columns, relu=False)
+    products = apply(each_row, image.gather([newest]))
+    sums = [_row_of(products, 0, width)]
+    for at_rest in _at_rest(each_row, image, 1).reshape(height, width).cumsum(axis=0)[:-1]:
+        a_row_ago = _row_of(window(sums[-1], image.records_per_row + 1, at_rest), 0, width)
+        sums.append(a_row_ago + _row_of(products, len(sums), width))
+    edge = range(newest + 1, image.height)
+    rows = np.arange(newest - height // 2, image.height) - edge.start
+    return apply(ConvRows(op, rows), image.gather(edge), concat(*sums[::-1][: len(rows)]))
+
+
 def _convolved(op: ops.Conv, image: _Image) -> _Image | None:
     reach = op.weights.shape[2] // 2
     if not (steady := range(image.steady.start + reach, image.steady.stop - reach)):
         return None
-    fresh = _fresh_rows(image.height, steady)
-    # Stacked into a short image, each fresh row still has the same neighbours and padding.
-    read = sorted({r + step for r in fresh for step in range(-reach, reach + 1)})
-    read = [r for r in read if 0 <= r < image.height]
-    computed = apply(ConvRows(op, np.searchsorted(read, fresh)), image.gather(read))
+    # Integer sums may be too large to carry exactly in a float.
+    if type(op) is ops.Conv and 0 < image.height - image.steady.stop <= reach:
+        computed = concat(_some_rows(op, image, range(steady.start)), _last_rows(op, image))
+    else:
+        computed = _some_rows(op, image, _fresh_rows(image.height, steady))
     before_start = _at_rest(ConvRows(op, np.array([reach])), image, 2 * reach + 1)
     return replace(image, steady=steady, before_start=before_start, computed=computed)
 

@@ -9,7 +9,7 @@ from vedette.graph.ops.base import Array, GraphError, Op, TensorType, require, v
 
 INPUT = 0
 MAX_NODES = 8192
-MAX_VALUES_PER_RECORD = 1 << 20
+MAX_VALUES_PER_RECORD = 1 << 21
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vedette.compiler.loops import Buffer, Expr, Scalar, const, index
+from vedette.compiler.lower import encode
 from vedette.compiler.lower.contraction import Contraction, Site
 from vedette.compiler.lower.integers import Packing, to_byte
 from vedette.compiler.lower.tile import Position, Tensor, Tile
@@ -72,7 +73,7 @@ def _padded(tile: Tile, op: ops.Conv, operands: _Operands, rows: int, pitch: int
     return image
 
 
-def _convolve(tile: Tile, op: ops.Conv, x: Tensor, wanted: Array) -> Tensor:
+def _convolve(tile: Tile, op: ops.Conv, x: Tensor, wanted: Array, *sums: Tensor) -> Tensor:
     code, lanes, rows = tile.code, tile.target.lanes, x.width // (op.channels * op.columns)
     operands = _in_integers(tile, op, x) if isinstance(op, ops.IntConv) else _in_floats(tile, op, x)
     height, width, planes, outputs = operands.weights.shape
@@ -88,13 +89,17 @@ def _convolve(tile: Tile, op: ops.Conv, x: Tensor, wanted: Array) -> Tensor:
     product = Contraction(across, [operands.weights[down, right, plane]])
     bias = product.per_output("bias", operands.bias)
     scale, shift = product.per_output("scale", op.scale), product.per_output("shift", op.shift)
-    row_numbers, size = code.indices("rows", wanted), len(wanted) * outputs * op.columns
+    top, size = int(wanted.min()), len(wanted) * outputs * op.columns
+    row_numbers = code.indices("rows", wanted - top)
+    # Whole groups of columns are read, so the last one runs past the sums.
+    zeros = Tensor(group, Scalar.F32, lambda *_: tile.number(0))
+    carried = [tile.side_by_side(encode.concat(tile, ops.Concat(), each, zeros)) for each in sums]
     result = code.stack("convolved", Scalar.F32, size + group)
 
     # Stores run past the end of a channel, into the start of the next. So groups of columns go
     # from right to left, and what comes later overwrites the excess.
     with code.loop("row", len(wanted)) as position, code.loop("group", groups) as from_right:
-        row = code.let("row", index(row_numbers.load(position)))
+        row = code.let("row", index(row_numbers.load(position)) + top)
         column = code.let("column", (index(groups - 1) - from_right) * group)
         corner = code.let("corner", row * (planes * pitch) + column)
         first = code.let("first", position * (outputs * op.columns) + column)
@@ -102,10 +107,16 @@ def _convolve(tile: Tile, op: ops.Conv, x: Tensor, wanted: Array) -> Tensor:
         def patch(tap: Position, pixel: Position) -> Expr:
             return image.load(corner + index(offsets.load(tap)) + pixel, lanes)
 
+        def place(site: Site) -> Expr:
+            return first + site.output * op.columns + site.row
+
+        def begin(site: Site) -> Expr:
+            return sum((read(place(site), lanes) for read in carried), bias(site))
+
         def finish(site: Site, total: Expr) -> None:
             active = (total.at_least(0) if op.relu else total).cast(Scalar.F32)
             scaled = code.let("scaled", active * scale(site))
-            code.store(result, first + site.output * op.columns + site.row, scaled + shift(site))
+            code.store(result, place(site), scaled + shift(site))
 
         inside = None
         if operands.margin.equals_const(0):  # then the rows above and below add nothing
@@ -113,7 +124,7 @@ def _convolve(tile: Tile, op: ops.Conv, x: Tensor, wanted: Array) -> Tensor:
             stop = (index(rows + height // 2) - row).at_most(height) * (planes * width)
             inside = code.let("start", start), code.let("stop", stop)
         patches = Tensor(offsets.length, image.scalar, patch, is_free=True)
-        product.emit(patches, bias, operands.step, finish, only=inside)
+        product.emit(patches, begin, operands.step, finish, only=inside)
     return tile.view(result, size, 1)
 
 
@@ -121,8 +132,8 @@ def conv(tile: Tile, op: ops.Conv, x: Tensor) -> Tensor:
     return _convolve(tile, op, x, np.arange(x.width // (op.channels * op.columns)))
 
 
-def conv_rows(tile: Tile, op: ConvRows, x: Tensor) -> Tensor:
-    return _convolve(tile, op.conv, x, op.rows)
+def conv_rows(tile: Tile, op: ConvRows, x: Tensor, *sums: Tensor) -> Tensor:
+    return _convolve(tile, op.conv, x, op.rows, *sums)
 
 
 def max_pool(tile: Tile, op: ops.MaxPool, x: Tensor) -> Tensor:

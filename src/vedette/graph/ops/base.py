@@ -1,5 +1,6 @@
 """What every operation has: a checked type rule and a NumPy definition."""
 
+import math
 from dataclasses import dataclass, fields
 from typing import Annotated, Any, ClassVar
 
@@ -56,7 +57,7 @@ class TensorType:
 
     @property
     def size(self) -> int:
-        return int(np.prod(self.shape))
+        return math.prod(self.shape)
 
 
 def vector(width: int, dtype: str = "float32") -> TensorType:

@@ -67,9 +67,10 @@ class Conv(Op):
         require(pixels * self.weights.size <= _MAX_MULTIPLY_ADDS, "it needs too much arithmetic")
         return vector(pixels * outputs)
 
-    def evaluate(self, *inputs: Array) -> Array:
-        images = inputs[0].reshape(
-            -1, inputs[0].shape[1] // self.channels // self.columns, self.channels, self.columns
+    def sums(self, x: Array) -> Array:
+        """Of the products alone, by record, row, output and column."""
+        images = x.reshape(
+            -1, x.shape[1] // self.channels // self.columns, self.channels, self.columns
         )
         _, _, height, width = self.weights.shape
         margins = [(0, 0), (height // 2,) * 2, (0, 0), (width // 2,) * 2]
@@ -81,10 +82,16 @@ class Conv(Op):
             total += taps.astype(np.float64) @ patches.reshape(
                 *images.shape[:2], taps.shape[1], self.columns
             )
-        total += self.bias[:, np.newaxis]
+        return total
+
+    def activated(self, sums: Array) -> Array:
+        total = sums + self.bias[:, np.newaxis]
         active = (np.where(total > 0, total, 0) if self.relu else total).astype(np.float32)
         result = active * self.scale[:, np.newaxis] + self.shift[:, np.newaxis]
-        return result.reshape(len(images), rows * len(self.bias) * self.columns)
+        return result.reshape(len(sums), math.prod(sums.shape[1:]))
+
+    def evaluate(self, *inputs: Array) -> Array:
+        return self.activated(self.sums(inputs[0]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,10 +115,10 @@ class IntConv(Conv):
         require_no_overflow(self.weights.reshape(len(self.bias), -1).T, self.bias)
         return result
 
-    def evaluate(self, *inputs: Array) -> Array:
-        rounded = np.rint(inputs[0] * np.float32(self.input_scale))
+    def sums(self, x: Array) -> Array:
+        rounded = np.rint(x * np.float32(self.input_scale))
         as_bytes = Quantize().evaluate(rounded + self.zero_point)
-        return super().evaluate(as_bytes.astype(np.float32) - self.zero_point)
+        return super().sums(as_bytes.astype(np.float32) - self.zero_point)
 
 
 @dataclass(frozen=True, eq=False)
