@@ -2,6 +2,8 @@
 
 import errno
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +87,44 @@ def test_a_read_only_folder_is_still_read(folder, monkeypatch, compiles):
 def test_a_folder_that_cannot_be_made_is_done_without(folder):
     folder.write_text("a file")
     assert times(2) == 6
+
+
+def test_a_user_with_no_home_does_without(tmp_path, monkeypatch):
+    for name in ("VEDETTE_CACHE", "XDG_CACHE_HOME", "HOME"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setattr("pwd.getpwuid", {}.__getitem__)
+    monkeypatch.chdir(tmp_path)
+    assert times(2) == 6
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_full_disk_leaves_nothing_behind(folder, monkeypatch):
+    def full(_):
+        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+    monkeypatch.setattr(os, "fsync", full)
+    assert times(2) == 6
+    assert not list(folder.iterdir())
+
+
+def test_a_link_in_place_of_an_entry_is_not_written_through(tmp_path, folder):
+    (notes := tmp_path / "notes").write_text("mine")
+    folder.mkdir()
+    (folder / "entry.object").symlink_to(notes)
+    cache.write("entry", b"code")
+    assert (cache.read("entry"), notes.read_text()) == (b"code", "mine")
+
+
+def test_processes_that_share_a_cold_folder_read_a_whole_entry_or_none(folder):
+    script = """
+from vedette.compiler import cache
+for _ in range(50):
+    cache.write("0" * 64, code := bytes(range(256)) * 400)
+    assert cache.read("0" * 64) in (code, None)
+"""
+    children = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(2)]
+    assert [child.wait() for child in children] == [0, 0]
+    assert [path.stem for path in folder.iterdir()] == ["0" * 64]
 
 
 def test_the_entry_longest_unused_goes_first_and_other_files_stay(folder, monkeypatch):

@@ -16,6 +16,7 @@ from vedette.graph import Graph
 FOLDER_VARIABLE = "VEDETTE_CACHE"
 MAX_CACHE_BYTES = 256 << 20
 _SUFFIX = ".object"
+_UNUSABLE = OSError, RuntimeError, VedetteError  # the second, for a user who has no home
 _DIGEST_BYTES = hashlib.sha256().digest_size
 
 
@@ -59,7 +60,7 @@ def read(name: str) -> bytes | None:
             if hasattr(os, "geteuid") and os.fstat(file.fileno()).st_uid != os.geteuid():
                 return None
             seal, code = file.read(_DIGEST_BYTES), file.read()
-    except OSError:
+    except _UNUSABLE:
         return None
     with suppress(OSError):
         os.utime(path)  # so that the entries in use are the last to go
@@ -69,9 +70,11 @@ def read(name: str) -> bytes | None:
 def write(name: str, code: bytes) -> None:
     if _DIGEST_BYTES + len(code) > MAX_CACHE_BYTES:
         return
-    with suppress(OSError, VedetteError):
+    with suppress(*_UNUSABLE):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        with atomic_write(folder() / (name + _SUFFIX)) as file:
+        # What stands there may be another user's link, or have permissions that let them write.
+        (path := folder() / (name + _SUFFIX)).unlink(missing_ok=True)
+        with atomic_write(path) as file:
             file.write(_seal(name, code) + code)
         _evict_oldest()
 
