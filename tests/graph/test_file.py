@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
-from tests import graphs
+from tests import capped, graphs
 from vedette.compiler import Kernel
 from vedette.errors import VedetteError
 from vedette.export.onnx import to_onnx
@@ -171,6 +171,25 @@ def test_a_hand_edited_file_is_refused_with_the_cause(path, keys, value, cause):
         assert tracemalloc.get_traced_memory()[1] < 20 << 20
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize(
+    ("keys", "build", "cause"),
+    [
+        (["card", "notes"], lambda: [[]] * 6_000_000, "over 16 MB"),
+        (["nodes", 2, "weights"], lambda: [2**13, 2**13 + 1], "over 67,108,864 numbers"),
+        (["inputs"], lambda: list(map(str, range(4097))), "over 4096 inputs"),
+        (["classes"], lambda: list(map(str, range(257))), "2 to 256 classes"),
+        (["nodes"], lambda: [{"op": "concat", "in": [i] * 999} for i in range(5)], "record needs"),
+    ],
+    ids=["document", "numbers", "inputs", "classes", "working memory"],
+)
+def test_a_model_past_a_limit_is_refused_in_little_memory(path, keys, build, cause):
+    layers = ops.Take([0, 1]), ops.Sigmoid(), ops.Dense(np.eye(2), [0, 0])
+    document, tensors = parts_of(graphs.around(pipeline(2, *layers)))
+    put(document, keys, build())
+    write_with_valid_checksum(path, document, tensors)
+    assert cause in capped.refusal(f"inspect {path}", memory_mb=384)
 
 
 def places_in(value, keys=()):

@@ -22,6 +22,7 @@ from vedette.graph.packing import pack, unpack
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 256 << 20
 MAX_NUMBERS = 1 << 26
+MAX_DOCUMENT_BYTES = 16 << 20  # parsed, JSON may take 25 times its size
 _METADATA_KEY = "vedette"
 
 
@@ -77,7 +78,7 @@ def to_bytes(detector: Detector) -> bytes:
         | ({"holds_training_rows": True} if detector.holds_training_rows else {}),
     }
     document["crc32"] = _checksum(document, tensors)
-    return safetensors.numpy.save(tensors, {_METADATA_KEY: _compact(document)})
+    return safetensors.numpy.save(tensors, {_METADATA_KEY: _within_limit(_compact(document))})
 
 
 def refuse_to_replace_model(path: Path) -> None:
@@ -106,7 +107,7 @@ def load(path: Path) -> Detector:
             text = (file.metadata() or {}).get(_METADATA_KEY)
             if text is None:
                 raise VedetteError(f"{path}: is a safetensors file, but not a Vedette model")
-            document = json.loads(text)
+            document = json.loads(_within_limit(text))
             if document["format"] > FORMAT_VERSION:
                 raise VedetteError(
                     f"{path}: has format {document['format']}, and this Vedette reads up to "
@@ -167,6 +168,12 @@ def _parse(document: dict[str, Any], tensors: dict[str, Array]) -> Detector:
         profile=document["profile"],
         card=document["card"],
     )
+
+
+def _within_limit(text: str) -> str:
+    rule = f"its names, categories and settings take over {MAX_DOCUMENT_BYTES >> 20} MB"
+    require(len(text) <= MAX_DOCUMENT_BYTES, rule)
+    return text
 
 
 def _compact(document: object) -> str:
