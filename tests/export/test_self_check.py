@@ -1,12 +1,17 @@
 """What the self-check tries, and what it lets pass."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+import vedette
 from tests import graphs
+from tests.export import devices
 from vedette.compiler.lower import tree_branches
 from vedette.errors import VedetteError
 from vedette.export import c, export, probe_rows
+from vedette.export.probes import leaf_rows
 from vedette.export.verify import verify
 from vedette.graph import INPUT, GraphBuilder, evaluate, ops, pipeline
 
@@ -106,3 +111,52 @@ def test_a_wrong_class_beside_right_probabilities_is_found(wrong, is_rounded):
 
     with pytest.raises(VedetteError, match="disagrees"):
         verify(detector, faulty, None, is_rounded)
+
+
+def numbered_leaves(trees):
+    """Each tree gives the number of the leaf that a row reaches, in an output of its own."""
+    count, leaves = len(trees.targets), np.arange(len(trees.leaves))[:, np.newaxis]
+    return replace(trees, leaves=leaves, targets=range(count), bias=np.zeros(count))
+
+
+@pytest.mark.parametrize("name", ["builtin:avtp", "builtin:uav"])
+def test_every_leaf_of_a_built_in_detector_is_probed_and_agrees_on_a_device(tmp_path, name):
+    # In the detector itself these trees read computed features, which no probe can choose.
+    graph = vedette.load(name).detector.graph
+    node = next(node for node in graph.nodes if isinstance(node.op, ops.Trees))
+    detector = graphs.around(pipeline(graph.types[node.inputs[0]].size, node.op, ops.Softmax()))
+    (rows,) = leaf_rows(detector)
+    assert len(np.unique(numbered_leaves(node.op).evaluate(rows))) == len(node.op.leaves)
+    devices.runner("cortex-m4")
+    assert export(detector, "object", tmp_path / "m", target="cortex-m4").check.probe_rows > len(
+        rows
+    )
+
+
+def test_rounding_excuses_only_the_rows_in_which_large_terms_cancel(monkeypatch):
+    monkeypatch.undo()
+    layer = ops.Dense([[0, 1], [0, 1], [0, -1]], [0, 0])
+    detector = graphs.around(
+        pipeline(3, ops.Clamp([0] * 3, [0] * 3, [1e5] * 3), layer, ops.Softmax())
+    )
+    cancelling, plain = np.float32([[0.3, 1e5, 1e5]]), np.float32([[0.3, 0.25, 0.25]])
+
+    def in_float32(rows):
+        x = detector.graph.nodes[0].op.evaluate(rows)
+        x = np.pad((x[:, :1] + x[:, 1:2]) - x[:, 2:], [(0, 0), (0, 2)])
+        return evaluate(detector.verdict_graph, np.hstack([x.clip(0)[:, :2], (-x).clip(0)[:, :1]]))
+
+    def off_by(amount, where):
+        def run(rows):
+            probabilities, *others = in_float32(rows)
+            return [probabilities + amount * (rows == where).all(axis=1, keepdims=True), *others]
+
+        return run
+
+    # A float32 near 1e5 has steps of 1/128, so 0.3 comes back as 38/128.
+    assert verify(detector, in_float32, cancelling).largest_difference == pytest.approx(
+        7.6e-4, 0.02
+    )
+    for amount, row in ((2e-5, plain), (0.05, cancelling)):
+        with pytest.raises(VedetteError, match="on 1 of 1 rows of your data"):
+            verify(detector, off_by(amount, row), row)

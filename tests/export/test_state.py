@@ -98,9 +98,11 @@ def test_c_reads_frames_as_the_capture_reader_does():
     types = ["22f0", "81006002 22f0", "88a80005 81006002 22f0", "91000001 22f0", "0800"]
     types += ["81000001 0800", "81000001" * 3 + "22f0"]
     frames = [
-        (random.bytes(12) + bytes.fromhex(between) + bytes([subtype]) + random.bytes(420))[:length]
+        (random.bytes(12) + bytes.fromhex(between) + bytes.fromhex(start) + random.bytes(419))[
+            :length
+        ]
         for between in types
-        for subtype in (0x00, 0x7F, 0xFA)
+        for start in ("0081", "7f8f", "fa80", "6e80", "00a1")  # a subtype, and flags
         for length in (0, 13, 25, 26, 29, 30, 33, 34, 57, 434)
     ]
     index = np.zeros(len(frames), FRAME)

@@ -5,10 +5,8 @@ import typer
 
 from vedette.api import input_files, load
 from vedette.cli.options import ModelFile
-from vedette.console import listing, log
+from vedette.console import listing, log, waiting
 from vedette.units import format_size
-
-_USUAL_DIFFERENCE = 1e-5
 
 
 def export(
@@ -32,25 +30,33 @@ def export(
         list[Path] | None, typer.Option(metavar="INPUT", help="Check it on this data as well.")
     ] = None,
 ) -> None:
-    """Write a model for a device or another runtime, and check that it gives the same answers.
+    """Write a model for a device or another runtime.
 
-    Example: vedette export model.vdt --to c -o detector.c
+    The export is run first, and kept only if it gives the model's answers.
+
+    \b
+    Examples:
+      vedette export model.vdt --to c -o detector.c
+      vedette export builtin:avtp --to object --target cortex-m4 -o camera.o
+      vedette export model.vdt --to onnx -o detector.onnx --check flows.csv
     """
-    from vedette.export import caveat
+    from vedette.export import TOLERANCE, caveat
     from vedette.export import export as write
 
     loaded = load(model)
     detector, rows = loaded.detector, loaded.features(check) if check else None
-    result = write(detector, to, output, [model, *input_files(check)], target, rows)
+    with waiting("Exporting and checking"):
+        result = write(detector, to, output, [model, *input_files(check)], target, rows)
     if done := result.check:
         yours = f" and {done.given_rows:,} of yours" if done.given_rows else ""
         log.info(
             "Wrote %s (checked against the model on %s probe rows%s; largest difference %.1g)",
-            *(listing(result.files), done.probe_rows, yours, done.largest_difference),
+            *(listing(result.files), f"{done.probe_rows:,}", yours, done.largest_difference),
         )
-        if done.largest_difference > _USUAL_DIFFERENCE and not result.is_rounded:
-            log.warning(
-                "the difference is over %g, which float rounding seldom gives", _USUAL_DIFFERENCE
+        if done.largest_difference > TOLERANCE and not result.is_rounded:
+            log.info(
+                "That is float32 rounding, which this model magnifies on every runtime. "
+                "A model fitted on scaled columns magnifies it less."
             )
     else:
         log.warning("Wrote %s, unchecked: there is no %s", listing(result.files), result.lacks)

@@ -13,10 +13,20 @@ from vedette.errors import UsageError, VedetteError, needs_extra
 from vedette.export.inputs import caveat
 from vedette.export.probes import probe_rows
 from vedette.export.program import Footprint, Program
-from vedette.export.verify import Check, Run, verify
+from vedette.export.verify import TOLERANCE, Check, Run, verify
 from vedette.graph import Array, Detector, file
 
-__all__ = ["FORMATS", "Check", "Export", "Footprint", "Program", "caveat", "export", "probe_rows"]
+__all__ = [
+    "FORMATS",
+    "TOLERANCE",
+    "Check",
+    "Export",
+    "Footprint",
+    "Program",
+    "caveat",
+    "export",
+    "probe_rows",
+]
 
 _CODE_SUFFIXES = (".c", ".o")
 

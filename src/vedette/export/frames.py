@@ -79,7 +79,7 @@ def lower_read_frame(target: Target) -> Function:
             code.store(result, byte_at + _TYPE_AT, zero)
             with code.when(at + byte_at < length):
                 code.store(result, byte_at + _TYPE_AT, frame.load(at + byte_at))
-        code.store(
-            is_stream, 0, (result.load(layout.SUBTYPE) < layout.FIRST_CONTROL).cast(Scalar.I32)
-        )
+        subtype, version = result.load(layout.SUBTYPE), result.load(layout.FLAGS) & layout.VERSION
+        counts = (subtype < layout.FIRST_CONTROL) & ~subtype.eq(layout.ENCRYPTED) & version.eq(0)
+        code.store(is_stream, 0, counts.cast(Scalar.I32))
     return code.function

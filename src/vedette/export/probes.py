@@ -10,6 +10,7 @@ from vedette.graph.detector import USUAL_HIGH, USUAL_LOW
 from vedette.sources.avtp import layout
 
 PROBE_ROWS = 512
+_MOST_LEAF_ROWS = 8192
 _SHARE_OF_ODD_VALUES = 0.05
 _RECORDS_IN_A_STRETCH = 32
 _LEAST_SCALE = 1e-30
@@ -32,6 +33,7 @@ def _probe_frames(random: np.random.Generator, count: int) -> Array:
     tag = np.array([layout.VLAN_TYPE, 0, layout.ETHER_TYPE], ">u2")
     frames[:, layout.TAG_AND_TYPE] = tag.view(np.uint8)
     frames[:, layout.SUBTYPE] %= layout.CRF + 1
+    frames[:, layout.FLAGS] &= ~np.uint8(layout.VERSION)
     frames[count // 8 * 4 + 3 :: 8, layout.SOURCE_TIMESTAMP.start :] = 0  # as in a short frame
     return frames.astype(np.float32)
 
@@ -59,6 +61,11 @@ def _thresholds(graph: Graph) -> dict[int, Array]:
                 more = op.thresholds[tested == column]
                 found[column] = np.concatenate([found.get(column, more[:0]), more])
     return found
+
+
+@np.errstate(over="ignore")
+def _beside(values: Array, towards: Array | np.float32) -> Array:
+    return np.nextafter(values, towards)
 
 
 def _ranges(detector: Detector) -> Array:
@@ -89,10 +96,7 @@ def probe_rows(detector: Detector, count: int = PROBE_ROWS, *, odd_values: bool 
     rows = (low + (high - low) * random.random((count, width)) ** 3).astype(np.float32)
     for column, thresholds in _thresholds(detector.graph).items():
         ties = random.choice(thresholds, count)
-        with np.errstate(over="ignore"):
-            beside = np.nextafter(
-                ties, random.choice(np.array([-np.inf, np.inf], np.float32), count)
-            )
+        beside = _beside(ties, random.choice(np.array([-np.inf, np.inf], np.float32), count))
         rows[:, column] = np.where(random.random(count) < 1 / 3, ties, beside)
     if detector.graph.states:
         steps = random.normal(0, 1e-3, rows.shape) * (high - low)
@@ -109,3 +113,23 @@ def probe_rows(detector: Detector, count: int = PROBE_ROWS, *, odd_values: bool 
         far = [] if detector.graph.has(ops.Neighbours) else [np.inf, -np.inf]
         rows[odd] = random.choice([np.nan, *far, -1, 0], odd.sum())
     return rows
+
+
+def leaf_rows(detector: Detector) -> Iterator[Array]:
+    """For trees that test inputs as they are, a row that reaches each leaf."""
+    for op, inputs in _readers(detector.graph):
+        if not isinstance(op, ops.Trees) or (inputs[op.columns] < 0).any():
+            continue
+        links, leaves = op.links, np.flatnonzero(op.nodes == 0)
+        leaves = leaves[:: -(-len(leaves) // _MOST_LEAF_ROWS)]
+        rows = probe_rows(detector, len(leaves), odd_values=False)
+        nodes = links.roots[np.searchsorted(links.roots, leaves, side="right") - 1]
+        low, high = np.full_like(rows, -np.inf), np.full_like(rows, np.inf)  # low is left out
+        while (row := np.flatnonzero(nodes != leaves)).size:
+            test, right = op.nodes[nodes[row]] - 1, links.right[nodes[row]]
+            at, goes_left = (row, inputs[op.columns[test]]), leaves[row] < right
+            high[at] = np.minimum(high[at], np.where(goes_left, op.thresholds[test], np.inf))
+            low[at] = np.maximum(low[at], np.where(goes_left, -np.inf, op.thresholds[test]))
+            nodes[row] = np.where(goes_left, nodes[row] + 1, right)
+        # Where no number leads to the leaf, a missing value may.
+        yield np.where(low < high, rows.clip(_beside(low, np.float32(np.inf)), high), np.nan)

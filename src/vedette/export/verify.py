@@ -6,11 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from vedette.errors import VedetteError
-from vedette.export.probes import probe_rows
-from vedette.graph import Array, Detector, evaluate, ops
+from vedette.export.probes import leaf_rows, probe_rows
+from vedette.export.rounding import jittered
+from vedette.graph import Array, Detector, Graph, evaluate, ops
 
-# Large terms that cancel, as in naive Bayes, round by over 1e-5 in a faultless export.
-TOLERANCE = 1e-4
+TOLERANCE = 1e-5
+_ROUNDING_TRIALS = 16
 # TFLite's integer kernels round twice, so now and then a neuron is one step off.
 _ROUNDED_TOLERANCE, _ROUNDED_MEAN_TOLERANCE = 0.1, 0.005
 # The evaluator takes a stream, or a search for neighbours, one record at a time.
@@ -34,11 +35,34 @@ def _sample(detector: Detector, rows: Array) -> Array:
     return rows[:: -(-len(rows) // most)]
 
 
+def _difference(first: list[Array], second: list[Array]) -> Array:
+    """For each row, the largest in a probability or the score."""
+    return np.abs(np.hstack(first[:2]) - np.hstack(second[:2])).max(axis=1)
+
+
+def _beyond_rounding(graph: Graph, rows: Array, expected: list[Array], error: Array) -> Array:
+    """The rows that differ by more than the tolerance, and than float32 rounding can explain."""
+    wrong, rounding = ~(error <= TOLERANCE), jittered(graph)
+    for _ in range(_ROUNDING_TRIALS):
+        if not wrong.any():
+            break
+        tried = np.flatnonzero(wrong)
+        tried = np.arange(tried[-1] + 1) if graph.states else tried
+        moved = _difference([each[tried] for each in expected], evaluate(rounding, rows[tried]))
+        wrong[tried] &= ~(error[tried] <= moved)
+    return wrong
+
+
 def _compare(detector: Detector, rows: Array, run: Run, is_rounded: bool, what: str) -> float:
-    tolerance = _ROUNDED_TOLERANCE if is_rounded else TOLERANCE
-    probabilities, scores, classes = evaluate(detector.verdict_graph, rows)
-    got_probabilities, got_scores, got_classes = run(np.ascontiguousarray(rows))
-    error = np.abs(np.hstack([probabilities - got_probabilities, scores - got_scores])).max(axis=1)
+    expected, got = evaluate(detector.verdict_graph, rows), run(np.ascontiguousarray(rows))
+    (probabilities, scores, classes), got_classes = expected, got[-1]
+    error = _difference(expected, got)
+    if not is_rounded:
+        wrong = _beyond_rounding(detector.verdict_graph, rows, expected, error)
+    elif error.mean() > _ROUNDED_MEAN_TOLERANCE:
+        wrong = ~(error <= _ROUNDED_MEAN_TOLERANCE)
+    else:
+        wrong = ~(error <= _ROUNDED_TOLERANCE)
     is_a_class = (got_classes >= 0) & (got_classes < len(detector.classes))
     lead = np.take_along_axis(probabilities, classes, 1) - np.take_along_axis(
         probabilities, got_classes * is_a_class, 1
@@ -48,9 +72,7 @@ def _compare(detector: Detector, rows: Array, run: Run, is_rounded: bool, what: 
     near_tie = np.abs(lead) <= 2 * slack
     if detector.threshold is not None:
         near_tie |= np.abs(scores - detector.threshold) <= slack
-    wrong = ~(error <= tolerance) | (((classes != got_classes) & ~near_tie) | ~is_a_class).ravel()
-    if is_rounded and error.mean() > _ROUNDED_MEAN_TOLERANCE:
-        wrong |= error > _ROUNDED_MEAN_TOLERANCE
+    wrong |= (((classes != got_classes) & ~near_tie) | ~is_a_class).ravel()
     # Two neighbours at nearly the same distance may swap, and that moves a whole vote.
     if wrong.mean() > (0.01 if detector.graph.has(ops.Neighbours) else 0):
         raise VedetteError(
@@ -61,7 +83,9 @@ def _compare(detector: Detector, rows: Array, run: Run, is_rounded: bool, what: 
 
 
 def verify(detector: Detector, run: Run, given: Array | None, is_rounded: bool = False) -> Check:
-    probes = probe_rows(detector)
+    probes = np.vstack(
+        [probe_rows(detector), *([] if detector.graph.states else leaf_rows(detector))]
+    )
     largest = _compare(detector, probes, run, is_rounded, "probe rows")
     if given is None:
         return Check(len(probes), 0, largest)

@@ -15,7 +15,6 @@ import numpy as np
 from vedette.compiler.loops import Buffer, Expr, Scalar, Storage, const, select
 from vedette.compiler.lower.tile import Stored, Tensor, Tile
 from vedette.graph import Array, ops
-from vedette.graph.ops.encode import FLOAT32_MANTISSA_BITS
 
 _MAX_SPLITS = 6_000  # beyond this, compilers take too long
 # Branches take several times the flash of tables, and a boosted model grows to fill its budget.
@@ -77,21 +76,11 @@ def _is_at_most(value: Expr, threshold: np.float32) -> Expr:
     return bits.cast(Scalar.I32) <= limit.cast(Scalar.I32) if threshold >= 0 else bits >= limit
 
 
-def _reach(op: ops.Trees) -> float:
-    return float(np.abs(op.leaves).max()) * len(op.targets) + float(np.abs(op.bias).max())
-
-
-def has_whole_sums(op: ops.Trees) -> bool:
-    """Whether integers give the very sums that floats would."""
-    is_whole = not ((op.leaves % 1).any() or (op.bias % 1).any())
-    return is_whole and _reach(op) < 2**FLOAT32_MANTISSA_BITS
-
-
 def _integer_unit(op: ops.Trees) -> float | None:
     """Integers add in shorter code. Shares of a vote may be counted in a very small unit."""
-    if has_whole_sums(op):
+    if op.has_whole_sums:
         return 1
-    unit = 2.0 ** (math.frexp(_reach(op))[1] - _SUM_BITS)
+    unit = 2.0 ** (math.frexp(op.reach)[1] - _SUM_BITS)
     least_leaf = np.abs(op.leaves).max(axis=1).min()
     return unit if unit >= _LEAST_UNIT and least_leaf >= unit * 2**_LEAF_BITS else None
 

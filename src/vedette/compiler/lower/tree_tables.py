@@ -10,7 +10,6 @@ import numpy as np
 
 from vedette.compiler.loops import Expr, Scalar, index
 from vedette.compiler.lower.tile import Stored, Tensor, Tile
-from vedette.compiler.lower.tree_branches import has_whole_sums
 from vedette.compiler.lower.tree_walk import first_failing_ranks
 from vedette.compiler.writer import Writer
 from vedette.graph import Array, ops
@@ -60,7 +59,7 @@ def tables(tile: Tile, op: ops.Trees, ranks: Stored, value_of_test: Array) -> Te
     columns = code.indices("test_columns", np.pad(value_of_test, (leaf_count, 0)))
     limits = code.constant("limits", np.pad(first_failing_ranks(op.thresholds), (leaf_count, 0)))
 
-    is_whole = has_whole_sums(op)
+    is_whole = op.has_whole_sums
     scalar = Scalar.I32 if is_whole else Scalar.F32
     leaves = code.constant("leaves", _narrowest(distinct) if is_whole else distinct)
     bias = tile.per_feature("bias", op.bias.astype(scalar.value))

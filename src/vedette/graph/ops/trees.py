@@ -19,6 +19,7 @@ from vedette.graph.ops.base import (
     require_shape,
     vector,
 )
+from vedette.graph.ops.encode import FLOAT32_MANTISSA_BITS
 
 MAX_TREE_NODES = 1 << 24  # finding their links takes some 60 bytes for each
 
@@ -63,6 +64,17 @@ class Trees(Op):
         following[by_height] = np.roll(by_height, -1)
         right = np.where(is_leaf, np.arange(len(height)), following)
         return TreeLinks(roots, right, np.cumsum(is_leaf) - is_leaf)
+
+    @cached_property
+    def reach(self) -> float:
+        """No sum is larger."""
+        return float(np.abs(self.leaves).max()) * len(self.targets) + float(np.abs(self.bias).max())
+
+    @cached_property
+    def has_whole_sums(self) -> bool:
+        """Whether integers give the very sums that floats would."""
+        is_whole = not ((self.leaves % 1).any() or (self.bias % 1).any())
+        return is_whole and self.reach < 2**FLOAT32_MANTISSA_BITS
 
     def levels(self) -> Iterator[Array]:
         """The nodes at each depth, from the first tree's left to the last tree's right."""
