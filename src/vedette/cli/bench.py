@@ -8,7 +8,7 @@ from vedette.api import load
 from vedette.cli.options import Json, ModelFile
 from vedette.compiler import Kernel, Streams, host
 from vedette.compiler.timing import best_seconds, latency_s
-from vedette.console import print_table
+from vedette.console import print_table, waiting
 from vedette.graph import Array
 from vedette.model import Model
 from vedette.units import format_seconds
@@ -18,11 +18,17 @@ _MOST_BATCH_S = 0.1
 
 
 def bench(model: ModelFile, as_json: Json = False) -> None:
-    """Time a model on this machine, on one thread, with rows drawn from its usual ranges.
+    """Time a model on this machine.
 
-    Example: vedette bench model.vdt
+    It runs on one thread, with rows drawn from the model's usual ranges.
+
+    \b
+    Examples:
+      vedette bench model.vdt
+      vedette bench builtin:avtp --json
     """
-    figures = measure_speed(load(model))
+    with waiting("Timing"):
+        figures = measure_speed(load(model))
     if as_json:
         print(json.dumps(figures))
     else:

@@ -1,4 +1,6 @@
 import json
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import asdict, fields
 from typing import TYPE_CHECKING, Any
 
@@ -14,11 +16,16 @@ from vedette.units import format_size
 if TYPE_CHECKING:
     from vedette.sources.tables.meanings import InputMeaning
 
+_MOST_OPERATIONS_LISTED = 40
+
 
 def inspect(model: ModelFile, as_json: Json = False) -> None:
     """Show what a model file holds.
 
-    Example: vedette inspect model.vdt
+    \b
+    Examples:
+      vedette inspect model.vdt
+      vedette inspect builtin:network --json
     """
     from vedette.sources.tables.meanings import describe_inputs
 
@@ -58,7 +65,15 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
         ((i, m.name, _source(m), m.unit or "", _categories(m)) for i, m in enumerate(meanings)),
         text_columns=(1, 2, 3, 4),
     )
-    print_table(("Operation", "Width", "Numbers"), (list(entry.values()) for entry in operations))
+    if len(operations) <= _MOST_OPERATIONS_LISTED:
+        print_table(("Operation", "Width", "Numbers"), (list(each.values()) for each in operations))
+    else:
+        print_table(("Operation", "Count", "Numbers"), _by_kind(operations))
+
+
+def _by_kind(operations: list[dict[str, Any]]) -> Iterator[tuple[str, int, int]]:
+    for kind, count in Counter(each["op"] for each in operations).most_common():
+        yield kind, count, sum(each["numbers"] for each in operations if each["op"] == kind)
 
 
 def _source(meaning: "InputMeaning") -> str:
