@@ -40,7 +40,7 @@ _STYLES = ("first", "second", "third")
 _MEANINGS = {
     "GPS jamming": "The receiver lost its satellites and its fix.",
     "GPS spoofing": "The position left what its own velocity says. Do not trust the track here.",
-    INTERFERENCE: "The signals were overpowered, by a jammer or by a spoofer that did not take hold.",
+    INTERFERENCE: "The signals were overpowered, by a jammer or a spoofer that did not take hold.",
 }
 # Each feature that can be a reason, in a pilot's words.
 _WORDS = {

@@ -1,3 +1,4 @@
+import struct
 from collections import Counter
 from itertools import chain
 
@@ -99,9 +100,56 @@ def test_a_long_replay_that_passes_for_a_restart_shows_when_the_stream_returns(i
     assert incident.row == 101
 
 
-def test_a_replay_of_the_frames_just_seen_is_an_incident(incidents):
-    frames = avtp.talk(500, picture=20)
-    assert [incident.row for incident in incidents(frames[:300] + frames[264:])] == [301]
+@pytest.mark.parametrize(("sent", "count"), [(300, 36), (292, 36), (300, 100), (1000, 400)])
+def test_a_replay_of_the_frames_just_seen_is_an_incident(incidents, sent, count):
+    frames = avtp.talk(sent + 200, picture=20)
+    assert [found.row for found in incidents(frames[:sent] + frames[sent - count :])] == [sent + 1]
+
+
+def test_a_clock_that_is_set_back_and_runs_on_raises_no_incident(incidents):
+    def five_a_second(first, clock_ns):
+        pictures = (
+            avtp.talk(2, first=first + 2 * n, clock_ns=clock_ns + n * 2 * 10**8) for n in range(50)
+        )
+        return [*chain(*pictures)]
+
+    assert incidents(five_a_second(0, 10**9) + five_a_second(100, 9 * 10**9 + 10**7)) == []
+
+
+def test_a_long_clip_that_loops_in_place_of_the_stream_is_an_incident(incidents):
+    clip = avtp.talk(700, first=9, clock_ns=3_000_000_000)
+    assert len(incidents(avtp.talk(300) + 4 * clip)) == 1
+
+
+def stamped(subtype, sequence, clock_ns, version=0):
+    """With the common stream header of IEEE 1722-2025, 4.7.4, as Open1722 lays it out."""
+    if version:
+        header = struct.pack("!BB2x8sIQ", subtype, 0x91, avtp.STREAM, sequence, clock_ns)
+    else:
+        header = struct.pack(
+            "!BBBx8sI", subtype, 0x81, sequence % 256, avtp.STREAM, clock_ns % 2**32
+        )
+    return avtp.ADDRESSES + avtp.TAG + b"\x22\xf0" + header.ljust(60, b"\0")
+
+
+def test_a_stream_with_version_1_headers_raises_an_incident_only_when_attacked(incidents):
+    audio = [stamped(2, 70_000 + n, 10**18 + 10**6 * n, version=1) for n in range(2000)]
+    assert incidents(audio) == []
+    (incident,) = incidents(avtp.replayed(audio, at={1900}, injected=audio[:36])[0])
+    assert incident.details["frames"] == ["1901-1936"]
+
+
+def test_control_messages_at_any_pace_raise_an_incident_only_when_replayed(incidents):
+    times_ns = np.random.default_rng(0).exponential(1e9, 600).cumsum().astype(int)
+    messages = [stamped(5, n, time_ns) for n, time_ns in enumerate(times_ns)]
+    assert incidents(messages) == []
+    assert len(incidents(avtp.replayed(messages, at={400}, injected=messages[:5])[0])) == 1
+
+
+@pytest.mark.parametrize("start", ["6e800100", "04900000"], ids=["encrypted", "CRF version 1"])
+def test_formats_with_other_headers_are_not_judged(incidents, start):
+    head = avtp.ADDRESSES + avtp.TAG + bytes.fromhex("22f0" + start)
+    assert incidents([head + (n // 3).to_bytes(4) + bytes(50) for n in range(1000)]) == []
 
 
 def slow(count, step_s):
@@ -166,6 +214,10 @@ def test_frames_from_a_second_source_are_an_incident(incidents, stop):
     (incident,) = incidents(frames)
     assert (incident.row, incident.count) == (201, stop - 200)
     assert incident.details["src_mac"] == ["02:02:02:02:02:02"]
+    scores = scores_of(
+        kinds.built_in(kinds.AVTP).graph, [Recorded(avtp.headers(frames), np.zeros(300))]
+    )
+    assert np.flatnonzero(scores > 0.5).tolist() == list(range(200, stop))  # so in exports too
 
 
 def test_frames_judged_in_the_background_are_all_reported(incidents):

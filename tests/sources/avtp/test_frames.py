@@ -21,6 +21,7 @@ from vedette.sources.reading import Reading
 
 BODY, SOURCE = avtp.body(7, 123_456_789), avtp.ADDRESSES[6:]
 TAGGED, NO_TAG = avtp.ADDRESSES + avtp.TAG + BODY, bytes.fromhex("81000000")
+FORMS = TAGGED, TAGGED[:12] + BODY, TAGGED[:19] + b"\x98" + TAGGED[20:]  # the last is version 1
 GPTP = avtp.ADDRESSES + bytes.fromhex("88f7") + bytes(44)
 IP = ethernet(ip("10.0.0.1", "10.0.0.2", udp(1, 2, BODY)))
 
@@ -50,6 +51,13 @@ def test_every_framing_gives_the_same_layout(frame, link_type, start):
     assert bytes(header) == start + BODY[:42]
 
 
+def test_a_version_1_header_is_laid_out_as_version_0():
+    clock = bytes.fromhex("01020304")  # the low half of 64 bits
+    longer = BODY[:3] + b"\x98\0\0" + BODY[6:14] + b"\1\1\1\7" + b"high" + clock + b"gPTP  id"
+    found = find_avtp(batch([TAGGED[:16] + longer + BODY[18:]]), Counter())
+    assert bytes(found.headers[0]) == TAGGED[:30] + clock + TAGGED[34:58] and found.is_stream[0]
+
+
 def test_other_traffic_is_passed_over_and_frames_keep_their_numbers():
     counts = Counter()
     found = find_avtp(batch([GPTP, TAGGED, IP, TAGGED[:25], TAGGED[:40], IP]), counts)
@@ -58,7 +66,7 @@ def test_other_traffic_is_passed_over_and_frames_keep_their_numbers():
     assert counts == {"malformed_avtp": 1}
 
 
-@given(st.lists(st.tuples(st.sampled_from([TAGGED, TAGGED[:12] + BODY, IP]), st.integers(0, 70))))
+@given(st.lists(st.tuples(st.sampled_from([*FORMS, IP]), st.integers(0, 80))))
 def test_a_cut_frame_never_shows_its_neighbours_bytes(cuts):
     frames = [frame[:size] for frame, size in cuts]
     together = find_avtp(batch(frames), Counter()).headers

@@ -34,6 +34,26 @@ def _slow_pace(steps: Signal, is_flagged: Signal) -> Signal:
     return pace.becomes(where(is_steady & (is_slow | ~is_flagged), step * is_slow, pace))
 
 
+def _repeats(now: Signal, last: Signal, is_break: Signal) -> tuple[Signal, Signal]:
+    """Whether a break lands at the same time as the one before, and whether frames came twice."""
+    # Of the latest break: the counters before it, the clock after it, and the frames either side.
+    departure, landing = Memory([np.nan] * 2), Memory(np.nan)
+    frames_before, frames_since, was_lap = Memory(0), Memory(0), Memory(0)
+    lands_again = now[1] == landing
+    # A loop breaks from the same frame to the same time, lap after lap.
+    is_lap = lands_again & (abs(last - departure).sum() == 0)
+    # A replay of the latest frames ends on the very one that the stream left off at. So may a
+    # talker that restarts with the same clock, but only after as many frames as it sent before.
+    catches_up = (abs(now - departure).sum() == 0) & (2 * frames_since < frames_before)
+
+    departure.becomes(where(is_break, last, departure))
+    landing.becomes(where(is_break, now[1], landing))
+    frames_before.becomes(where(is_break, frames_since, frames_before))
+    frames_since.becomes(where(is_break, 1, frames_since + 1))
+    was_lap.becomes(where(is_break, is_lap, was_lap))
+    return lands_again, where(is_break, is_lap & was_lap, catches_up)
+
+
 @cache
 def evidence_graph() -> Graph:
     """From a frame's counters and its flag: their steps, whether the flag stands, the evidence."""
@@ -41,8 +61,7 @@ def evidence_graph() -> Graph:
     now = frame[:2]
     # `left` is where the stream was before it last broke, or before the last flagged frames.
     last, left = Memory([np.nan] * 2), Memory([np.nan] * 2)
-    landing, flagged_run, began_broken = Memory(np.nan), Memory(0), Memory(0)
-    began_at_zero = Memory(0)
+    flagged_run, began_broken, first_step = Memory(0), Memory(0), Memory(0)
     moves = [shortest_way(now - mark, PERIODS) for mark in (last, left)]
     pace = _slow_pace(moves[0], frame[2])
     steps, from_left = (
@@ -55,23 +74,22 @@ def evidence_graph() -> Graph:
     # An attacker in the path renumbers the genuine frames, which leaves only the clock to return.
     is_renumbered = follows_flagged & ((from_left[0] - flagged_run) % PERIODS[0] == 1)
     is_nearer = began_broken & (2 * abs(from_left[1]) + _CLEARLY_NEARER < abs(steps[1]))
+    # A clock that was set back gets there too, but a picture at a time.
+    is_nearer &= is_next | (2 * abs(steps[1]) > abs(first_step))
     # A mirror port may show a frame twice, but not three times.
     is_stuck = (steps[0] == 0) & (previous(steps[0]) == 0)
     comes_back = (
         (is_break | is_nearer) & (is_next | is_renumbered) & ~_breaks(from_left, _MOST_ON_RETURN)[1]
     )
-    # A replay of the latest frames ends on the very one that the stream left off at. So does a
-    # talker that restarts with the same clock, but that one counts from zero.
-    catches_up = began_broken & ~began_at_zero & is_flagged & (abs(from_left).sum() == 0)
+    lands_again, is_replayed = _repeats(now, last, is_break)
     is_outage = (steps[0] > 0) & (steps[1] >= 0) & ~_breaks(steps)[1]
-    for_break = where(now[1] == landing, _FOR_A_LOOP, _FOR_A_BREAK) * (is_break & ~is_outage)
-    evidence = where(comes_back | catches_up, _FOR_A_RETURN, for_break + is_stuck)
+    for_break = where(lands_again, _FOR_A_LOOP, _FOR_A_BREAK) * (is_break & ~is_outage)
+    evidence = where(comes_back | is_replayed, _FOR_A_RETURN, for_break + is_stuck)
 
     # Where few frames have a clock, the old one would show the same break a second time.
     last.becomes(where(is_break, now, fill(now, last)))
     left.becomes(where((is_break | is_flagged) & ~follows_flagged, last, left))
     began_broken.becomes(where(follows_flagged, began_broken, is_break) & is_flagged)
-    began_at_zero.becomes(where(follows_flagged, began_at_zero, now[0] == 0))
-    landing.becomes(where(is_break, now[1], landing))
+    first_step.becomes(where(follows_flagged, first_step, fill(steps[1], 0)))
     flagged_run.becomes((flagged_run % PERIODS[0] + 1) * is_flagged)
     return trace(moves[0], is_flagged, evidence)

@@ -7,7 +7,7 @@ import numpy as np
 from vedette.graph import Graph
 from vedette.graph.signals import Memory, fill, minimum, record, trace, where
 from vedette.sources.avtp import layout
-from vedette.sources.avtp.counters import PERIODS, TICK_S, counters, shortest_way
+from vedette.sources.avtp.counters import PERIODS, TICK_S, counters, is_foreign, shortest_way
 
 _MOST_PLACES_LATE = 16
 # A later frame may have the earlier clock, since pictures are sent out of order.
@@ -22,18 +22,15 @@ def screen_graph() -> Graph:
     allows for one, so a flood or a loop of recent frames soon uses them up.
     """
     frame = record(layout.HEADER_BYTES)
-    now, source = counters(frame), frame[layout.SOURCE]
-    owner = Memory([np.nan] * len(source))
-    is_foreign = abs(source - owner.becomes(fill(owner, source))).sum() > 0
-
+    now, foreign = counters(frame), is_foreign(frame)
     newest, allowance = Memory([np.nan] * 2), Memory(_MOST_PLACES_LATE)
     steps = shortest_way(now - newest, PERIODS)
     is_other_time = where(
         steps[0] < 0, (steps[1] < _LEAST_TICKS) | (steps[1] > _MOST_TICKS), abs(steps[1]) > 0
     )
-    is_behind = (steps[0] <= 0) & (steps[0] >= -_MOST_PLACES_LATE) & ~is_other_time & ~is_foreign
+    is_behind = (steps[0] <= 0) & (steps[0] >= -_MOST_PLACES_LATE) & ~is_other_time & ~foreign
     is_straggler = is_behind & (allowance > 0)
     newest.becomes(where(is_behind, newest, fill(now, newest)))
     earned = minimum(allowance + fill(steps[0], 0), 2 * _MOST_PLACES_LATE) * ~(steps[0] <= 0)
     allowance.becomes(where(is_straggler, allowance - 1, earned))
-    return trace(now, is_straggler, is_foreign)
+    return trace(now, is_straggler, foreign)

@@ -8,10 +8,10 @@ import numpy as np
 from vedette.compiler.timing import latency_s
 from vedette.console import counted, log
 from vedette.errors import VedetteError
-from vedette.graph import Detector, Graph, join
+from vedette.graph import Detector, Graph
 from vedette.learn import assemble
 from vedette.learn.avtp.streams import CLASSES, as_detector, run_over
-from vedette.learn.avtp.tracker import FEATURES, tracker
+from vedette.learn.avtp.tracker import FEATURES, on_raw_frames, tracker
 from vedette.learn.options import AUTO, TrainOptions
 from vedette.learn.recipe import Job, Recipe
 from vedette.learn.search import Entry, Search, choose
@@ -91,7 +91,7 @@ def search(
         budget = replace(budget, latency_s=budget.latency_s - fixed_s)
 
     def whole(classifier: Graph) -> Detector:
-        return as_detector(join(tracker(), classifier))
+        return as_detector(on_raw_frames(classifier))
 
     def size_of(classifier: Graph) -> int:
         return assemble.finished_size(whole(classifier))

@@ -9,11 +9,11 @@ from vedette.compiler.timing import latency_s
 from vedette.console import counted, log
 from vedette.errors import UsageError, VedetteError, needs_extra
 from vedette.evaluate import measure
-from vedette.graph import Detector, join
+from vedette.graph import Detector
 from vedette.learn import assemble
 from vedette.learn.avtp import causal
 from vedette.learn.avtp.streams import CLASSES, as_detector, outcome_of, scores_of, split_streams
-from vedette.learn.avtp.tracker import tracker
+from vedette.learn.avtp.tracker import on_raw_frames
 from vedette.learn.avtp.windows import FRAMES, injected_per_window
 from vedette.learn.ceiling import require_rows_for, threshold_under
 from vedette.learn.options import AUTO, CNN_FAMILIES
@@ -56,7 +56,7 @@ def train(reading: Reading, task: Task) -> Training:
         _require_within_budget(as_detector(graph), task, judging[0])
     else:
         chosen, entries = causal.search(learning, judging, options)
-        graph, name = join(tracker(), chosen.fitted.graph), f"causal {chosen.fitted.name}"
+        graph, name = on_raw_frames(chosen.fitted.graph), f"causal {chosen.fitted.name}"
 
     scores = scores_of(graph, judging)
     threshold = threshold_under(scores[~truth], ceiling)

@@ -24,7 +24,7 @@ from vedette.graph.signals import (
     where,
 )
 from vedette.sources.avtp import layout
-from vedette.sources.avtp.counters import PERIODS, TICK_S, counters, shortest_way
+from vedette.sources.avtp.counters import PERIODS, TICK_S, counters, is_foreign, shortest_way
 
 _CHAINS = 4
 _RIVAL_IDLE = 64  # frames of silence that halve a chain's claim to be the rival
@@ -42,19 +42,11 @@ _WAKING_COST, _NEVER = 3.2, 1e4
 
 _HISTORY = ("frames", "ticks", "repeats", "returns", "age", "idle", "sequence_step", "paces")
 _BIRTH = ("first_sequence", "first_sequence_step", "first_paces")
-FEATURES = tuple(
-    map(
-        Input,
-        (
-            *_HISTORY,
-            *(f"rival_{name}" for name in _HISTORY),
-            *_BIRTH,
-            "has_clock",
-            "rival_outlived_by",
-            "rival_older_by",
-        ),
-    )
-)
+# A model has 16 KB, and each feature takes room from its trees. They make no use of the others.
+_OURS = ("frames", "ticks", "repeats", "returns", "age", "idle", "sequence_step")
+_THEIRS = ("frames", "ticks", "returns", "age", "idle", "paces")
+_COMPARED = ("rival_outlived_by", "rival_older_by")
+FEATURES = tuple(map(Input, (*_OURS, *(f"rival_{name}" for name in _THEIRS), *_BIRTH, *_COMPARED)))
 
 
 def _within(values: Signal, low: Signal | float, high: Signal | float) -> Signal:
@@ -91,8 +83,19 @@ def _least(values: Signal) -> Signal:
 
 @cache
 def tracker() -> Graph:
-    """From a frame's bytes to FEATURES. Each memory holds one value for each chain."""
-    now = counters(record(layout.HEADER_BYTES))
+    """From a frame's bytes to FEATURES."""
+    return trace(_features(record(layout.HEADER_BYTES)))
+
+
+def on_raw_frames(classifier: Graph) -> Graph:
+    """The whole model, from a classifier of FEATURES. A second source needs no classifier."""
+    frame = record(layout.HEADER_BYTES)
+    return trace(where(is_foreign(frame), [0, 1], _features(frame).then(classifier)))
+
+
+def _features(frame: Signal) -> Signal:
+    """Each memory holds one value for each chain."""
+    now = counters(frame)
     sequence, clock = now[0], now[1]
     last_sequence, last_clock, first_clock = (Memory([np.nan] * _CHAINS) for _ in range(3))
     # Ticks are steps of the clock, and the pace is the largest of late. Credit is recent frames.
@@ -148,13 +151,11 @@ def tracker() -> Graph:
     ]
 
     last_sequence.becomes(where(own, sequence, last_sequence))
-    latest = last_clock.becomes(where(born, clock, where(own, fill(clock, last_clock), last_clock)))
+    last_clock.becomes(where(born, clock, where(own, fill(clock, last_clock), last_clock)))
     first_clock.becomes(where(born | (own & is_nan(first_clock)), clock, first_clock))
     idle.becomes(minimum(idle + 1, _LONGEST_COUNT) * ~own)
     pace.becomes(where(ticked, maximum(clock_step, pace * _PACE_KEPT), pace) * kept)
     # The floor keeps an idle chain's credit out of the subnormal numbers, which are slow.
     credit.becomes(maximum(credit * _CREDIT_KEPT, 1e-9 * (credit > 0)) * kept + own)
     comparisons = ours["age"] - theirs["idle"], theirs["age"] - ours["age"]
-    return trace(
-        concat(*ours.values(), *theirs.values(), *firsts, of(own, latest > 0), *comparisons)
-    )
+    return concat(*(ours[n] for n in _OURS), *(theirs[n] for n in _THEIRS), *firsts, *comparisons)

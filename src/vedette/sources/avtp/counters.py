@@ -1,9 +1,9 @@
-"""A frame's sequence number and clock, and how far they moved, as parts of a graph."""
+"""What a frame says of its place in a stream, as parts of a graph."""
 
 import numpy as np
 
 from vedette.graph import Array
-from vedette.graph.signals import Signal, concat, floor, where
+from vedette.graph.signals import Memory, Signal, concat, fill, floor, where
 from vedette.sources.avtp import layout
 
 # The clock is the top 22 of a timestamp's 32 bits of nanoseconds, which a float holds exactly.
@@ -18,17 +18,28 @@ def counters(frame: Signal) -> Signal:
     def top(timestamp: slice) -> Signal:
         return frame[timestamp.start : timestamp.start + len(_TICKS_PER_BYTE)]
 
+    subtype = frame[layout.SUBTYPE]
     has_source_packets = (
-        (frame[layout.SUBTYPE] == layout.IEC_61883)
+        (subtype == layout.IEC_61883)
         & (frame[layout.CIP_FLAGS] % (2 * layout.HAS_SOURCE_PACKETS) >= layout.HAS_SOURCE_PACKETS)
-        & ((frame[layout.DATA_LENGTH] * [256, 1]).sum() > layout.CIP_BYTES)
+        # Whole source packets give no length whose two bytes add up to less.
+        & (frame[layout.DATA_LENGTH].sum() > layout.CIP_BYTES)
     )
-    is_stamped = (frame[layout.FLAGS] % 2) & (frame[layout.SUBTYPE] != layout.CRF)
+    # CRF has no timestamp there. TSCF sends when it has something to say, so it keeps no pace.
+    keeps_time = (subtype < layout.CRF) | (subtype > layout.TSCF)
+    is_stamped = (frame[layout.FLAGS] % 2) & keeps_time
     stamp = where(
         has_source_packets, top(layout.SOURCE_TIMESTAMP), top(layout.TIMESTAMP) * is_stamped
     )
     clock = floor((stamp * _TICKS_PER_BYTE).sum())
     return concat(frame[layout.SEQUENCE], where(clock, clock, np.nan))
+
+
+def is_foreign(frame: Signal) -> Signal:
+    """Whether it is from a source address other than the stream's first."""
+    source = frame[layout.SOURCE]
+    owner = Memory([np.nan] * len(source))
+    return abs(source - owner.becomes(fill(owner, source))).sum() > 0
 
 
 def shortest_way(difference: Signal, period: Array) -> Signal:

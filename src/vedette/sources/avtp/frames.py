@@ -20,7 +20,6 @@ INPUTS = tuple(Input(f"byte_{position}") for position in range(layout.HEADER_BYT
 _LINKS = {LINK_ETHERNET: (6, 12, 14), 113: (6, 14, 16), 276: (12, 0, 20)}
 _LINK_TYPES, _LINK_PLACES = np.array([*_LINKS])[:, np.newaxis], np.array([*_LINKS.values()]).T
 _TAG_TYPES = np.array(layout.TAG_TYPES, np.uint16)[:, np.newaxis]
-_TAG_BYTES, _MOST_TAGS = 4, 2
 _ADDRESS_PLACES = 256 ** np.arange(7, 1, -1, dtype=np.uint64)
 _TAG_CONTROL = slice(14, 16)
 
@@ -49,11 +48,16 @@ class AvtpFrames:
 
     @property
     def is_stream(self) -> Array:
-        """The others carry control, such as AVDECC and MAAP, and have no counters to follow."""
-        return self.headers[:, layout.SUBTYPE] < layout.FIRST_CONTROL
+        """The others, such as AVDECC and MAAP, have no counters where a stream has them."""
+        subtypes, flags = self.headers[:, layout.SUBTYPE : layout.FLAGS + 1].T.copy()
+        return _carries_a_stream(subtypes) & (flags & layout.VERSION == 0)
 
 
 _NONE = AvtpFrames(np.zeros((0, layout.HEADER_BYTES), np.uint8), *np.zeros((4, 0), np.int64))
+
+
+def _carries_a_stream(subtypes: Array) -> Array:
+    return (subtypes < layout.FIRST_CONTROL) & (subtypes != layout.ENCRYPTED)
 
 
 def stream_ids(headers: Array) -> Array:
@@ -93,11 +97,21 @@ def _locate(frames: Frames) -> tuple[Array, Array, Array, Array]:
     places = _LINK_PLACES @ (links == _LINK_TYPES)
     sources, types, starts = places + index["offset"]
     types, is_tagged = _word_at(frames.data, types), np.zeros(len(index), bool)
-    for _ in range(_MOST_TAGS):
+    for _ in range(layout.MOST_TAGS):
         if (is_tag := (types == _TAG_TYPES).any(axis=0)).any():
             types = np.where(is_tag, _word_at(frames.data, starts + 2), types)
-            starts, is_tagged = starts + _TAG_BYTES * is_tag, is_tagged | is_tag
+            starts, is_tagged = starts + layout.TAG_BYTES * is_tag, is_tagged | is_tag
     return (places[-1] > 0) & (types == layout.ETHER_TYPE), is_tagged, sources, starts
+
+
+def _as_version_0(headers: Array, data: Array, starts: Array, sizes: Array) -> None:
+    """Rewrites version 1's headers in place, less CRF's, which has a layout of its own."""
+    rows = np.flatnonzero(headers[:, layout.FLAGS] & layout.VERSION == layout.VERSION_1)
+    subtypes, places = headers[rows, layout.SUBTYPE], np.array(layout.AS_VERSION_0)
+    if len(rows := rows[_carries_a_stream(subtypes) & (subtypes != layout.CRF)]):
+        whole = _bytes_at(data, starts[rows], places[-1] + 1)
+        headers[rows, layout.SUBTYPE :] = whole[:, places] * (places < sizes[rows, np.newaxis])
+        headers[rows, layout.FLAGS] -= layout.VERSION_1
 
 
 def find_avtp(frames: Frames, counts: Counter[str]) -> AvtpFrames:
@@ -127,6 +141,7 @@ def find_avtp(frames: Frames, counts: Counter[str]) -> AvtpFrames:
     tag_and_type[:, 0], tag_and_type[:, -1] = layout.VLAN_TYPE, layout.ETHER_TYPE
     if len(short := np.flatnonzero(sizes < layout.HEADER_BYTES - layout.SUBTYPE)):
         headers[short] *= np.arange(layout.HEADER_BYTES) < layout.SUBTYPE + sizes[short, np.newaxis]
+    _as_version_0(headers, data, starts, sizes)
     return AvtpFrames(
         headers, index["time_us"][rows], frames.first_number + rows, starts, starts + sizes
     )

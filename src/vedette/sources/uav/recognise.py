@@ -6,7 +6,7 @@ HEAD_BYTES = 4096
 ULOG_MAGIC = b"ULog\x01\x12\x35"
 # By their magic: logs that are known only to say why they are not read.
 UNREAD = {
-    b"\xa3\x95\x80": "an ArduPilot dataflash log, which is not read; use the ground station's .tlog",
+    b"\xa3\x95\x80": "an ArduPilot dataflash log, which is not read; use the flight's .tlog",
     b"ULogEnc": "an encrypted ULog file; decrypt it with PX4's tools first",
 }
 MAVLINK_1, MAVLINK_2 = 0xFE, 0xFD
