@@ -1,5 +1,6 @@
 """The instructions behind `memory`, as Numba extensions. Only the child process imports this."""
 
+import operator
 import sys
 from typing import Any
 
@@ -43,6 +44,16 @@ def _define_load(function: memory.Load, size_bytes: int, order: str) -> None:
 def register() -> None:
     for function, (size_bytes, order) in memory.LOADS.items():
         _define_load(function, size_bytes, order)
+
+    # Numba copies a record as one wide value, which LLVM then takes seconds to split into bytes.
+    @lower_builtin(operator.setitem, types.Array, types.Integer, types.Record)
+    def copy_record(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        array, index = _element(context, builder, signature, arguments)
+        if checks_bounds():
+            cgutils.do_boundscheck(context, builder, index, array.nitems)
+        size_bytes = _WORD(signature.args[2].size)
+        cgutils.raw_memmove(builder, builder.gep(array.data, [index]), arguments[2], size_bytes, 1)
+        return context.get_dummy_value()
 
     @_define(memory.mix, types.int64, types.Integer, types.Integer)
     def mix(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
