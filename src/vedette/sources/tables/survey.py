@@ -46,12 +46,13 @@ class ColumnSample:
     @cached_property
     def is_numeric(self) -> bool:
         """A few words among numbers are mistakes, which the reader will point out."""
-        words = self.texts.filter(self._parsed.is_null())
-        if not len(self.numbers):
-            return not (len(words) or self.vocabulary)
+        words = self._parsed.null_count()
+        if not (words and len(self.numbers)):
+            return bool(len(self.numbers)) or not (words or self.vocabulary)
         # Codes such as 00, 7f and ff may be numbers in nearly every row, but not in their kinds.
-        are_codes = words.n_unique() >= max(_FEWEST_CODES, self._parsed.n_unique() / 9)
-        return 9 * len(words) <= len(self.numbers) and not are_codes
+        kinds = self.texts.filter(self._parsed.is_null()).n_unique()
+        are_codes = kinds >= max(_FEWEST_CODES, self._parsed.n_unique() / 9)
+        return 9 * words <= len(self.numbers) and not are_codes
 
     @cached_property
     def distinct(self) -> int:

@@ -39,6 +39,12 @@ def test_formatting_far_from_the_table_is_no_reason_to_refuse_it(save):
     assert read(save(stored.getvalue()), "a", "b") == [[1, 2]]
 
 
+def test_a_row_of_any_short_units_is_skipped(save, notes):
+    book = workbook(s=[["a", "b", "c"], ["dBm", "°C", ""], [1, 2, "x"], [3, 4, "y"], [5, 6, "y"]])
+    assert read(save(book), "a", "b") == [[1, 2], [3, 4], [5, 6]]
+    assert "skipped a row of units" in notes.text
+
+
 def test_tiny_numbers_keep_their_digits(save):
     assert read(save(workbook(s=[["a", "b"], [2**-40, 1]])), "a") == [[2**-40]]
 

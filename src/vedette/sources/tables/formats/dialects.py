@@ -15,6 +15,7 @@ from vedette.sources.tables.numbers import is_missing, is_number
 # Where two fit equally well the earlier wins: commas also turn up inside numbers.
 _SEPARATORS = "\t;,|"
 _ROWS_EXAMINED = 60
+_LONGEST_SYMBOL = 3
 _UNIT_SYMBOL = r"-|\[.*\]|\(\D*\)|%|1/s|[mnuµ]?s"  # unlike "bytes", never a column's name
 _UNIT = re.compile(
     rf"|{_UNIT_SYMBOL}"
@@ -97,10 +98,16 @@ def csv_dialect(text: Text) -> Dialect:
             f"{name}, line {line}: the header has {len(cells)} names, but rows have {width} fields"
         )
     for _, end, units in [row for row in rows if row[0] >= line][:1]:
-        if numeric and all(_UNIT.fullmatch(cell.strip()) for cell in units):
+        if numeric and all(_is_unit(cell.strip(), i in numeric) for i, cell in enumerate(units)):
             log.info("%s: skipped a row of units", name)
             line = end
     return Dialect(separator, line, (*cells, *[""] * width)[:width], width)
+
+
+def _is_unit(cell: str, above_numbers: bool) -> bool:
+    """Above numbers, any symbol as short as V, dBm or m/s is one."""
+    is_symbol = len(cell) <= _LONGEST_SYMBOL and not (is_number(cell) or is_missing(cell))
+    return bool(_UNIT.fullmatch(cell)) or (above_numbers and is_symbol)
 
 
 def _is_header(cells: list[str], width: int, records: list[list[str]]) -> bool:

@@ -16,6 +16,7 @@ from vedette.sources.inputs import ZIP_MAGIC, Stream, in_memory
 from vedette.sources.tables.formats.base import check_expansion
 
 _NUMBER = r"^-?\d+([.,]\d+)?$"
+_DECIMAL_COMMA = r"\d,|,\d|\d\.\d{3}\.\d"  # or a sign of one
 _BYTES_PER_CELL = 32
 # In a sheet's XML. An element that closes itself is only formatting.
 _FILLED_ROW = re.compile(rb'row r="(\d{1,9})"[^<>]*(?<!/)>')
@@ -78,19 +79,23 @@ def _has_numbers(cells: pl.DataFrame) -> bool:
 
 
 def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame | None:
+    """Each load parses the whole sheet again."""
     load = partial(book.load_sheet, name, header_row=None, skip_rows=0)
     as_text = load(dtypes="string")
     if as_text.visible != "visible" or as_text.width < 2:
         return None
-    # As text, numbers are cut to nine decimals, so they are read again as numbers. Only a cell
-    # that is stored as a number can be read as a boolean; the text 1.230 must stay as typed.
-    numbers, stored = load(dtypes="float").to_polars(), load(dtypes="boolean").to_polars()
+    cells = pl.DataFrame(map(_uncut, as_text.to_polars(), load(dtypes="float").to_polars()))
+    if not any(column.str.contains(_DECIMAL_COMMA).any() for column in cells):
+        return cells
+    # Here the text 1.234 is a thousand, so the number 1.234 gets a fourth decimal. Only a cell
+    # that is stored as a number can be read as a boolean.
     return pl.DataFrame(
-        text.zip_with(flag.is_null() | ~text.str.contains(_NUMBER), _spelled(exact))
-        for text, exact, flag in zip(as_text.to_polars(), numbers, stored, strict=True)
+        text.zip_with(flag.is_null(), text.str.replace(r"^-?\d+\.\d{3}$", "${0}0"))
+        for text, flag in zip(cells, load(dtypes="boolean").to_polars(), strict=True)
     )
 
 
-def _spelled(numbers: pl.Series) -> pl.Series:
-    """1.234 gets a fourth decimal, so that it cannot be taken for a thousand."""
-    return numbers.cast(pl.String).str.strip_suffix(".0").str.replace(r"\.\d{3}$", "${0}0")
+def _uncut(texts: pl.Series, numbers: pl.Series) -> pl.Series:
+    """As text, a number is cut to nine decimals."""
+    is_cut = (texts.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return numbers.cast(pl.String).zip_with(is_cut, texts) if is_cut.any() else texts
