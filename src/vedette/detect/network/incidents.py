@@ -13,9 +13,9 @@ from vedette.detect.network.membership import ANCHOR, NONE, QUIET_BEFORE_ALERT_U
 from vedette.graph import Array, Detector
 from vedette.sources.network import recent
 from vedette.sources.network.features import ROW_WIDTH
-from vedette.sources.network.layout import FLOW, OUT, SECOND_US
+from vedette.sources.network.layout import FLOW, OUT, SECOND_US, Looks
 from vedette.sources.network.leases import mac_text
-from vedette.sources.network.traffic import Looks, are_captures
+from vedette.sources.network.traffic import are_captures
 from vedette.sources.packets.layout import ARP, ICMP, ICMPV6
 from vedette.sources.places import NEVER, PORT_PROTOCOLS, address_text, protocol_name
 from vedette.sources.reading import Reading
