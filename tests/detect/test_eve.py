@@ -66,6 +66,18 @@ def test_an_incident_keeps_its_flow_id_as_it_changes():
     assert events[2]["flow"]["start"] == "2023-11-14T22:13:20.000000+0000"
 
 
+def test_odd_text_comes_back_as_it_was_and_names_that_are_not_utf_8_are_spelled_out():
+    odd = '"}\n\x1b[2J<b>=1+1\\é'
+    line = EveLines("m\udcfe").line(incident(class_name=odd, origin="a\udcff.pcap"))
+    metadata = json.loads(line)["alert"]["metadata"]
+    assert line[:-1].decode("ascii").isprintable()
+    assert [*metadata["class"], *metadata["input"], *metadata["model"]] == [
+        odd,
+        r"a\udcff.pcap",
+        r"m\udcfe",
+    ]
+
+
 def test_a_restarted_sensor_does_not_repeat_a_flow_id():
     assert to_eve(incident(), "m")["flow_id"] != to_eve(incident(first_seen=at(9)), "m")["flow_id"]
 

@@ -172,6 +172,7 @@ def test_metrics_show_the_counters_as_they_are_now(watch):
     ):
         watch.counts.update(packets=12, malformed_arp=2)
         tally.add(incident())
+        tally.add(incident(class_name='\x1b"\n', number=2, ended=True))
         web.request("GET", "/metrics")
         lines = web.getresponse().read().decode().splitlines()
         taken = pytest.raises(VedetteError, match="cannot listen there")
@@ -183,5 +184,6 @@ def test_metrics_show_the_counters_as_they_are_now(watch):
         'vedette_malformed_total{cause="arp"} 2.0',
         'vedette_incidents_total{class="port scan"} 1.0',
         'vedette_incidents_total{class="SYN flood"} 0.0',
+        r'vedette_incidents_total{class="\\x1b\"\\n"} 1.0',
         "vedette_open_incidents 1.0",
     }

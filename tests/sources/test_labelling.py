@@ -23,6 +23,7 @@ def labelled(tmp_path):
     "rules",
     [
         f"src_ip,label\n{INTRUDER},scan",
+        f'# from the lab, "day one\nsrc_ip,label,note\n{INTRUDER},scan,"two\nlines"',
         "dst_ip,label\n10.9.0.0/16,scan\n",  # either way round
         f"start,end,label\n{START + 10},{START + 11},scan",
         "Start;End;Label\r\n2023-11-14T22:13:30Z;2023-11-14 23:13:31+01:00;scan\r\n;;\r\n",
@@ -62,6 +63,8 @@ def test_one_attack_packet_labels_its_flow(labelled, text):
     ("text", "message"),
     [
         ("", "is empty"),
+        pytest.param("0\n" + "0" * 70_000, "line 2: is over the limit of 65,536", id="long line"),
+        pytest.param("\n".join(map(str, range(70_000))), "classes", id="no two alike"),
         ("0\n1\n", r"has 2 labels, and .*day\.pcap has 20 packets"),
         ("1;0\n3;1\n", "line 2: expected packet number 2"),
         ("src_ip,label\n10.0.0.300,scan", "line 2, column src_ip: '10.0.0.300' is not an address"),

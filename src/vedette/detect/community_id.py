@@ -9,9 +9,9 @@ import ipaddress
 import struct
 
 from vedette.sources.icmp import COUNTERPARTS
-from vedette.sources.packets.layout import ARP, SCTP, TCP, UDP
+from vedette.sources.packets.layout import ARP
+from vedette.sources.places import PORT_PROTOCOLS
 
-WITH_PORTS = (TCP, UDP, SCTP)
 _SEED = bytes(2)
 
 
@@ -23,7 +23,7 @@ def community_id(
     if protocol == ARP or len(source) != len(destination):
         return None
     ends, is_two_way = [(source, b""), (destination, b"")], True
-    if protocol in WITH_PORTS or protocol in COUNTERPARTS:
+    if protocol in PORT_PROTOCOLS or protocol in COUNTERPARTS:
         if src_port is None or dst_port is None:
             return None
         if protocol in COUNTERPARTS:

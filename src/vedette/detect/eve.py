@@ -9,11 +9,11 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any
 
-from vedette.detect.community_id import WITH_PORTS, community_id
+from vedette.detect.community_id import community_id
 from vedette.detect.incident import Incident
 from vedette.sources.labels import class_key
 from vedette.sources.packets.layout import ICMP, ICMPV6
-from vedette.sources.places import protocol_number
+from vedette.sources.places import PORT_PROTOCOLS, protocol_number
 
 # EveBox groups alerts by both addresses and reads them as text, so an alert must have them.
 NO_ADDRESS = "0.0.0.0"
@@ -45,6 +45,11 @@ _TECHNIQUES = {
 
 def _timestamp(moment: datetime) -> str:
     return f"{moment.year:04}" + moment.strftime("-%m-%dT%H:%M:%S.%f%z")
+
+
+def _unicode(text: str) -> str:
+    """A file name that is not UTF-8 has lone surrogates, for which JSON readers drop the line."""
+    return text.encode(errors="backslashreplace").decode()
 
 
 def _address(text: str | None) -> str:
@@ -80,9 +85,9 @@ def _endpoints(incident: Incident) -> dict[str, Any]:
         "dest_port": dst_port,
         "proto": incident.protocol.upper() if incident.protocol else None,
     }
-    if protocol is None or not (incident.number or protocol in WITH_PORTS):
+    if protocol is None or not (incident.number or protocol in PORT_PROTOCOLS):
         return fields  # each table has its own idea of an ICMP flow's ports
-    if protocol not in WITH_PORTS:
+    if protocol not in PORT_PROTOCOLS:
         del fields["src_port"], fields["dest_port"]
     if protocol in (ICMP, ICMPV6):
         name = "ICMP" if protocol == ICMP else "IPv6-ICMP"
@@ -107,18 +112,15 @@ def _metadata(incident: Incident, model_name: str) -> dict[str, list[str]]:
         "mitre_technique_id": _technique(incident),
     }
     if incident.number:
-        metadata |= {"state": [state_of(incident)], "update": [str(incident.update)]}
+        metadata |= {"state": [incident.state], "update": [str(incident.update)]}
     metadata |= {name: list(map(str, texts)) for name, texts in incident.details.items()}
-    return {name: values for name, values in metadata.items() if values}
-
-
-def state_of(incident: Incident) -> str:
-    return "ended" if incident.ended else "ongoing" if incident.update else "new"
+    return {name: [*map(_unicode, values)] for name, values in metadata.items() if values}
 
 
 def to_eve(incident: Incident, model_name: str) -> dict[str, Any]:
     """A table with no times gets the time of detection."""
-    key = class_key(incident.class_name)
+    name = _unicode(incident.class_name)
+    digest = zlib.crc32(class_key(name).encode())
     first, last = incident.first_seen, incident.last_seen
     event = {
         "timestamp": _timestamp(incident.alerted_at or first or datetime.now(UTC)),
@@ -128,16 +130,16 @@ def to_eve(incident: Incident, model_name: str) -> dict[str, Any]:
         "alert": {
             "action": "allowed",
             "gid": 1,
-            "signature_id": _FIRST_SIGNATURE_ID + zlib.crc32(key.encode()) % _FIRST_SIGNATURE_ID,
+            "signature_id": _FIRST_SIGNATURE_ID + digest % _FIRST_SIGNATURE_ID,
             "rev": 1,
-            "signature": f"Vedette: {incident.class_name}",
+            "signature": f"Vedette: {name}",
             "category": "Potentially Bad Traffic",
             "severity": 2,
             "metadata": _metadata(incident, model_name),
         },
         "flow": {"start": _timestamp(first), "end": _timestamp(last)} if first and last else None,
     }
-    return {name: value for name, value in event.items() if value is not None}
+    return {key: value for key, value in event.items() if value is not None}
 
 
 class EveLines:

@@ -36,6 +36,10 @@ class Incident:
     alerted_at: datetime | None = None  # when this report was due, on the input's clock
     details: Mapping[str, Sequence[str]] = field(default_factory=dict, compare=False)
 
+    @property
+    def state(self) -> str:
+        return "ended" if self.ended else "ongoing" if self.update else "new"
+
 
 def moment(microseconds: int) -> datetime:
     """Clamped, since a damaged capture may hold any time."""

@@ -8,7 +8,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, start_http_se
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from vedette.console import log
+from vedette.console import log, printable
 from vedette.detect.tally import Tally, split_malformed
 from vedette.detect.watch import Watch
 from vedette.errors import UsageError, VedetteError
@@ -29,7 +29,7 @@ def parse_address(text: str) -> tuple[str, int]:
 def _labelled(name: str, meaning: str, label: str, counts: Mapping[str, int]) -> Metric:
     family = CounterMetricFamily(name, meaning, labels=[label])
     for value, count in counts.items():
-        family.add_metric([value], count)
+        family.add_metric([printable(value)], count)
     return family
 
 

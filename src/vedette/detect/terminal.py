@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from vedette.console import counted, log, print_table, printable
-from vedette.detect.eve import state_of
 from vedette.detect.incident import Incident
 from vedette.detect.tally import largest
 
@@ -37,7 +36,7 @@ def report_line(incident: Incident) -> bytes:
     when = incident.alerted_at or incident.last_seen
     words = [
         f"{when:%Y-%m-%d %H:%M:%S}Z" if when else "",
-        f"#{incident.number} {state_of(incident)}: {incident.class_name}",
+        f"#{incident.number} {incident.state}: {incident.class_name}",
         parties(incident),
     ]
     facts = [counted(incident.count, "record"), *(() if incident.update else _evidence(incident))]

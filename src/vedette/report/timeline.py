@@ -11,6 +11,7 @@ from vedette.detect.terminal import parties
 from vedette.report.figures import significant
 from vedette.report.plot import Axis
 from vedette.report.render import template
+from vedette.sources.places import PORT_PROTOCOLS, protocol_name
 
 _MINUTE_S, _HOUR_S, _DAY_S = 60, 3600, 86_400
 _STEPS_S = (
@@ -21,7 +22,7 @@ _STEPS_S = (
 _MOST_STEPS = 5  # their labels must fit on a phone
 _UNITS = ((_DAY_S, "days"), (_HOUR_S, "h"), (_MINUTE_S, "min"))
 _COLOURS = ("orange", "blue", "green", "purple")
-_WITH_SERVICES = ("tcp", "udp", "sctp")
+_WITH_SERVICES = {*map(protocol_name, PORT_PROTOCOLS)}
 _UNDATED = datetime.max.replace(tzinfo=UTC)
 
 

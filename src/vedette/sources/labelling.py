@@ -2,6 +2,7 @@
 
 import os
 import re
+from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -28,6 +29,7 @@ from vedette.sources.rules import (
 )
 
 _NUMBER_TITLE = re.compile(r"(frame|packet)?_?(number|no_?|index|id)?|#")
+_MOST_SPELLINGS = 60_000
 
 
 class Labels:
@@ -93,23 +95,26 @@ class _ByRule(Labels):
 
 class _ByPacket(Labels):
     def __init__(
-        self, lines: Sequence[Line], benign: Sequence[str], path: Path, labelled: str
+        self, first: Line, rest: Iterable[Line], benign: Sequence[str], path: Path, labelled: str
     ) -> None:
-        texts = [cells[-1] for _, cells in lines]
-        plain = {text: plain_text(text) for text in dict.fromkeys(texts)}
-        super().__init__(plain.values(), benign, str(path))
-        indices = {text: self.index(name) for text, name in plain.items()}
-        self.marks, self.labelled = np.array([indices[text] for text in texts]), labelled
-        width, first = len(lines[0][1]), lines[0][1][0]
-        for position, (line, cells) in enumerate(lines, start=first != "0"):
+        texts, marks = dict[str, int](), array("H")
+        width, first_number = len(first[1]), int(first[1][0] != "0")
+        for position, (line, cells) in enumerate(chain([first], rest), first_number):
             if len(cells) != width or not cells[-1] or cells[:-1] not in ([], [str(position)]):
                 expected = "one label" if width == 1 else f"packet number {position} and its label"
                 raise VedetteError(f"{path}, line {line}: expected {expected}")
+            marks.append(texts.setdefault(cells[-1], len(texts)))
+            if len(texts) > _MOST_SPELLINGS:
+                break  # there are too many classes, which is said below
+        names = [*map(plain_text, texts)]
+        super().__init__(names, benign, str(path))
+        self.marks = np.array([*map(self.index, names)], np.int16)[np.asarray(marks)]
+        self.labelled = labelled
 
     def of(self, places: Array, numbers: Array | None = None) -> Array:
         if numbers is None:
             raise VedetteError(f"{self.source}: labels packets, and {self.labelled} needs rules")
-        return self.marks.take(numbers, mode="clip")
+        return self.marks.take(numbers, mode="clip").astype(np.int64)
 
     def finish(self, count: int) -> None:
         if count != len(self.marks):
@@ -178,8 +183,8 @@ def _from_file(path: Path, streams: Sequence[Stream], benign: Sequence[str]) -> 
     titles = [column_name(cell) for cell in first[1]]
     if not set(titles) & (set(COLUMNS) - {"label"}):
         has_header = titles[-1] == "label" and all(map(_NUMBER_TITLE.fullmatch, titles[:-1]))
-        rows = list(lines if has_header else chain([first], lines))
-        if len(titles) > 2 or not rows:
+        first_row = next(lines, None) if has_header else first
+        if len(titles) > 2 or not first_row:
             raise VedetteError(
                 f"{path}: is neither one label per packet nor rules, whose first line names "
                 f"columns among {listing(COLUMNS)}"
@@ -189,7 +194,7 @@ def _from_file(path: Path, streams: Sequence[Stream], benign: Sequence[str]) -> 
                 f"{path}: labels the packets of one input; for several, put each one's labels "
                 f"beside it as FILE{LABELS_SUFFIX}"
             )
-        return [_ByPacket(rows, benign, path, streams[0].name)]
+        return [_ByPacket(first_row, lines, benign, path, streams[0].name)]
     rules = parse_rules(path, first[1], lines)
     for rule in filter(lambda rule: not rule.label, rules):
         raise VedetteError(f"{path}, line {rule.line}: the rule has no label")

@@ -3,15 +3,17 @@
 import csv
 import io
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from decimal import Decimal
+from functools import partial
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import webencodings
 
 from vedette.console import listing
 from vedette.errors import VedetteError
@@ -22,6 +24,7 @@ from vedette.sources.places import NEVER, Words, network_words, protocol_number
 
 NO_RULE = -1
 _MAX_PORT = 65_535
+_LONGEST_LINE = 65_536
 _ANY = ("", "*", "any", "-")
 _OTHER_NAMES = {
     "class": "label",
@@ -99,13 +102,10 @@ class RuleSet:
 
 def read_lines(path: Path) -> Iterator[Line]:
     """The cells of each line that is neither blank nor a comment."""
-    if not path.exists() or path.is_dir():
-        raise VedetteError(f"{path}: no such file")
-    with next(open_streams([path])).open() as file:
-        text, _ = webencodings.decode(file.read(), "utf-8")
-    first = re.search(r"(?m)^\s*[^#\s].*", text)
-    delimiter = max(",;\t", key=first[0].count) if first else ","
-    rows = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
+    ahead, lines = tee(_text_lines(path))
+    first = next((line for line in ahead if line.strip()), "")
+    del ahead  # or it would hold every line
+    rows = csv.reader(lines, delimiter=max(",;\t", key=first.count), skipinitialspace=True)
     try:
         for row in rows:
             cells = [cell.strip() for cell in row]
@@ -113,6 +113,21 @@ def read_lines(path: Path) -> Iterator[Line]:
                 yield rows.line_num, cells
     except csv.Error as error:
         raise VedetteError(f"{path}, line {rows.line_num}: {error}") from None
+
+
+def _text_lines(path: Path) -> Iterator[str]:
+    if not path.exists() or path.is_dir():
+        raise VedetteError(f"{path}: no such file")
+    stream = next(open_streams([path]))
+    encoding = "utf-16" if stream.head(2) in (BOM_UTF16_LE, BOM_UTF16_BE) else "utf-8-sig"
+    with stream.open() as file, io.TextIOWrapper(file, encoding, "replace") as text:
+        for number, line in enumerate(iter(partial(text.readline, _LONGEST_LINE + 1), ""), 1):
+            if len(line) > _LONGEST_LINE:
+                raise VedetteError(
+                    f"{path}, line {number}: is over the limit of {_LONGEST_LINE:,} characters"
+                )
+            # A stray quote in a comment must not swallow the rules below it.
+            yield "\n" if line.lstrip().startswith("#") else line
 
 
 def column_name(title: str) -> str:

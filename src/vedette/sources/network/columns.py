@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from vedette.console import printable
 from vedette.graph import Array
 from vedette.sources.network.by_flow import Records
 from vedette.sources.network.features import COLUMNS, FEATURES
@@ -24,7 +25,7 @@ def _addresses(high: Array, low: Array) -> pl.Series:
 
 
 def context_columns(reading: Reading, found: Records) -> pl.DataFrame:
-    flows, origins = found.flows, pl.Series([stream.name for stream in reading.streams])
+    flows, origins = found.flows, pl.Series([printable(stream.name) for stream in reading.streams])
 
     def column(name: str) -> Array:
         return np.ascontiguousarray(flows[name])
