@@ -124,6 +124,21 @@ def test_a_followed_log_gives_a_line_on_a_terminal_at_once_and_ctrl_c_ends_it(st
     assert sensor.wait(60) == 0
 
 
+def test_a_restarted_follower_repeats_no_alert_and_misses_none(start):
+    Path("conn.log").write_text(header())
+    for attacker in ("10.0.0.1", "10.0.0.7"):
+        with Path("conn.log").open("a") as log:
+            log.write(logged_scan().replace("10.0.0.1", attacker))
+        sensor, wait = start("conn.log --follow -o eve.json")
+        wait(lambda: "Watching conn.log" in noted())
+        sensor.terminate()
+        assert sensor.wait(60) == 0
+    assert "going on from line 1,005" in noted()
+    assert reports("eve.json") == [
+        (attacker, state) for attacker in ("10.0.0.1", "10.0.0.7") for state in ("new", "ended")
+    ]
+
+
 def test_a_closed_pipe_ends_the_sensor_without_a_traceback(start):
     sensor, _ = start("-", stdout=subprocess.PIPE)
     sensor.stdout.close()

@@ -21,6 +21,7 @@ from vedette.detect.watch import Watch
 from vedette.errors import UsageError, VedetteError
 from vedette.graph import Detector
 from vedette.kinds.content import DESCRIPTIONS
+from vedette.sources.damage import Damage
 from vedette.sources.reading import Reading
 
 
@@ -50,7 +51,11 @@ def detect(
         typer.Option("--filter", metavar="BPF", help="With -i: which packets, as for tcpdump."),
     ] = None,
     follow: Annotated[
-        bool, typer.Option("--follow", help="Keep reading Zeek or Suricata logs as they grow.")
+        bool,
+        typer.Option(
+            "--follow",
+            help="Keep reading Zeek or Suricata logs as they grow; with -o, a restart resumes.",
+        ),
     ] = False,
     allow: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Addresses or rules that raise no incident.")
@@ -65,9 +70,16 @@ def detect(
         ),
     ] = None,
 ) -> None:
-    """Find incidents: for people on a terminal, as EVE lines otherwise.
+    """Find incidents in traffic, logs, flights or tables.
 
-    Example: vedette detect -i eth0 -o eve.json
+    A terminal gets them for people to read; a pipe or -o gets EVE lines.
+
+    \b
+    Examples:
+      vedette detect capture.pcap --report incidents.html
+      vedette detect -i eth0 -o eve.json
+      vedette detect --follow conn.log -o alerts.json
+      vedette detect flows.csv -m model.vdt
     """
     for_people = output is None and sys.stdout.isatty()
     output = None if str(output) == "-" else output
@@ -80,7 +92,9 @@ def detect(
     reading, watch = api.start_watch(inputs or None, model, interface, bpf, follow, allow)
     kind, tally = watch.detector.source, Tally()
     eve = EveLines(model.name if model else f"builtin:{kind}")
-    damage = list[VedetteError]()
+    if follow and output and (output.is_file() or not output.exists()):
+        watch.bookmarks = Path(f"{output}.bookmark")
+    damage = Damage()
     found = _tallied(reading, watch, tally, damage)
     with ExitStack() as running:
         if metrics is not None:
@@ -104,24 +118,17 @@ def detect(
             log.info("%s", summary(watch.counts, tally))
         if report:
             api.write_report(report, _page(reading, kind, tally))
-    if damage:
-        raise damage[0]
+    damage.raise_if_any()
 
 
-def _tallied(
-    reading: Reading, watch: Watch, tally: Tally, damage: list[VedetteError]
-) -> Iterator[Incident]:
+def _tallied(reading: Reading, watch: Watch, tally: Tally, damage: Damage) -> Iterator[Incident]:
     """An error that comes after some incidents waits in `damage`, so that they are not lost."""
-    has_reports = False
-    try:
+    with damage, reading.progress():
         for incident in api.watch_for(reading, watch):
             tally.add(incident)
-            has_reports = True
             yield incident
-    except VedetteError as error:
-        if not has_reports:
-            raise
-        damage.append(error)
+    if not tally.begun:
+        damage.raise_if_any()
 
 
 def _check_replacement(path: Path | None, reading: Reading, kind: str, detector: Detector) -> None:

@@ -6,7 +6,7 @@ from threading import Event
 
 import numpy as np
 
-from vedette.sources.flow_logs import read_looks
+from vedette.sources.flow_logs.reader import Reader
 from vedette.sources.inputs import in_memory
 
 START_S = 1_700_000_000  # 2023-11-14T22:13:20Z
@@ -81,5 +81,5 @@ def read(*logs, counts=None):
         in_memory(f"log{at}", log) if isinstance(log, bytes) else log
         for at, log in enumerate(logs, 1)
     ]
-    batches = read_looks(streams, False, Event(), Counter() if counts is None else counts)
-    return np.concatenate([looks for _, looks in batches])
+    batches = Reader(Event(), Counter() if counts is None else counts).read(streams, follow=False)
+    return np.concatenate([looks.flows for looks in batches])

@@ -5,7 +5,7 @@ from threading import Event
 import pytest
 
 from tests.sources.flow_logs.samples import conn, event, header, objects, rows, tsv
-from vedette.sources.flow_logs import is_flow_log, read_looks, reader
+from vedette.sources.flow_logs import is_flow_log, reader
 from vedette.sources.reading import Reading
 
 
@@ -14,16 +14,26 @@ def to(*ports):
 
 
 class Follower:
-    def __init__(self, path, follow=True):
+    def __init__(self, path, bookmarks=None):
         self.stop, self.counts = Event(), Counter()
-        self.batches = read_looks(Reading.of(path).streams, follow, self.stop, self.counts)
+        source = reader.Reader(self.stop, self.counts, bookmarks)
+        self.batches = source.read(Reading.of(path).streams, follow=True)
+
+    def column(self, name):
+        """Of the looks that come before the next empty batch, which then count as judged."""
+        found = []
+        while len((looks := next(self.batches)).flows):
+            found += list(looks.flows[name])
+        if looks.when_judged:
+            looks.when_judged()
+        return found
 
     def ports(self):
-        """Those that come before the next empty batch."""
-        found = []
-        while len(looks := next(self.batches)[1]):
-            found += list(looks["dst_port"])
-        return found
+        return self.column("dst_port")
+
+    def finish(self):
+        self.stop.set()
+        return self.ports()
 
 
 def append(path, text):
@@ -77,7 +87,7 @@ def test_a_clock_that_is_set_back_does_not_make_every_later_look_late(path):
     log, clocks_s = Follower(path), []
     for time_s in (9000, 8700, 1000, 1010):
         append(path, objects(conn(ts=time_s)))
-        clocks_s += list(next(log.batches)[1]["look_clock_us"] // 10**6)
+        clocks_s += [clock_us // 10**6 for clock_us in log.column("look_clock_us")]
     assert clocks_s == [9000, 8700, 9000 + 86_400, 9010 + 86_400]
 
 
@@ -88,10 +98,50 @@ def test_a_folder_s_other_logs_are_passed_over_and_stopping_takes_the_last_lines
     path.with_name("stderr.log").touch()
     log = Follower(path.parent)
     assert log.ports() == []
-    assert [name in caplog.text for name in ("conn.log", "dns.log", "stderr.log")] == [0, 1, 1]
+    assert [name in caplog.messages[0] for name in ("conn.log", "dns.log", "stderr.log")] == [
+        0,
+        1,
+        1,
+    ]
     append(path, rows(*to(7)))
     log.stop.set()
-    assert [(name, *looks["dst_port"]) for name, looks in log.batches] == [(str(path), 7)]
+    assert [(looks.stream, *looks.flows["dst_port"]) for looks in log.batches] == [(0, 7), (0,)]
+
+
+def test_a_restart_goes_on_from_the_middle_of_a_line_under_the_header_in_force(path, caplog):
+    bookmarks, turned = path.with_name("marks"), [dict(reversed(r.items())) for r in to(2, 3, 4)]
+    text = tsv(*to(1)) + tsv(*turned)
+    path.write_text(text[: -len(rows(turned[2])) - 9])
+    log = Follower(path, bookmarks)
+    assert log.ports() == [1, 2]
+    path.write_text(text + "bad\n")
+    assert Follower(path, bookmarks).finish() == [3, 4]
+    assert "line 13: is not a whole record" in caplog.text
+    assert Follower(path, bookmarks).finish() == []
+
+
+def test_a_restart_repeats_what_was_read_but_not_judged(path):
+    path.write_text(objects(*to(1)))
+    log = Follower(path, bookmarks := path.with_name("marks"))
+    log.stop.set()
+    assert sum(len(looks.flows) for looks in log.batches) == 1
+    assert Follower(path, bookmarks).finish() == [1]
+
+
+@pytest.mark.parametrize("ports", [[7], [7, 8], [7, 8, 9]])
+def test_a_log_that_was_rotated_between_runs_is_read_from_its_start(path, ports):
+    path.write_text(objects(*to(1, 2)))
+    assert Follower(path, bookmarks := path.with_name("marks")).finish() == [1, 2]
+    path.write_text(objects(*to(*ports)))
+    assert Follower(path, bookmarks).finish() == ports
+
+
+@pytest.mark.parametrize("text", ["", "[]", '{"a": [-1, 0]}', '{"a": [1.5, 0]}', '{"a": 1}'])
+def test_a_damaged_bookmark_is_replaced(path, text, caplog):
+    path.write_text(objects(*to(1)))
+    (bookmarks := path.with_name("marks")).write_text(text)
+    assert [Follower(path, bookmarks).finish() for _ in range(2)] == [[1], []]
+    assert caplog.text.count("marks: cannot be read") == 1
 
 
 @pytest.mark.parametrize("start", [header(), objects(event(event_type="stats"))], ids=range(2))
@@ -102,9 +152,9 @@ def test_a_quiet_pipe_is_recognised_and_its_flows_come_at_once(start):
         (stream,) = Reading.of(f"/dev/fd/{source}").streams
         assert is_flow_log(stream)
         stop = Event()
-        batches = read_looks([stream], False, stop, Counter())
-        assert len(next(batches)[1]) == 0
+        batches = (looks.flows for looks in reader.Reader(stop, Counter()).read([stream], False))
+        assert len(next(batches)) == 0
         writer.write(objects(*to(9)))
-        assert list(next(batches)[1]["dst_port"]) == [9]
+        assert list(next(batches)["dst_port"]) == [9]
         stop.set()
-        assert not any(len(looks) for _, looks in batches)
+        assert not any(map(len, batches))

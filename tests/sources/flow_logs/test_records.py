@@ -3,7 +3,11 @@ import json
 import lzma
 import random
 import re
+import tracemalloc
 from collections import Counter
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import product
 from threading import Event
 
 import numpy as np
@@ -23,6 +27,7 @@ from tests.sources.flow_logs.samples import (
 )
 from vedette.errors import VedetteError
 from vedette.sources.flow_logs import is_flow_log
+from vedette.sources.flow_logs.lines import read_lines
 from vedette.sources.flow_logs.order import Sorter
 from vedette.sources.inputs import in_memory
 from vedette.sources.network.layout import (
@@ -38,7 +43,7 @@ from vedette.sources.network.layout import (
     TO_GROUP,
 )
 from vedette.sources.network.traffic import read_looks as metered_looks
-from vedette.sources.places import address_text
+from vedette.sources.places import address_text, address_words
 from vedette.sources.reading import Reading
 
 WHOLE = OPENS_WITH_SYN | PROGRESSED | CLOSED
@@ -210,6 +215,67 @@ def test_bad_lines_are_counted_by_cause_and_the_first_is_named(start, write, cap
     assert caplog.messages == [
         f"log1, line {start.count(chr(10)) + 3}: has an unreadable address; bad lines are skipped"
     ]
+
+
+def test_addresses_are_read_as_the_standard_library_reads_them():
+    rng, counts = random.Random(2), Counter()
+    parts = ["", "", "0", "1", "fF", "abcd", "abcd", "12345", "g", "1.2.3.4", "1.2.3", "1.2.3.256"]
+    texts = {":".join(rng.choices(parts, k=rng.randrange(1, 6))) for _ in range(3000)}
+    texts |= {":".join(rng.choices(parts[1:10], k=rng.randrange(6, 11))) for _ in range(20_000)}
+    valid = {}
+    for text in (texts := sorted(texts)):
+        with suppress(ValueError):
+            valid[text] = address_words(text)
+    looks = read(objects(*map(conn, texts)), counts=counts)
+    assert looks[["src_high", "src_low"]].tolist() == [*valid.values()]
+    assert len(valid) > 100 < counts["malformed_log_address"]
+
+
+def test_times_are_read_as_the_standard_library_reads_them():
+    days = ["1970-01-02", "2024-02-29", "2023-02-29", "2100-12-31", "2023-13-01", "2023-04-00"]
+    clocks = ["T00:00:00", " 23:59:59.5", "T01:02:03.123456789", "T24:00:01", "T01:60:00", "T1:2:3"]
+    zones = ["", "Z", "+01", "-0230", "+05:45", "+1", "01", "+24:00", "ZZ"]
+    valid = []
+    for text in (texts := [*map("".join, product(days, clocks, zones))]):
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text)
+            valid.append(round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6))
+    looks = read(objects(*(conn(ts=text) for text in texts)))
+    assert sorted(looks["first_us"]) == sorted(valid)
+
+
+def test_only_a_flow_s_own_fields_count_whatever_its_strings_and_inner_objects_hold():
+    tricky = event(note='"},"src_port":1,\\', tunnel={"src_ip": "::9", "flow": {"start": 1}})
+    tricky["flow"]["bypassed"] = {"pkts_toserver": 9}
+    tricky["list"] = [{"dest_port": 2}, [[[None]]], "dest_port"]
+    spaced = json.dumps(tricky, separators=(" , ", " : "))
+    plain, found = read(objects(event()) + spaced)
+    found["number"] = plain["number"]
+    assert found == plain
+
+
+def test_a_line_over_the_limit_is_skipped_and_not_held(tmp_path, caplog):
+    def padded(size_bytes):
+        line = objects(conn(uid="x"))
+        return line.replace('"x"', '"x' + "x" * (size_bytes + 1 - len(line)) + '"')
+
+    limit, counts = 8 * 2**20, Counter()
+    assert len(read(objects(CONN) + padded(limit) + padded(limit + 1), counts=counts)) == 2
+    assert +counts == {"flows": 2, "malformed_log_length": 1}
+    assert "line 3: is over the limit of 8 MiB" in caplog.text
+    (path := tmp_path / "conn.log").write_bytes(header().encode() + b"x" * 8 * limit)
+    tracemalloc.start()
+    held = [len(lines.data) for lines in read_lines(*Reading.of(path).streams, Event())]
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert limit < max(held) < peak_bytes < 3 * limit
+
+
+def test_a_damaged_log_does_not_hide_the_next():
+    counts = Counter()
+    with pytest.raises(VedetteError, match="log1: is damaged or cut short"):
+        read(gzip.compress((header() + rows(CONN) * 999).encode())[:-8], tsv(CONN), counts=counts)
+    assert counts["flows"] == 1000
 
 
 def test_a_log_with_no_readable_flow_is_an_error():

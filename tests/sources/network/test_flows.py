@@ -131,6 +131,22 @@ def test_a_million_flows_in_a_second_are_all_looked_at_and_evictions_are_counted
     assert 1_000_000 - 2 * 2**17 <= meter.evicted <= 1_000_000 - 2**17
 
 
+@pytest.mark.parametrize("before", [2**31 - 3, 2**32 - 3])
+def test_counts_go_on_past_32_bits_or_stop_there_and_never_wrap(before):
+    meter, packets = Meter(), one_packet_flows(0, 11)
+    packets["src_low"], packets["tcp_flags"], packets["payload_bytes"] = 1, ACK, 1
+    for name in ("flows", "first_waiting", "last_waiting"):
+        meter._state[name] = before + 3
+    assert not [*meter.add(packets[:1])]
+    flows = meter._table[1]
+    flow = flows[flows["number"].argmax()]
+    flow["packets"][0] = before
+    flow["data_packets"][0] = flow["flag_packets"][4] = min(before, 2**31 - 1)
+    (look,) = np.concatenate([*meter.add(packets[1:], flush=True), meter.take()])
+    assert (look["number"], look["packets"][0]) == (before + 4, before + 10)
+    assert look["data_packets"][0] == look["flag_packets"][4] == 2**31 - 1
+
+
 def all_looks(packets, batch, capacity):
     meter, looks = Meter(capacity), []
     for start in range(0, len(packets), batch):
@@ -185,7 +201,7 @@ def test_a_long_input_gives_each_flow_once(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("suffix", ["csv", "parquet"])
 def test_the_features_command_writes_a_row_for_each_flow(tmp_path, suffix):
-    path = capture(tmp_path / "=a.pcap", [*connection(0), *scan(1, [22])])
+    path = capture(tmp_path / "=a\udcff.pcap", [*connection(0), *scan(1, [22])])
     output = tmp_path / f"f.{suffix}"
     assert run(["features", str(path), "-o", str(output)]) == 0
     written = getattr(pl, f"read_{suffix}")(output)

@@ -140,6 +140,24 @@ def test_a_bad_file_is_refused_with_the_place_and_cause(data, message):
         read(data)
 
 
+@pytest.mark.parametrize("write", [pcap, pcapng])
+def test_a_packet_may_have_a_mebibyte_and_no_more(write):
+    assert len(read(write([(1, bytes(2**20))]))) == 1
+    with pytest.raises(VedetteError, match="limit of 1 MiB"):
+        read(write([(1, bytes(2**20 + 1))]))
+
+
+def test_a_block_may_have_64_mebibytes_and_a_longer_one_is_refused_by_its_header():
+    assert len(read(pcapng(TWO) + block(99, bytes(2**26 - 12)) + enhanced(0, FRAME))) == 3
+    with pytest.raises(VedetteError, match=r"after 2 packets: .* limit of 64 MiB"):
+        read(pcapng(TWO) + struct.pack("<3I", 99, 2**26 + 4, 0))
+
+
+def test_a_section_may_have_65_536_interfaces():
+    with pytest.raises(VedetteError, match=r"after 1 packet: .* more than 65,536 interfaces"):
+        read(section() + interface() * 2**16 + enhanced(0, FRAME) + interface())
+
+
 def test_packets_before_the_damage_come_first():
     batches = read_frames(in_memory("c", pcap(TWO) + b"\xff" * 99), Event(), Counter())
     assert contents(next(batches)) == TWO_READ

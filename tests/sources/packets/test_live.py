@@ -14,7 +14,7 @@ from threading import Event
 
 import pytest
 
-from tests.namespaces import own_network
+from tests.namespaces import add_pair, link, own_network, send
 from tests.packets import Layer, arp, ethernet, ip, tcp, udp, vlan
 from tests.sources.packets.samples import contents
 from vedette.errors import UsageError, VedetteError
@@ -25,15 +25,6 @@ TAGGED = ethernet(vlan(ip("10.0.0.1", "10.0.0.2", tcp(1, 80)), 7, kind=0x88A8))
 ARP = ethernet(arp("10.0.0.1", "10.0.0.2"))
 
 
-def link(*commands):
-    for command in commands:
-        subprocess.run(["ip", "link", *command.split()], check=True)
-
-
-def add_pair(near="near", far="far"):
-    link(f"add name {near} type veth peer name {far}", f"set {near} up", f"set {far} up")
-
-
 @pytest.fixture(autouse=True)
 def namespace():
     with own_network():
@@ -41,13 +32,6 @@ def namespace():
             chatter.write_text("1")
         add_pair()
         yield
-
-
-def send(frames, name="far"):
-    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as channel:
-        channel.bind((name, 0))
-        for frame in frames:
-            channel.send(frame)
 
 
 class Capture:

@@ -1,79 +1,131 @@
-"""The values in a log, from text. What cannot be read is null."""
+"""Where the fields of a flow lie in a line, be it separated values or a JSON object."""
 
-import re
-from contextlib import suppress
+import numpy as np
 
-import polars as pl
+from vedette.compiler.native import kernel
+from vedette.graph import Array
+from vedette.sources.flow_logs.words import look_up, word, word_of, word_table
+from vedette.sources.packets.layout import Bytes
 
-from vedette.sources.packets.layout import ICMP, ICMPV6, IPV4_MAPPED, TCP
-from vedette.sources.places import address_words, protocol_number
-from vedette.sources.tables.cells import map_distinct
-from vedette.sources.tables.times import dates_of, from_dates
-
-_LATEST_S = 10**10  # the year 2286. Larger numbers are milliseconds, which Zeek can write.
-_MOST = 1 << 53
-_UNNAMED_PROTOCOL = 255
-_PROTOCOL_NAME = re.compile(r"[\w+/-]+(\.\d+)?", re.ASCII)  # as IANA's are: PIM, A/N, AX.25
-_IPV4_HEADER, _IPV6_HEADER, _TCP_HEADER, _UDP_OR_ICMP_HEADER = 20, 40, 20, 8
+_NAMES: dict[str, int] = {}
 
 
-def within(number: pl.Expr, most: float) -> pl.Expr:
-    return pl.when(number.is_between(0, most)).then(number)
+def _field(*names: str) -> int:
+    """Number a field that goes by these names. A dot leads into an object."""
+    number = len(set(_NAMES.values())) + 1
+    _NAMES.update(dict.fromkeys(names, number))
+    return number
 
 
-def count(name: str) -> pl.Expr:
-    """Zero where it is unset."""
-    return within(pl.col(name).fill_null("0").cast(pl.Int64, strict=False), _MOST)
+UNUSED = 0
+# Numbers. Of each pair, the second is the first plus IN.
+SRC_PORT = _field("id.orig_p", "orig_p", "src_port")
+DST_PORT = _field("id.resp_p", "resp_p", "dest_port")
+ICMP_TYPE, ICMP_CODE = _field("icmp_type"), _field("icmp_code")
+PACKETS, _ = _field("orig_pkts", "flow.pkts_toserver"), _field("resp_pkts", "flow.pkts_toclient")
+IP_BYTES, _ = _field("orig_ip_bytes"), _field("resp_ip_bytes")
+WIRE_BYTES, _ = _field("flow.bytes_toserver"), _field("flow.bytes_toclient")
+PAYLOAD_BYTES, _ = _field("orig_bytes"), _field("resp_bytes")
+NUMBERS = PAYLOAD_BYTES + 2
+# Other text.
+START, END, DURATION = _field("ts", "flow.start"), _field("flow.end"), _field("duration")
+SRC, DST = _field("id.orig_h", "orig_h", "src_ip"), _field("id.resp_h", "resp_h", "dest_ip")
+PROTOCOL, PROTOCOL_NUMBER = _field("proto"), _field("ip_proto")
+STATE, HISTORY = _field("conn_state"), _field("history")
+FLAGS, _ = _field("tcp.tcp_flags_ts"), _field("tcp.tcp_flags_tc")
+EVENT_TYPE, VLAN = _field("event_type"), _field("vlan")
+FIELDS = VLAN + 1
+
+CELL = np.dtype([("start", "i8"), ("end", "i8")], align=True)  # empty if the field is unset
+_FIELD_OF = word_table(_NAMES)
+_SPACE, _QUOTE, _BACKSLASH, _DASH, _PARENTHESIS, _NULL_INITIAL = b' "\\-(n'
+_BLANK, _COLON, _COMMA, _OPENS, _CLOSES, _STRING, _BARE = range(7)
+_TOKENS = np.full(256, _BARE, np.uint8)
+for _token, _bytes in enumerate([b" \t\r", b":", b",", b"{[", b"}]", b'"']):
+    _TOKENS[[*_bytes]] = _token
 
 
-def port(name: str) -> pl.Expr:
-    return pl.col(name).fill_null("0").cast(pl.UInt16, strict=False).cast(pl.Int32)
+def field_named(title: bytes) -> int:
+    return max(UNUSED, int(look_up(_FIELD_OF, word(title))))
 
 
-def microseconds(seconds: pl.Expr) -> pl.Expr:
-    return (within(seconds, _LATEST_S) * 1e6).round().cast(pl.Int64)
+@kernel
+def span_of(cells: Array, field: int) -> slice:
+    return slice(cells[field].start, cells[field].end)
 
 
-def times_us(texts: pl.Series) -> pl.Series:
-    number = pl.first().cast(pl.Float64, strict=False)
-    epoch = pl.coalesce(microseconds(number), microseconds(number / 1000))
-    found = texts.to_frame().select(epoch).to_series()
-    if found.has_nulls():
-        iso = texts.str.to_datetime("%Y-%m-%dT%H:%M:%S%.f%#z", time_unit="us", strict=False)
-        found = found.fill_null(iso.dt.epoch("us"))
-    if found.has_nulls():
-        rest = texts.set(found.is_not_null(), None)
-        found = found.fill_null(from_dates(rest, dates_of(rest), None))
-    return found.to_frame().select(within(pl.first(), _LATEST_S * 10**6)).to_series()
+@kernel
+def is_set(cells: Array, field: int) -> bool:
+    return cells[field].start < cells[field].end
 
 
-def addresses(texts: pl.Series, end: str) -> list[pl.Series]:
-    """The columns `end`_high and `end`_low."""
-    octets = texts.str.splitn(".", 4).struct.unnest().cast(pl.UInt8, strict=False).cast(pl.Int64)
-    low = octets.fold(lambda number, octet: number * 256 + octet) + IPV4_MAPPED
-    high = low * 0
-    if low.has_nulls():
-        highs, lows = {}, {}
-        for text in texts.filter(low.is_null()).drop_nulls().unique():
-            with suppress(ValueError):
-                highs[text], lows[text] = address_words(text)
-        high = high.fill_null(texts.replace_strict(highs, default=None, return_dtype=pl.Int64))
-        low = low.fill_null(texts.replace_strict(lows, default=None, return_dtype=pl.Int64))
-    return [high.alias(f"{end}_high"), low.alias(f"{end}_low")]
+@kernel
+def _has_three_spaces(line: Bytes, at: int) -> bool:
+    """IoT-23 puts them in place of a tab before its labels."""
+    return line[at] == _SPACE and at + 2 < len(line) and line[at + 1] == line[at + 2] == _SPACE
 
 
-def protocols(texts: pl.Series) -> pl.Series:
-    def number(text: str) -> int | None:
-        with suppress(ValueError):
-            return min(protocol_number(text.strip()), _UNNAMED_PROTOCOL)
-        return _UNNAMED_PROTOCOL if _PROTOCOL_NAME.fullmatch(text) else None
+@kernel
+def split_row(line: Bytes, separator: int, fields: Array, cells: Array) -> bool:
+    """`fields` has that of each column. False if the line was cut short, or ran into the next."""
+    at = 0
+    for column in range(len(fields)):
+        if at > len(line):
+            if fields[column] != UNUSED:
+                return False
+            continue
+        start = at
+        while at < len(line) and line[at] != separator and not _has_three_spaces(line, at):
+            at += 1
+        is_unset = at == start or line[start] == (_DASH if at == start + 1 else _PARENTHESIS)
+        if not is_unset:  # as - and (empty) are
+            cells[fields[column]].start, cells[fields[column]].end = start, at
+        at += 1 if at == len(line) or line[at] == separator else 3
+    return at > len(line)
 
-    return map_distinct(texts, number, pl.Int32)
+
+@kernel
+def _token_end(line: Bytes, at: int, token: int) -> int:
+    """A string that never ends runs past the line."""
+    at += 1
+    if token == _STRING:
+        while at < len(line) and line[at] != _QUOTE:
+            at += 2 if line[at] == _BACKSLASH else 1
+        return at + 1
+    while token == _BARE and at < len(line) and _TOKENS[line[at]] == _BARE:
+        at += 1
+    return at
 
 
-IS_TCP = pl.col("protocol") == TCP
-IS_ICMP = pl.col("protocol").is_in([ICMP, ICMPV6])
-IS_IPV4 = (pl.col("src_high") == 0) & (pl.col("src_low") // 2**32 == IPV4_MAPPED >> 32)
-_IP_BYTES = pl.when(IS_IPV4).then(_IPV4_HEADER).otherwise(_IPV6_HEADER)
-_TRANSPORT_BYTES = pl.when(IS_TCP).then(_TCP_HEADER).otherwise(_UDP_OR_ICMP_HEADER)
-HEADER_BYTES = _IP_BYTES + _TRANSPORT_BYTES  # of a packet with no options
+@kernel
+def _is_key(line: Bytes, end: int) -> bool:
+    while end < len(line) and _TOKENS[line[end]] == _BLANK:
+        end += 1
+    return end < len(line) and _TOKENS[line[end]] == _COLON
+
+
+@kernel
+def split_object(line: Bytes, cells: Array) -> bool:
+    """False unless it is one whole object. The cell of a list runs from its first to its last."""
+    at = depth = parent = field = 0
+    follows_value = False
+    while at < len(line):
+        token, start = _TOKENS[line[at]], at
+        at = _token_end(line, at, token)
+        if token == _BLANK:
+            continue
+        starts_value = token in (_OPENS, _STRING, _BARE)
+        if (starts_value and follows_value) or (start and depth <= 0):
+            return False
+        follows_value = token in (_CLOSES, _STRING, _BARE)
+        depth += (token == _OPENS) - (token == _CLOSES)
+        is_quoted = token == _STRING
+        start, end = start + is_quoted, at - is_quoted
+        if is_quoted and _is_key(line, at):
+            key = word_of(line[start:end], 0 if depth == 1 else parent)
+            parent = key if depth == 1 else parent
+            field = max(UNUSED, look_up(_FIELD_OF, key)) if depth <= 2 else UNUSED
+        elif field and (is_quoted or (token == _BARE and line[start] != _NULL_INITIAL)):
+            cell = cells[field]
+            cell.start, cell.end = cell.start or start, min(end, len(line))
+    return depth == 0

@@ -1,93 +1,66 @@
-"""One form for the flows of every log: the opener first, and the traits that packets would give.
+"""What the flows of every log share: the opener comes first, with the traits that packets give."""
 
-Each dialect supplies the times, addresses, ports, protocol and totals that are named here, with
-`is_flipped` if its source is not who sent the first packet, and the opener's `tcp_traits`.
-"""
-
-import polars as pl
-
-from vedette.sources.flow_logs.cells import IS_ICMP, IS_IPV4, IS_TCP
-from vedette.sources.icmp import ANSWERS
+from vedette.compiler.native import kernel
+from vedette.sources import icmp
 from vedette.sources.network import layout
-from vedette.sources.packets.layout import ICMP, ICMPV6, UDP
+from vedette.sources.network.layout import IN, OUT
+from vedette.sources.packets.layout import IPV4_MAPPED, TCP, UDP, Record
 
-WAYS = ("out", "in")
-TOTALS = ("packets", "ip_bytes", "wire_bytes", "payload_bytes")
-_PAIRS = [
-    *((f"src_{part}", f"dst_{part}") for part in ("high", "low", "port")),
-    *((f"out_{total}", f"in_{total}") for total in TOTALS),
-]
-COLUMNS = ("first_us", "duration_us", "protocol", *(name for pair in _PAIRS for name in pair))
-_READ_FROM = {
-    "time": ("first_us", "duration_us"),
-    "address": ("src_low", "dst_low"),
-    "protocol": ("protocol",),
-    "port": ("src_port", "dst_port"),
-    "state": ("is_flipped",),
-    "count": COLUMNS,
-}
-FAULT = pl.Enum([*_READ_FROM, "form"])
 ETHERNET_BYTES = 14
-_REPLY_TYPES = {ICMP: (0, 3, 11, 14, 16, 18), ICMPV6: (*range(128), 129)}
+_IPV4_BYTES, _IPV6_BYTES, _TCP_BYTES, _UDP_OR_ICMP_BYTES = 20, 40, 20, 8
+_BROADCAST, _MULTICAST_NIBBLE, _MULTICAST_V6_BYTE = 0xFFFFFFFF, 0xE, 0xFF
 
 
-def bit(condition: pl.Expr, trait: int) -> pl.Expr:
-    return condition.cast(pl.Int16) * trait
+@kernel
+def is_ipv4(flow: Record) -> bool:
+    return flow.src_high == 0 and flow.src_low >> 32 == IPV4_MAPPED >> 32
 
 
-def tcp_outcome(progressed: pl.Expr, was_reset: pl.Expr, has_end: pl.Expr) -> pl.Expr:
+@kernel
+def header_bytes(flow: Record) -> int:
+    """Of a packet with no options."""
+    transport_bytes = _TCP_BYTES if flow.protocol == TCP else _UDP_OR_ICMP_BYTES
+    return (_IPV4_BYTES if is_ipv4(flow) else _IPV6_BYTES) + transport_bytes
+
+
+@kernel
+def tcp_outcome(flow: Record, went_on: bool, was_reset: bool, has_end: bool) -> int:
     """`was_reset` by the other side; `has_end` if either side sent a FIN or a reset."""
-    return (
-        bit(progressed, layout.PROGRESSED)
-        | bit(progressed & has_end, layout.CLOSED)
-        | bit(~progressed & was_reset, layout.REFUSED)
-    )
+    if went_on or flow.payload_bytes[OUT] + flow.payload_bytes[IN] > 0:
+        return layout.PROGRESSED | layout.CLOSED * has_end
+    return layout.REFUSED * was_reset
 
 
-def _icmp_type_in(types: dict[int, tuple[int, ...]]) -> pl.Expr:
-    return pl.any_horizontal(
-        (pl.col("protocol") == protocol) & pl.col("src_port").is_in(some)
-        for protocol, some in types.items()
-    )
-
-
-def _is_to_group() -> pl.Expr:
+@kernel
+def _is_to_group(flow: Record) -> bool:
     """A log has no netmask: an unanswered datagram to x.x.x.255 is taken for a broadcast."""
-    address = pl.col("dst_low") % 2**32
-    is_unanswered_udp = (pl.col("protocol") == UDP) & (pl.col("in_packets") == 0)
-    is_broadcast = (address == 2**32 - 1) | (is_unanswered_udp & (address % 256 == 255))
-    is_ipv6_multicast = pl.col("dst_high").is_between(-(2**56), -1)
-    return (
-        pl.when(IS_IPV4).then(is_broadcast | (address // 2**28 == 14)).otherwise(is_ipv6_multicast)
-    )
+    if not is_ipv4(flow):
+        return flow.dst_high >> 56 & 0xFF == _MULTICAST_V6_BYTE
+    address = flow.dst_low & _BROADCAST
+    if flow.protocol == UDP and not flow.packets[IN] and address & 0xFF == 0xFF:
+        return True
+    return address == _BROADCAST or address >> 28 == _MULTICAST_NIBBLE
 
 
-def as_flows(records: pl.LazyFrame) -> pl.LazyFrame:
-    """`fault` names what is unreadable in a record, if anything is."""
-    faults = (
-        pl.when(pl.any_horizontal(pl.col(columns).is_null())).then(pl.lit(fault, FAULT))
-        for fault, columns in _READ_FROM.items()
-    )
-    paired = {protocol: (*pairs, *pairs.values()) for protocol, pairs in ANSWERS.items()}
-    other_traits = bit(pl.col("in_packets") > 0, layout.PROGRESSED) | bit(
-        IS_ICMP & _icmp_type_in(_REPLY_TYPES), layout.OPENS_AS_REPLY
-    )
-    traits = (
-        pl.when(IS_TCP).then("tcp_traits").otherwise(other_traits)
-        | bit(_is_to_group(), layout.TO_GROUP)
-        | layout.FROM_LOG
-    )
-    return (
-        records.with_columns(
-            pl.when("is_flipped").then(other).otherwise(own).alias(own)
-            for pair in _PAIRS
-            for own, other in (pair, pair[::-1])
-        )
-        .with_columns(
-            # For a type that has a counterpart, Zeek writes that in place of the code.
-            dst_port=pl.when(_icmp_type_in(paired)).then(0).otherwise("dst_port"),
-            # Zeek does not count packets with a bad checksum.
-            out_packets=pl.col("out_packets").clip(1),
-        )
-        .select("line", *COLUMNS, traits=traits, fault=pl.coalesce(faults))
-    )
+@kernel
+def _turn_round(flow: Record) -> None:
+    flow.src_high, flow.dst_high = flow.dst_high, flow.src_high
+    flow.src_low, flow.dst_low = flow.dst_low, flow.src_low
+    flow.src_port, flow.dst_port = flow.dst_port, flow.src_port
+    for total in (flow.packets, flow.ip_bytes, flow.wire_bytes, flow.payload_bytes):
+        total[OUT], total[IN] = total[IN], total[OUT]
+
+
+@kernel
+def finish(flow: Record, is_flipped: bool, tcp_traits: int) -> None:
+    """`is_flipped` if the log's source is not who sent the first packet."""
+    if is_flipped:
+        _turn_round(flow)
+    if icmp.has_counterpart(flow.protocol, flow.src_port):  # Zeek writes that in place of the code
+        flow.dst_port = 0
+    flow.packets[OUT] = max(flow.packets[OUT], 1)  # Zeek does not count those with a bad checksum
+    traits = tcp_traits
+    if flow.protocol != TCP:
+        is_reply = icmp.is_reply_or_error(flow.protocol, flow.src_port)
+        traits = layout.PROGRESSED * (flow.packets[IN] > 0) | layout.OPENS_AS_REPLY * is_reply
+    flow.traits = traits | layout.TO_GROUP * _is_to_group(flow) | layout.FROM_LOG

@@ -1,109 +1,154 @@
-"""Whole lines in UTF-8, in blocks: from a file, a pipe, or a file that grows and is rotated."""
+"""Whole lines, in blocks: from a file, a pipe, or a file that grows and is rotated."""
 
+import codecs
 import io
 import os
 import time
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Event
 
-import webencodings
+import numpy as np
 
 from vedette.console import log
-from vedette.errors import VedetteError
+from vedette.graph import Array
+from vedette.sources.flow_logs.bookmarks import Bookmark
 from vedette.sources.inputs import Stream
-from vedette.sources.tables.formats.base import MAX_LINE_BYTES
+from vedette.sources.packets.layout import Bytes
 
-BLOCK_BYTES = 8 << 20
-_PIECE_BYTES = 256 << 10  # small enough that little is lost where a compressed file is cut short
+LONGEST_LINE_BYTES = 8 << 20
+_BLOCK_BYTES = 1 << 20
+_HEADER = b"#fields"
 _LONGEST_WAIT_S = 1
 _REMEMBERED_BYTES = 256
 
 
 @dataclass(frozen=True)
 class Lines:
-    data: bytes
+    data: Bytes
+    breaks: Array  # each line lies between two of them
     first_number: int
-    is_caught_up: bool = False  # for now, there are no more
+    header: bytes  # the rest of the latest `#fields` line; joined logs have several
 
 
 class _Splitter:
     def __init__(self) -> None:
-        self._decoder = webencodings.IncrementalDecoder("utf-8")
-        self._pending, self._next_number = bytearray(), 1
+        self._utf_16: codecs.IncrementalDecoder | None = None
+        self._is_at_start, self._half_line, self._header = True, bytearray(), b""
+        self.next_number = 1
 
-    @property
-    def is_full(self) -> bool:
-        return len(self._pending) >= BLOCK_BYTES
+    def add(self, data: bytes) -> list[Lines]:
+        """A half-written line waits for its end."""
+        if self._is_at_start and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            self._utf_16 = codecs.getincrementaldecoder("utf-16")("replace")
+        self._is_at_start &= not data
+        return self._split(self._utf_16.decode(data).encode() if self._utf_16 else data)
 
-    def add(self, data: bytes) -> None:
+    def finish(self) -> list[Lines]:
+        return self._split(b"\n")
+
+    def _split(self, data: bytes) -> list[Lines]:
         # A crash, or truncating a log under its writer, leaves a run of zeros.
-        self._pending += self._decoder.decode(data).replace("\0", "").encode()
+        data = data.replace(b"\0", b"")
+        end, whole = data.rfind(b"\n") + 1, b""
+        if end:
+            whole = b"".join([self._half_line, memoryview(data)[:end]])
+            self._half_line.clear()
+        self._half_line += data[end:]
+        del self._half_line[LONGEST_LINE_BYTES + 1 :]  # enough to show that it is too long
+        found = []
+        for part in _from_each_header(whole):
+            if part.startswith(_HEADER):
+                self._header = part[len(_HEADER) : part.index(b"\n")]
+            text = np.frombuffer(part, np.uint8)
+            breaks = np.r_[-1, np.flatnonzero(text == ord("\n"))]
+            found.append(Lines(text, breaks, self.next_number, self._header))
+            self.next_number += len(breaks) - 1
+        return found
 
-    def take(self, *, is_caught_up: bool = False, is_last: bool = False) -> Lines:
-        """A half-written line waits for its end, unless it is the last."""
-        if is_last:
-            self._pending += self._decoder.decode(b"", final=True).encode()
-        end = len(self._pending) if is_last else self._pending.rfind(b"\n") + 1
-        lines = Lines(bytes(self._pending[:end]), self._next_number, is_caught_up)
-        del self._pending[:end]
-        if len(self._pending) > MAX_LINE_BYTES:
-            self._pending[:] = b"?"  # it will be counted as bad, and need not be kept
-        self._next_number += lines.data.count(b"\n")
-        return lines
+
+def _from_each_header(data: bytes) -> Iterator[bytes]:
+    start = at = 0
+    while (at := data.find(b"#", at + 1)) > 0:  # a search for one byte is far the fastest
+        if data.startswith(b"\n" + _HEADER, at - 1):
+            yield data[start:at]
+            start = at
+    if data:
+        yield data[start:]
 
 
-def read_lines(stream: Stream, stop: Event) -> Iterator[Lines]:
+def read_lines(stream: Stream, stop: Event) -> Iterator[Lines | None]:
+    """None says that for now there are no more, or that a pipe's have waited long enough."""
     splitter, due_s = _Splitter(), time.monotonic() + _LONGEST_WAIT_S
-    try:
-        with stream.open_once() as file:
-            read = getattr(file, "read1", file.read)
-            while (data := read(_PIECE_BYTES)) != b"":
-                splitter.add(data or b"")
-                is_caught_up = bool(stream.pipe) and (data is None or time.monotonic() > due_s)
-                if is_caught_up or splitter.is_full:
-                    is_stopping = stop.is_set()
-                    yield splitter.take(is_caught_up=is_caught_up)
-                    if is_stopping:
-                        return
-                    due_s = time.monotonic() + _LONGEST_WAIT_S
-    except VedetteError:
-        yield splitter.take()
-        raise
-    yield splitter.take(is_last=True)
+    with stream.open_once() as file:
+        read, is_stopping = getattr(file, "read1", file.read), False
+        while not is_stopping and (data := read(_BLOCK_BYTES)) != b"":
+            yield from splitter.add(data or b"")
+            if stream.pipe and (data is None or time.monotonic() > due_s):
+                is_stopping, due_s = stop.is_set(), time.monotonic() + _LONGEST_WAIT_S
+                yield None
+            is_stopping |= stop.is_set() and not stream.pipe
+    if not is_stopping:
+        yield from splitter.finish()
 
 
 class GrowingFile:
-    """Reads whatever file has the name, from its start."""
+    """Reads whatever file has the name."""
 
     def __init__(self, path: Path) -> None:
-        self._path, self._file = path, io.FileIO(path)
-        self._splitter, self._latest = _Splitter(), b""
+        self.path = path
+        self._start(io.FileIO(path))
+        self.is_caught_up = False
+
+    def _start(self, file: io.FileIO) -> None:
+        self._file, self._splitter, self._latest = file, _Splitter(), b""
+        file.seek(0)
 
     def close(self) -> None:
         self._file.close()
 
-    def read(self) -> Lines:
+    @property
+    def bookmark(self) -> Bookmark:
+        return Bookmark(self._file.tell(), zlib.crc32(self._latest))
+
+    def skip_to(self, bookmark: Bookmark) -> int | None:
+        """The number of the next line; None if this is no longer the file that was marked."""
+        size = min(bookmark.position, _REMEMBERED_BYTES)
+        if (
+            zlib.crc32(os.pread(self._file.fileno(), size, bookmark.position - size))
+            != bookmark.crc
+        ):
+            return None
+        # Reading up to it finds the header in force, and the start of a half-written line.
+        while self._add(min(_BLOCK_BYTES, bookmark.position - self._file.tell()))[0]:
+            pass
+        return self._splitter.next_number
+
+    def read(self) -> list[Lines]:
         """Never waits."""
         if self._was_truncated():
-            log.info("%s: was truncated; reading it from its start", self._path)
-            self._file.seek(0)
-            self._splitter, self._latest = _Splitter(), b""
+            log.info("%s: was truncated; reading it from its start", self.path)
+            self._start(self._file)
         # Looking first means that the old file's last lines are there for the read below.
         is_replaced = self._is_replaced()
-        data = self._file.read(BLOCK_BYTES)
-        self._splitter.add(data)
-        self._latest = (self._latest + data[-_REMEMBERED_BYTES:])[-_REMEMBERED_BYTES:]
-        is_at_end = len(data) < BLOCK_BYTES
-        if is_at_end and is_replaced:
+        size, lines = self._add(_BLOCK_BYTES)
+        self.is_caught_up = size < _BLOCK_BYTES
+        if self.is_caught_up and is_replaced:
             with suppress(OSError):  # its owner and mode may not be set yet
-                earlier, self._file = self._file, io.FileIO(self._path)
-                earlier.close()
-                splitter, self._splitter, self._latest = self._splitter, _Splitter(), b""
-                return splitter.take(is_last=True)
-        return self._splitter.take(is_caught_up=is_at_end)
+                following = io.FileIO(self.path)
+                self._file.close()
+                lines += self._splitter.finish()
+                self._start(following)
+                self.is_caught_up = False
+        return lines
+
+    def _add(self, most_bytes: int) -> tuple[int, list[Lines]]:
+        data = self._file.read(most_bytes)
+        self._latest = (self._latest + data[-_REMEMBERED_BYTES:])[-_REMEMBERED_BYTES:]
+        return len(data), self._splitter.add(data)
 
     def _was_truncated(self) -> bool:
         """By content, since it may have grown back past the same size."""
@@ -113,6 +158,6 @@ class GrowingFile:
     def _is_replaced(self) -> bool:
         """A writer keeps to the renamed file until it is told, so an empty one does not count."""
         with suppress(OSError):
-            named = self._path.stat()
+            named = self.path.stat()
             return named.st_size > 0 and not os.path.samestat(named, os.fstat(self._file.fileno()))
         return False

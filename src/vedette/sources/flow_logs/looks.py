@@ -1,54 +1,57 @@
 """The looks that a logged flow would have had, if its packets came at an even rate."""
 
 import numpy as np
-import polars as pl
 
+from vedette.compiler.native import entry, kernel
 from vedette.graph import Array
-from vedette.sources.flow_logs.flows import TOTALS, WAYS
-from vedette.sources.network.layout import CLOSED, FIRST_LOOK, FLOW, LOOK_DELAY_US, OUT
-from vedette.sources.places import PLACE
+from vedette.sources.network.layout import CLOSED, FIRST_LOOK, FLOW, IN, LOOK_DELAY_US, OUT
+from vedette.sources.packets.layout import Record
 
-MOST_MIDDLE_LOOKS = 8
+_LOOKS_IF_SLOW, MOST_LOOKS = 2, 10
 _MOST_NEW_PACKETS = 2**31 - 1
 
 
-def looks_of(flows: pl.DataFrame, first_number: int) -> Array:
-    """Each flow's looks lie together. The clock is the log's."""
-    totals = {name: np.column_stack([flows[f"{way}_{name}"] for way in WAYS]) for name in TOTALS}
-    duration_us = flows["duration_us"].to_numpy()
-    periods = np.maximum(1, -(-duration_us // LOOK_DELAY_US))
-    is_busy = totals["packets"].sum(axis=1) >= periods
-    sizes = np.minimum(periods, 2 + MOST_MIDDLE_LOOKS * is_busy)
+@kernel
+def _share_out(flow: Record, look: Record, step: int, is_last: bool) -> None:
+    share = LOOK_DELAY_US / max(flow.duration_us, LOOK_DELAY_US)
+    is_silent = step > 0 and max(flow.packets[OUT], flow.packets[IN]) * share <= 0.5
+    for way in range(IN + 1):
+        per_look, packets = flow.packets[way] * share, max(flow.packets[way], 1)
+        # An answer, if there was one, has come by the first look.
+        new = np.rint(per_look) if step else np.ceil(per_look)
+        new += is_silent and way == OUT
+        look.new_packets[way] = min(new, _MOST_NEW_PACKETS)
+        look.new_payload_bytes[way] = flow.payload_bytes[way] * (new / packets)
+        if not is_last:
+            so_far = np.ceil(per_look * (step + 1)) / packets
+            for total in (look.packets, look.ip_bytes, look.wire_bytes, look.payload_bytes):
+                total[way] = np.rint(total[way] * so_far)
 
-    owner = np.repeat(np.arange(len(flows)), sizes)
-    step = np.arange(len(owner)) - (np.cumsum(sizes) - sizes)[owner]
-    is_first, is_last = step == 0, step == sizes[owner] - 1
-    duration_us, first_us = duration_us[owner], flows["first_us"].to_numpy()[owner]
-    due_us = (step + 1) * LOOK_DELAY_US
-    elapsed_us = np.where(is_last, duration_us, due_us)
 
-    looks = np.zeros(len(owner), FLOW)
-    for name in set(PLACE.names or ()) - {"time_us"}:
-        looks[name] = flows[name].to_numpy()[owner]
-    looks["number"], looks["first_us"] = first_number + owner, first_us
-    looks["duration_us"], looks["is_waiting"] = elapsed_us, ~is_last
-    looks["time_us"] = looks["last_clock_us"] = first_us + elapsed_us
-    looks["look_clock_us"] = first_us + np.maximum(elapsed_us, due_us)
+@entry(FLOW, int, FLOW)
+def write_looks(flows: Array, first_number: int, looks: Array) -> int:
+    """Each flow's looks lie together, on the log's clock. Gives how many there are."""
+    count = 0
+    for at in range(len(flows)):
+        flow = flows[at]
+        periods = max(1, -(-flow.duration_us // LOOK_DELAY_US))
+        is_busy = flow.packets[OUT] + flow.packets[IN] >= periods
+        steps = min(periods, MOST_LOOKS if is_busy else _LOOKS_IF_SLOW)
+        at_start, at_end = flow.traits & ~CLOSED, flow.traits & CLOSED
+        for step in range(steps):
+            looks[count] = flows[at]
+            look, is_last, due_us = looks[count], step == steps - 1, (step + 1) * LOOK_DELAY_US
+            look.number, look.is_waiting = first_number + at, not is_last
+            look.duration_us = flow.duration_us if is_last else due_us
+            look.time_us = look.last_clock_us = flow.first_us + look.duration_us
+            look.look_clock_us = flow.first_us + max(look.duration_us, due_us)
+            look.traits = at_start | at_end * is_last
+            look.new_traits = (at_start | FIRST_LOOK) * (step == 0) | at_end * is_last
+            _share_out(flow, look, step, is_last)
+            count += 1
+    return count
 
-    traits = flows["traits"].to_numpy()[owner]
-    at_start, at_end = traits & ~CLOSED, traits & CLOSED
-    looks["traits"] = at_start | at_end * is_last
-    looks["new_traits"] = (at_start | FIRST_LOOK) * is_first | at_end * is_last
 
-    packets = totals["packets"][owner]
-    per_look = packets * (LOOK_DELAY_US / np.maximum(duration_us, LOOK_DELAY_US))[:, np.newaxis]
-    # An answer, if there was one, has come by the first look.
-    new_packets = np.where(is_first[:, np.newaxis], np.ceil(per_look), np.rint(per_look))
-    new_packets[:, OUT] += ~new_packets.any(axis=1)
-    looks["new_packets"] = np.minimum(new_packets, _MOST_NEW_PACKETS)
-    some = np.maximum(packets, 1)
-    looks["new_payload_bytes"] = totals["payload_bytes"][owner] * (new_packets / some)
-    so_far = np.where(is_last[:, np.newaxis], some, np.ceil(per_look * (step[:, np.newaxis] + 1)))
-    for name, total in totals.items():
-        looks[name] = np.rint(total[owner] * (so_far / some))
-    return looks
+def looks_of(flows: Array, first_number: int) -> Array:
+    looks = np.empty(len(flows) * MOST_LOOKS, FLOW)  # pages that are never used cost nothing
+    return looks[: write_looks(flows, first_number, looks)]

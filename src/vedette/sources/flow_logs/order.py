@@ -5,9 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from vedette.graph import Array
-from vedette.sources.network.layout import FLOW
+from vedette.sources.network.layout import BATCH_LOOKS, FLOW
 
-BATCH_LOOKS = 8192
 HORIZON_LOOKS = 1 << 18  # a look can be moved ahead of this many that were logged before it
 
 

@@ -5,6 +5,8 @@ import time
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from threading import Event
 
@@ -13,27 +15,36 @@ import numpy as np
 from vedette.console import listing, log
 from vedette.errors import VedetteError
 from vedette.graph import Array
-from vedette.sources.flow_logs.lines import GrowingFile, Lines, read_lines
-from vedette.sources.flow_logs.looks import looks_of
+from vedette.sources.damage import Damage
+from vedette.sources.flow_logs import parse
+from vedette.sources.flow_logs.bookmarks import Bookmarks
+from vedette.sources.flow_logs.lines import LONGEST_LINE_BYTES, GrowingFile, Lines, read_lines
+from vedette.sources.flow_logs.looks import looks_of, write_looks
 from vedette.sources.flow_logs.order import Sorter
-from vedette.sources.flow_logs.parse import Parsed, Parser
 from vedette.sources.flow_logs.recognise import is_flow_log
 from vedette.sources.inputs import Stream
-from vedette.sources.network.layout import FLOW, SECOND_US
-from vedette.sources.parallel import in_parallel
+from vedette.sources.network.layout import FLOW, SECOND_US, Looks
 
+NATIVE_CODE = parse.parse_lines, write_looks
 _POLL_S = 0.2
-_FLOWS_AT_ONCE = 4096  # their looks then fit in the cache
-_MOST_BLOCKS_AFTER_STOP = 2
+_MOST_BLOCKS_AFTER_STOP = 16
 _UNRELATED_GAP_US = 86_400 * SECOND_US
 _LONGEST_EXPIRY_US = 1200 * SECOND_US  # twice the longest timeout in Suricata's stock settings
 _USUAL_NAME = re.compile(r"(conn|eve)\b")
-_NOT_A_RECORD = "is not a whole record of Zeek's or Suricata's"
+_CAUSES = {
+    parse.TOO_LONG: f"is over the limit of {LONGEST_LINE_BYTES >> 20} MiB",
+    parse.BAD_FORM: "is not a whole record of Zeek's or Suricata's",
+}
 
-Batches = Iterator[tuple[str, Array]]
+
+@dataclass
+class _Log:
+    position: int  # among the inputs
+    stream: Stream
+    has_bad_lines: bool = False
 
 
-def _flow_logs_among(streams: Sequence[Stream], follow: bool) -> list[Stream]:
+def _flow_logs_among(streams: Sequence[Stream], follow: bool) -> list[_Log]:
     def is_yet_to_start(stream: Stream) -> bool:
         is_meant = len(streams) == 1 or _USUAL_NAME.match(Path(stream.name).name)
         return bool(follow and is_meant and stream.path and _holds_no_record(stream))
@@ -44,7 +55,7 @@ def _flow_logs_among(streams: Sequence[Stream], follow: bool) -> list[Stream]:
         raise VedetteError(f"{listing(others, 3)}: is not a Zeek conn log or a Suricata EVE log")
     if others:
         log.info("Not flow logs, so not read: %s", listing(others))
-    return [stream for stream, is_log in zip(streams, wanted, strict=True) if is_log]
+    return [_Log(at, stream) for at, stream in enumerate(streams) if wanted[at]]
 
 
 def _holds_no_record(stream: Stream) -> bool:
@@ -52,96 +63,103 @@ def _holds_no_record(stream: Stream) -> bool:
     return all(line.startswith(b"#") and not line.startswith(b"#fields") for line in whole)
 
 
-class _Log:
-    def __init__(self, name: str) -> None:
-        self.name, self.parser, self.has_bad_lines = name, Parser(), False
-
-
 class Reader:
-    def __init__(self, stop: Event, counts: Counter[str]) -> None:
-        self._stop, self._counts, self._sorter = stop, counts, Sorter()
+    """Streams that are not flow logs are passed over. Quiet live input gives empty batches."""
+
+    def __init__(self, stop: Event, counts: Counter[str], bookmarks: Path | None = None) -> None:
+        self._stop, self._counts = stop, counts
+        self._bookmarks = bookmarks and Bookmarks(bookmarks)
+        self._parser, self._sorter = parse.Parser(), Sorter()
         self._flows, self._complaint = 0, ""
         self._offset_us = 0  # from a log's time to the clock
-        self._clock_us = 0
+        self._clock_us, self._heard_s = 0, time.monotonic()
         self._is_new_input = False
 
-    def read(self, streams: Sequence[Stream], follow: bool) -> Batches:
-        logs = _flow_logs_among(streams, follow)
-        growing = [stream.path for stream in logs if follow and stream.path]
-        for stream in logs:
-            if not (follow and stream.path) and not (self._stop.is_set() and self._flows):
+    def read(self, streams: Sequence[Stream], follow: bool) -> Iterator[Looks]:
+        logs, damage = _flow_logs_among(streams, follow), Damage()
+        growing = [(each, path) for each in logs if follow and (path := each.stream.path)]
+        for source in logs:
+            if not (follow and source.stream.path) and not (self._stop.is_set() and self._flows):
                 self._is_new_input = True
-                yield from self._read_once(stream)
+                with damage:  # one damaged log must not hide the later ones
+                    for lines in read_lines(source.stream, self._stop):
+                        yield from self._take(source, [lines]) if lines else self._flush(source)
+                yield from self._flush(source)
+        damage.raise_if_any()
         if growing:
             self._is_new_input = True
             yield from self._follow(growing)
         elif not self._flows and not self._stop.is_set():
             if self._complaint:
                 raise VedetteError(f"{self._complaint}, and no line holds a flow")
-            log.warning("%s: holds no flows", listing((stream.name for stream in logs), 3))
+            log.warning("%s: holds no flows", listing((each.stream.name for each in logs), 3))
 
-    def _read_once(self, stream: Stream) -> Batches:
-        source, damage = _Log(stream.name), list[VedetteError]()
-
-        def blocks() -> Iterator[Lines]:
-            try:
-                yield from read_lines(stream, self._stop)
-            except VedetteError as error:  # what came before it still counts
-                damage.append(error)
-
-        if stream.pipe:
-            for lines in blocks():
-                yield from self._take(source, (job() for job in source.parser.jobs(lines)))
-                if lines.is_caught_up:
-                    yield from self._flush(source)
-        else:
-            jobs = (job for lines in blocks() for job in source.parser.jobs(lines))
-            yield from self._take(source, in_parallel(jobs))
-        yield from self._flush(source)
-        if damage:
-            raise damage[0]
-
-    def _follow(self, paths: Sequence[Path]) -> Batches:
-        with ExitStack() as files:
-            logs = [(_Log(str(p)), files.enter_context(closing(GrowingFile(p)))) for p in paths]
+    def _follow(self, logs: Sequence[tuple[_Log, Path]]) -> Iterator[Looks]:
+        with ExitStack() as held:
+            files = [(each, held.enter_context(closing(self._resume(path)))) for each, path in logs]
+            log.info("Watching %s; Ctrl-C stops", listing(path for _, path in logs))
             while True:
                 is_stopping = self._stop.is_set()  # one more round takes what came before it
-                for source, file in logs:
+                for source, file in files:
                     yield from self._catch_up(source, file)
+                    yield self._pause(source, file, is_last=is_stopping)
                 if is_stopping:
                     return
                 time.sleep(_POLL_S)
 
-    def _catch_up(self, source: _Log, file: GrowingFile) -> Batches:
+    def _resume(self, path: Path) -> GrowingFile:
+        file, bookmarks = GrowingFile(path), self._bookmarks
+        if bookmarks and (mark := bookmarks.of(path)) and (line := file.skip_to(mark)):
+            log.info(
+                "%s: going on from line %s; to read it all again, delete %s",
+                *(path, f"{line:,}", bookmarks.path),
+            )
+        return file
+
+    def _catch_up(self, source: _Log, file: GrowingFile) -> Iterator[Looks]:
         blocks_after_stop = 0
         while blocks_after_stop < _MOST_BLOCKS_AFTER_STOP:
-            lines = file.read()
-            yield from self._take(source, (job() for job in source.parser.jobs(lines)))
-            if lines.is_caught_up:
+            yield from self._take(source, file.read())
+            if file.is_caught_up:
                 break
             blocks_after_stop += self._stop.is_set()
-        yield from self._flush(source)
+        yield from self._batches(source, self._sorter.flush())
 
-    def _take(self, source: _Log, results: Iterable[Parsed]) -> Batches:
-        for parsed in results:
-            self._counts["other_events"] += parsed.other_events
-            self._counts.update(f"malformed_log_{fault}" for _, fault in parsed.bad_lines)
-            if parsed.bad_lines and not source.has_bad_lines:
-                source.has_bad_lines, (line, fault) = True, parsed.bad_lines[0]
-                cause = _NOT_A_RECORD if fault == "form" else f"has an unreadable {fault}"
-                self._complaint = f"{source.name}, line {line:,}: {cause}"
-                log.warning("%s; bad lines are skipped", self._complaint)
-            for flows in () if parsed.flows is None else parsed.flows.iter_slices(_FLOWS_AT_ONCE):
+    def _pause(self, source: _Log, file: GrowingFile, *, is_last: bool) -> Looks:
+        """A log that has gone quiet no longer tells the time, yet its incidents must end."""
+        quiet_us = round((time.monotonic() - self._heard_s) * SECOND_US)
+        mark = self._bookmarks and partial(self._bookmarks.move, file.path, file.bookmark, is_last)
+        return Looks(source.position, np.empty(0, FLOW), self._clock_us + quiet_us, mark)
+
+    def _take(self, source: _Log, blocks: Iterable[Lines]) -> Iterator[Looks]:
+        for lines in blocks:
+            for first_line, outcomes, flows in self._parser.parse(lines):
+                self._count(source, first_line, outcomes)
                 looks = looks_of(flows, self._flows + 1)
                 self._flows += len(flows)
-                self._counts["flows"] += len(flows)
-                yield from ((source.name, self._on_clock(due)) for due in self._sorter.add(looks))
+                yield from self._batches(source, self._sorter.add(looks))
 
-    def _flush(self, source: _Log) -> Batches:
-        """There is always a batch, if only an empty one."""
-        batches = map(self._on_clock, self._sorter.flush())
-        yield source.name, next(batches, np.empty(0, FLOW))
-        yield from ((source.name, looks) for looks in batches)
+    def _count(self, source: _Log, first_line: int, outcomes: Array) -> None:
+        sizes = np.bincount(outcomes, minlength=parse.OTHER_EVENT + 1).tolist()
+        self._counts.update(flows=sizes[parse.IS_FLOW], other_events=sizes[parse.OTHER_EVENT])
+        faults = {
+            f"malformed_log_{name}": n for name, n in zip(parse.FAULTS, sizes, strict=False) if n
+        }
+        self._counts.update(faults)
+        if faults and not source.has_bad_lines:
+            source.has_bad_lines, at = True, int(np.argmax(outcomes < len(parse.FAULTS)))
+            cause = _CAUSES.get(outcomes[at]) or f"has an unreadable {parse.FAULTS[outcomes[at]]}"
+            self._complaint = f"{source.stream.name}, line {first_line + at:,}: {cause}"
+            log.warning("%s; bad lines are skipped", self._complaint)
+
+    def _flush(self, source: _Log) -> Iterator[Looks]:
+        yield from self._batches(source, self._sorter.flush())
+        yield Looks(source.position, np.empty(0, FLOW), self._clock_us)
+
+    def _batches(self, source: _Log, due: Iterable[Array]) -> Iterator[Looks]:
+        for looks in map(self._on_clock, due):
+            self._heard_s = time.monotonic()
+            yield Looks(source.position, looks, self._clock_us)
 
     def _on_clock(self, looks: Array) -> Array:
         """Late looks count for little, so time that runs back is taken for a later day's.

@@ -4,25 +4,21 @@
 H a SYN-ACK, A a bare ACK, D data, F a FIN, R a reset, I a FIN with a reset, Q a SYN with either.
 """
 
-import re
+import numpy as np
 
-import polars as pl
-
-from vedette.sources.flow_logs import cells
-from vedette.sources.flow_logs.cells import HEADER_BYTES, IS_IPV4, IS_TCP
-from vedette.sources.flow_logs.flows import ETHERNET_BYTES, WAYS, as_flows, bit, tcp_outcome
+from vedette.compiler.native import kernel
+from vedette.graph import Array
+from vedette.sources.flow_logs import cells, flows
+from vedette.sources.flow_logs.words import look_up, word_of, word_table
 from vedette.sources.network import layout
-from vedette.sources.packets.layout import ICMP, ICMPV6
-from vedette.sources.tables.cells import map_distinct
+from vedette.sources.network.layout import IN, OUT
+from vedette.sources.packets.layout import TCP, Bytes, Record
 
-ID_FIELDS = ("orig_h", "orig_p", "resp_h", "resp_p")
-NEEDED = ("ts", *ID_FIELDS, "proto", "conn_state")
-_SIDES = ("orig", "resp")
-FIELDS = (
-    *NEEDED,
-    *("duration", "history", "ip_proto"),
-    *(f"{side}_{total}" for side in _SIDES for total in ("bytes", "pkts", "ip_bytes")),
-)
+# A set of letters is a bit for each, and the other side's lie eight bits higher.
+_LETTERS = "SHADFRIQshadfriq"
+_S, _H, _A, _D, _F, _R, _I, _Q = (1 << at for at in range(8))
+_BACK = 8
+_BITS = np.array([1 << _LETTERS.find(c) if c in _LETTERS else 0 for c in map(chr, range(256))])
 # For a log that leaves the history out.
 _USUAL_HISTORY = {
     "S0": "S",
@@ -39,78 +35,70 @@ _USUAL_HISTORY = {
     "SHR": "hf",
     "OTH": "",
 }
+_STATES = word_table({state: row for row, state in enumerate(_USUAL_HISTORY)})
+_USUAL = np.array([*_USUAL_HISTORY.values()], "S")[:, np.newaxis].view(np.uint8)
 
 
-def field_name(title: str) -> str:
-    """Sites rename id.orig_h to id_orig_h, or drop the prefix."""
-    return re.sub(r"^id[\W_]*(?=(orig|resp)_[hp]$)", "", title.strip())
+@kernel
+def state_of(text: Bytes) -> int:
+    return look_up(_STATES, word_of(text, 0))
 
 
-def _from_opener(history: str) -> str:
-    """Zeek makes the likely client the originator, whoever spoke first."""
-    letters = re.sub("(?i)[^SHADFRIQ]", "", history)
-    return letters.swapcase() if letters[:1].islower() else letters
+@kernel
+def _either(letters: int) -> int:
+    return letters | letters << _BACK
 
 
-def _with_totals(records: pl.LazyFrame) -> pl.LazyFrame:
-    for way, side in zip(WAYS, _SIDES, strict=True):
-        packets, ip_bytes = cells.count(f"{side}_pkts"), cells.count(f"{side}_ip_bytes")
-        payload = cells.count(f"{side}_bytes")
-        # TCP's is worked out from sequence numbers, which a stray packet can make absurd.
-        room = (ip_bytes - packets * HEADER_BYTES).clip(0)
-        has_data = pl.col("history").str.contains("D" if way == "out" else "d", literal=True)
-        carried = pl.min_horizontal(payload.fill_null(room), room) * has_data.fill_null(True)
-        records = records.with_columns(
-            packets.alias(f"{way}_packets"),
-            ip_bytes.alias(f"{way}_ip_bytes"),
-            (ip_bytes + packets * ETHERNET_BYTES).alias(f"{way}_wire_bytes"),
-            pl.when(IS_TCP).then(carried).otherwise(payload).alias(f"{way}_payload_bytes"),
-        )
-    return records
+@kernel
+def _letters(history: Bytes) -> tuple[bool, int, int, int]:
+    """Zeek makes the likely client the originator. Whether the other spoke first; and with
+    whoever did in upper case, the first letter, the later ones, and those before its last FIN."""
+    is_flipped, first, later, before_fin = False, 0, 0, 0
+    for at in range(len(history)):
+        letter = _BITS[history[at]]
+        is_flipped = is_flipped if first else letter >> _BACK != 0
+        if is_flipped:
+            letter = letter >> _BACK | (letter & 0xFF) << _BACK
+        before_fin = later if letter == _F else before_fin
+        first, later = first or letter, later | letter if first else 0
+    return is_flipped, first, later, before_fin
 
 
-def _tcp_traits() -> pl.Expr:
-    def has(pattern: str) -> pl.Expr:
-        return pl.col("letters").str.contains(pattern)
-
-    has_data = pl.col("out_payload_bytes") + pl.col("in_payload_bytes") > 0
-    went_on = has("^S.*[AD]|^S.*h.*F|^[^S].*[AaFf]") & ~has("^F[Ffr]*$") | has("[Dd]") | has_data
+@kernel
+def _tcp_traits(flow: Record, first: int, later: int, before_fin: int) -> int:
+    seen, fin_or_refusal = first | later, _F | _R << _BACK
+    if first == _S:
+        went_on = later & _A != 0 or before_fin & _H << _BACK != 0
+    else:
+        only_ends = first == _F and not later & ~(fin_or_refusal | _F << _BACK)
+        went_on = later & _either(_A | _F) != 0 and not only_ends
     # The history does not say if a FIN had its ACK bit. Probes have no options; most stacks do.
-    is_bare = pl.col("out_ip_bytes") == pl.col("out_packets") * HEADER_BYTES
-    is_probe = has("^F*r*$") & is_bare & (pl.col("out_packets") > 0)
+    is_bare = 0 < flow.packets[OUT] * flows.header_bytes(flow) == flow.ip_bytes[OUT]
+    is_probe = is_bare and not seen & ~fin_or_refusal and not before_fin & _R << _BACK
+    went_on = went_on or seen & _either(_D) != 0
+    was_reset, has_end = seen & (_R | _I) << _BACK != 0, seen & _either(_F | _R | _I) != 0
     return (
-        bit(has("^S"), layout.OPENS_WITH_SYN)
-        | bit(has("^[HRI]"), layout.OPENS_AS_REPLY)
-        | bit(has("^Q") | is_probe, layout.ODD_FLAGS)
-        | tcp_outcome(went_on, has("[ri]"), has("[FfRrIi]"))
+        layout.OPENS_WITH_SYN * (first == _S)
+        | layout.OPENS_AS_REPLY * (first & (_H | _R | _I) != 0)
+        | layout.ODD_FLAGS * (first == _Q or is_probe)
+        | flows.tcp_outcome(flow, went_on, was_reset, has_end)
     )
 
 
-def zeek_flows(texts: pl.DataFrame) -> pl.LazyFrame:
-    """From a column of text for each of FIELDS."""
-    usual = texts["conn_state"].replace_strict(_USUAL_HISTORY, default=None, return_dtype=pl.String)
-    history = texts["history"].fill_null(usual).set(usual.is_null(), None)
-    protocol = pl.col("protocol")
-    records = texts.lazy().with_columns(
-        *cells.addresses(texts["orig_h"], "src"),
-        *cells.addresses(texts["resp_h"], "dst"),
-        first_us=cells.times_us(texts["ts"]),
-        duration_us=cells.microseconds(
-            pl.col("duration").fill_null("0").cast(pl.Float64, strict=False).clip(0)
-        ),
-        src_port=cells.port("orig_p"),
-        dst_port=cells.port("resp_p"),
-        protocol=cells.protocols(texts["ip_proto"].fill_null(texts["proto"])),
-        letters=map_distinct(history, _from_opener, pl.String),
-        is_flipped=history.str.contains("^[^SHADFRIQ]*[shadfriq]"),
-    )
-    records = records.with_columns(
-        protocol=pl.when((protocol == ICMP) & ~IS_IPV4).then(ICMPV6).otherwise(protocol)
-    )
-    only_answers = (pl.col("out_packets") == 0) & (pl.col("in_packets") > 0)
-    return as_flows(
-        _with_totals(records).with_columns(
-            tcp_traits=_tcp_traits(),
-            is_flipped=pl.col("is_flipped") | (only_answers & (pl.col("letters") == "")),
-        )
-    )
+@kernel
+def complete(flow: Record, numbers: Array, state: int, history: Bytes) -> None:
+    """With its totals and traits."""
+    is_flipped, first, later, before_fin = _letters(history if len(history) else _USUAL[state])
+    for way in range(IN + 1):
+        packets, ip_bytes = numbers[cells.PACKETS + way], numbers[cells.IP_BYTES + way]
+        payload_bytes = numbers[cells.PAYLOAD_BYTES + way]
+        if flow.protocol == TCP:
+            # It is worked out from sequence numbers, which a stray packet can make absurd.
+            room = max(ip_bytes - packets * flows.header_bytes(flow), 0)
+            has_data = (first | later) & _D << _BACK * (way != is_flipped) or not len(history)
+            payload_bytes = min(payload_bytes, room) if has_data else 0
+        flow.packets[way], flow.ip_bytes[way] = packets, ip_bytes
+        flow.wire_bytes[way] = ip_bytes + packets * flows.ETHERNET_BYTES
+        flow.payload_bytes[way] = payload_bytes
+    only_answers = not first and not flow.packets[OUT] and flow.packets[IN] > 0
+    flows.finish(flow, is_flipped or only_answers, _tcp_traits(flow, first, later, before_fin))

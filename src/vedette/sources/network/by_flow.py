@@ -7,9 +7,8 @@ import numpy as np
 
 from vedette.graph import Array
 from vedette.sources.network.flow_state import TCP_IDLE_TIMEOUT_US
-from vedette.sources.network.layout import FROM_LOG
+from vedette.sources.network.layout import FROM_LOG, Looks
 from vedette.sources.network.meter import FLOW_CAPACITY
-from vedette.sources.network.traffic import Looks
 
 _LOOKS_BETWEEN_MERGES = 100_000
 _MOST_HELD = 2 * FLOW_CAPACITY  # the meter has forgotten any more than these

@@ -8,8 +8,9 @@ import numpy as np
 
 from vedette.compiler.native import kernel
 from vedette.graph import Array
+from vedette.sources.icmp import is_icmp, request_type
 from vedette.sources.network import layout, recent
-from vedette.sources.network.flow_state import has_ports, is_icmp, request_type
+from vedette.sources.network.flow_state import has_ports
 from vedette.sources.network.layout import IN, OUT, SECOND_US
 from vedette.sources.network.ports import answers_from_service
 from vedette.sources.packets.layout import ARP, IPV4_MAPPED, TCP, Record

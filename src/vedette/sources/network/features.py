@@ -8,6 +8,7 @@ import numpy as np
 from vedette.compiler.native import entry, kernel
 from vedette.compiler.native.memory import prefetch
 from vedette.graph import Array, Input
+from vedette.sources.icmp import is_icmp, is_unreachable
 from vedette.sources.network import context, layout, ports, recent
 from vedette.sources.network.bindings import KEYS_PER_CLAIM, NO_RIVAL_S, add_claim
 from vedette.sources.network.context import (
@@ -24,7 +25,7 @@ from vedette.sources.network.context import (
     SHORT,
     TALLY,
 )
-from vedette.sources.network.flow_state import has_ports, is_icmp, is_unreachable, network_low
+from vedette.sources.network.flow_state import has_ports, network_low
 from vedette.sources.network.habits import HABIT
 from vedette.sources.network.layout import FLOW, IN, OUT, SECOND_US, TCP_FLAGS
 from vedette.sources.packets.layout import ARP, BATCH_FRAMES, TCP, UDP, Record

@@ -2,27 +2,20 @@
 
 from vedette.compiler.native import kernel
 from vedette.graph import Array
+from vedette.sources.icmp import is_icmp, is_reply_or_error, request_type
 from vedette.sources.network import layout as flows
-from vedette.sources.network.layout import IN, OUT, SECOND_US, TCP_FLAGS
+from vedette.sources.network.layout import ACK, FIN, IN, OUT, RST, SECOND_US, SYN, TCP_FLAGS
 from vedette.sources.network.recent import key_of
 from vedette.sources.packets import layout as packets
-from vedette.sources.packets.layout import ARP, ICMP, ICMPV6, TCP, Record
+from vedette.sources.packets.layout import ARP, TCP, Record
 
 # Zeek's defaults, so that the two agree on where a flow ends.
 TCP_IDLE_TIMEOUT_US = 300 * SECOND_US
 IDLE_TIMEOUT_US = 60 * SECOND_US
 
-_FIN, _SYN, _RST, _PSH, _ACK, _URG = (1 << bit for bit in range(len(TCP_FLAGS)))
 _FLAG_COUNT = len(TCP_FLAGS)
 ARP_REPLY = 2
-_ECHO_REPLY, _UNREACHABLE, _ECHO, _TIME_EXCEEDED = 0, 3, 8, 11
-_TIMESTAMP_REPLY, _INFORMATION_REPLY, _MASK_REPLY = 14, 16, 18
-_UNREACHABLE_V6, _FIRST_INFORMATIONAL_V6, _ECHO_REPLY_V6 = 1, 128, 129
-
-
-@kernel
-def is_icmp(protocol: int) -> bool:
-    return protocol in (ICMP, ICMPV6)
+_MOST_COUNTED = 2**31 - 2  # one more still fits a counter of 32 bits
 
 
 @kernel
@@ -34,23 +27,6 @@ def has_ports(protocol: int) -> bool:
 def network_low(high: int, low: int) -> int:
     """The low word of an address's /24 or /64. It takes arrays too."""
     return (low & ~0xFF) * (high == 0)
-
-
-@kernel
-def request_type(protocol: int, icmp_type: int) -> int:
-    """The type of the ICMP request that this type answers, or else the type itself."""
-    if protocol == ICMPV6:
-        return icmp_type - (icmp_type == _ECHO_REPLY_V6)
-    if icmp_type == _ECHO_REPLY:
-        return _ECHO
-    return icmp_type - (icmp_type in (_TIMESTAMP_REPLY, _INFORMATION_REPLY, _MASK_REPLY))
-
-
-@kernel
-def is_unreachable(protocol: int, icmp_type: int) -> bool:
-    return is_icmp(protocol) and icmp_type == (
-        _UNREACHABLE if protocol == ICMP else _UNREACHABLE_V6
-    )
 
 
 @kernel
@@ -83,7 +59,7 @@ def starts_anew(flow: Record, packet: Record, way: int, clock_us: int) -> bool:
     """Whether the packet opens another flow between the same two ends."""
     if not flow.number or clock_us - flow.last_clock_us > idle_timeout_us(flow):
         return True
-    if packet.protocol == TCP and packet.tcp_flags & (_SYN | _ACK) == _SYN:
+    if packet.protocol == TCP and packet.tcp_flags & (SYN | ACK) == SYN:
         # A SYN that is sent again keeps its sequence number.
         return packet.detail != flow.detail[way] if flow.packets[way] else way == OUT
     if packet.protocol == ARP:
@@ -108,34 +84,40 @@ def open_flow(flow: Record, packet: Record, number: int, clock_us: int) -> None:
 @kernel
 def _opening_traits(protocol: int, kind: int, flags: int) -> int:
     if protocol == TCP:
-        if flags & (_SYN | _ACK | _FIN | _RST) == _SYN:
+        if flags & (SYN | ACK | FIN | RST) == SYN:
             return flows.OPENS_WITH_SYN
-        is_reply = flags & _RST or flags & (_SYN | _ACK) == _SYN | _ACK
-        return flows.OPENS_AS_REPLY if is_reply else 0 if flags & _ACK else flows.ODD_FLAGS
-    if protocol == ICMP:
-        is_reply = request_type(protocol, kind) != kind or kind in (_UNREACHABLE, _TIME_EXCEEDED)
-    elif protocol == ICMPV6:
-        is_reply = kind == _ECHO_REPLY_V6 or kind < _FIRST_INFORMATIONAL_V6
-    else:
-        is_reply = protocol == ARP and kind == ARP_REPLY
+        is_reply = flags & RST or flags & (SYN | ACK) == SYN | ACK
+        return flows.OPENS_AS_REPLY if is_reply else 0 if flags & ACK else flows.ODD_FLAGS
+    is_reply = kind == ARP_REPLY if protocol == ARP else is_reply_or_error(protocol, kind)
     return flows.OPENS_AS_REPLY if is_reply else 0
 
 
 @kernel
 def _tcp_outcome(flow: Record, packet: Record, way: int) -> int:
     flags, traits = packet.tcp_flags, flow.traits
-    if flags & (_ACK | _SYN | _RST) == _ACK:
+    if flags & (ACK | SYN | RST) == ACK:
         # A lone ACK proves nothing: it may be a probe, or a server's answer to a stray SYN.
         goes_on = way == OUT if traits & flows.OPENS_WITH_SYN else flow.packets[OUT] > 0
         if goes_on or packet.payload_bytes:
             traits |= flows.PROGRESSED
     if traits & flows.PROGRESSED:
-        return traits | (flows.CLOSED if flags & (_FIN | _RST) else 0)
-    return traits | (flows.REFUSED if flags & _RST and way == IN else 0)
+        return traits | (flows.CLOSED if flags & (FIN | RST) else 0)
+    return traits | (flows.REFUSED if flags & RST and way == IN else 0)
+
+
+@kernel
+def _hold_counters(flow: Record) -> None:
+    """A backup or a VPN reaches two billion packets in hours. These stop there, and do not wrap."""
+    for way in range(IN + 1):
+        flow.data_packets[way] = min(flow.data_packets[way], _MOST_COUNTED)
+    for bit in range(_FLAG_COUNT):
+        flow.flag_packets[bit] = min(flow.flag_packets[bit], _MOST_COUNTED)
 
 
 @kernel
 def add_packet(flow: Record, packet: Record, way: int, clock_us: int) -> None:
+    if flow.packets[OUT] + flow.packets[IN] > _MOST_COUNTED:
+        _hold_counters(flow)
     traits = flow.traits | (flows.PROGRESSED if way == IN else 0)
     if packet.traits & packets.LATER_FRAGMENT:
         traits = flow.traits | flows.FRAGMENTED

@@ -1,12 +1,17 @@
 """A flow as it lies in memory. A look is a copy of it, taken when it is to be judged."""
 
+from collections.abc import Callable
+from dataclasses import dataclass
+
 import numpy as np
 
+from vedette.graph import Array
 from vedette.sources.places import PLACE
 
 SECOND_US = 10**6
 # A flow is looked at this long after a packet wakes it: its answer has come by then.
 LOOK_DELAY_US = SECOND_US // 2
+BATCH_LOOKS = 2048  # with their features, they stay in the second-level cache
 
 # The two directions. The opener is whoever sent the first packet.
 OUT, IN = 0, 1
@@ -26,6 +31,7 @@ FIRST_LOOK = 256  # only in `new_traits`
 FROM_LOG = 512  # sizes, gaps and flag counts are unknown
 
 TCP_FLAGS = ("fin", "syn", "rst", "psh", "ack", "urg")  # from the lowest bit
+FIN, SYN, RST, PSH, ACK, _URG = (1 << bit for bit in range(len(TCP_FLAGS)))
 
 FLOW = np.dtype(
     [
@@ -57,3 +63,13 @@ FLOW = np.dtype(
     ],
     align=True,
 )
+
+
+@dataclass(frozen=True)
+class Looks:
+    """A batch, which is the receiver's to keep."""
+
+    stream: int  # its position among the inputs
+    flows: Array  # of FLOW
+    clock_us: int  # the sensor's clock when the batch was complete
+    when_judged: Callable[[], None] | None = None

@@ -20,12 +20,19 @@ from vedette.sources.network.flow_state import (
     open_flow,
     starts_anew,
 )
-from vedette.sources.network.layout import CLOSED, FLOW, IN, LOOK_DELAY_US, OUT, SECOND_US
+from vedette.sources.network.layout import (
+    BATCH_LOOKS,
+    CLOSED,
+    FLOW,
+    IN,
+    LOOK_DELAY_US,
+    OUT,
+    SECOND_US,
+)
 from vedette.sources.packets.layout import BATCH_FRAMES, PACKET, Record
 from vedette.sources.places import NEVER
 
 FLOW_CAPACITY = 1 << 17
-BATCH_LOOKS = 2048  # with their features, they stay in the second-level cache
 # A flood is looked at by these counts too, so that even a brief one is seen several times.
 _EARLY_LOOKS = (256, 512, 1024)
 _LOOKS_PER_PACKET = 2

@@ -1,10 +1,9 @@
 """Looks at flows, from captures, an interface or flow logs."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from pathlib import Path
 from threading import Event
 
 import numpy as np
@@ -13,10 +12,11 @@ from vedette.compiler.native import Entry, prepare
 from vedette.console import counted, log
 from vedette.errors import UsageError, VedetteError
 from vedette.graph import Array
+from vedette.sources.damage import Damage
 from vedette.sources.inputs import Stream
 from vedette.sources.labelling import Labels, joined
 from vedette.sources.network.features import Describer, describe_looks
-from vedette.sources.network.layout import SECOND_US
+from vedette.sources.network.layout import Looks as Looks
 from vedette.sources.network.meter import Meter, meter_packets
 from vedette.sources.packets import (
     MAGIC_BYTES,
@@ -37,14 +37,6 @@ _QUIET_BATCHES = 4  # a second of them
 _PACKETS_THAT_TAKE_TIME = 200
 
 
-@dataclass(frozen=True)
-class Looks:
-    stream: int  # its position among the inputs
-    origin: str
-    flows: Array  # of FLOW; a `mark` is an index into the names of its stream's labels
-    clock_us: int  # the sensor's clock when the batch was complete
-
-
 def are_captures(reading: Reading) -> bool:
     """Or else flow logs. The two together would count every flow twice."""
     kinds = {is_capture(stream.head(MAGIC_BYTES)): stream for stream in reading.streams}
@@ -61,7 +53,9 @@ def are_captures(reading: Reading) -> bool:
 def native_code(reading: Reading) -> list[Entry]:
     """What reading will need, the slowest to compile first."""
     if not are_captures(reading):
-        return [describe_looks]
+        from vedette.sources.flow_logs.reader import NATIVE_CODE
+
+        return [*NATIVE_CODE, describe_looks]
     framing = {framing_entry(stream.head(MAGIC_BYTES)): None for stream in reading.streams}
     if reading.interface:
         from vedette.sources.packets.ring import index_block
@@ -76,29 +70,31 @@ def read_looks(
     counts: Counter[str],
     labels: Sequence[Labels] = (),
     on_frames: Callable[[str, Frames], None] | None = None,
+    bookmarks: Path | None = None,
 ) -> Generator[Looks, None, None]:
-    """Live input gives a batch at least four times a second, empty if need be."""
+    """Live input gives a batch at least four times a second, empty if need be.
+
+    A `mark` is an index into the names of its own stream's labels.
+    """
     if not are_captures(reading):
-        yield from _from_logs(reading, stop, counts, labels)
+        yield from _from_logs(reading, stop, counts, labels, bookmarks)
         return
-    meter, decoder = Meter(), Decoder(counts)
+    meter, decoder, damage = Meter(), Decoder(counts), Damage()
     sources: Sequence[Stream | Interface] = reading.streams
-    sources = sources or [Interface(reading.name, reading.bpf)]
-    damage: VedetteError | None = None
-    for position, source in enumerate(sources):
-        own, batches = labels[position] if labels else None, read_frames(source, stop, counts)
-        try:
-            for flows in _metered(source, batches, meter, decoder, own, on_frames):
-                counts["flows"], counts["evicted_flows"] = meter.flows, meter.evicted
-                yield Looks(position, source.name, flows, meter.clock_us)
-        except VedetteError as error:  # one damaged capture must not hide the later ones
-            if damage:
-                log.warning("%s", error)
-            damage = damage or error
+    for position, source in enumerate(sources or [Interface(reading.name, reading.bpf)]):
+
+        def batch(flows: Array, stream: int = position) -> Looks:
+            counts["flows"], counts["evicted_flows"] = meter.flows, meter.evicted
+            return Looks(stream, flows, meter.clock_us)
+
+        own, frames = labels[position] if labels else None, read_frames(source, stop, counts)
+        with damage:  # one damaged capture must not hide the later ones
+            yield from map(batch, _metered(source, frames, meter, decoder, own, on_frames))
+        yield from map(batch, meter.add(flush=True))
+        yield batch(meter.take())
         if stop.is_set():
             break
-    if damage:
-        raise damage
+    damage.raise_if_any()
 
 
 def _metered(
@@ -110,33 +106,25 @@ def _metered(
     on_frames: Callable[[str, Frames], None] | None,
 ) -> Iterator[Array]:
     is_live = isinstance(source, Interface) or source.pipe is not None
-    is_first, quiet_batches, frames_read, damage = True, 0, 0, None
-    try:
-        for frames in batches:
-            packets, marks = decoder.decode(frames), np.empty(0, np.int16)
-            if on_frames:
-                on_frames(source.name, frames)
-            if is_first and (len(packets) or frames.now_us):
-                _require_times(source.name, packets["time_us"])
-                meter.start_input(
-                    int(packets["time_us"][0]) if len(packets) else frames.now_us or 0
-                )
-                is_first = False
-            if labels:
-                marks = labels.of(packets, frames.first_number + packets["frame"]).astype(np.int16)
-            frames_read += len(frames.index)
-            # A pipe does not tell the time, so what waits on a quiet one is judged as it stands.
-            quiet_batches = 0 if len(frames.index) or frames.now_us else quiet_batches + 1
-            flush = quiet_batches >= _QUIET_BATCHES
-            yield from meter.add(packets, marks, now_us=frames.now_us, flush=flush)
-            if is_live:
-                yield meter.take()
-    except VedetteError as error:
-        damage = error  # what came before it is still reported
-    yield from meter.add(flush=True)
-    yield meter.take()
-    if damage:
-        raise damage
+    is_first, quiet_batches, frames_read = True, 0, 0
+    for frames in batches:
+        packets, marks = decoder.decode(frames), np.empty(0, np.int16)
+        if on_frames:
+            on_frames(source.name, frames)
+        if is_first and (len(packets) or frames.now_us):
+            _require_times(source.name, packets["time_us"])
+            meter.start_input(int(packets["time_us"][0]) if len(packets) else frames.now_us or 0)
+            is_first = False
+        if labels:
+            numbers = frames.first_number + packets["frame"].astype(np.int64)
+            marks = labels.of(packets, numbers).astype(np.int16)
+        frames_read += len(frames.index)
+        # A pipe does not tell the time, so what waits on a quiet one is judged as it stands.
+        quiet_batches = 0 if len(frames.index) or frames.now_us else quiet_batches + 1
+        flush = quiet_batches >= _QUIET_BATCHES
+        yield from meter.add(packets, marks, now_us=frames.now_us, flush=flush)
+        if is_live:
+            yield meter.take()
     if labels:
         labels.finish(frames_read)
 
@@ -149,20 +137,18 @@ def _require_times(name: str, times_us: Array) -> None:
 
 
 def _from_logs(
-    reading: Reading, stop: Event, counts: Counter[str], labels: Sequence[Labels]
+    reading: Reading,
+    stop: Event,
+    counts: Counter[str],
+    labels: Sequence[Labels],
+    bookmarks: Path | None,
 ) -> Iterator[Looks]:
-    from vedette.sources import flow_logs
+    from vedette.sources.flow_logs.reader import Reader
 
-    positions = {stream.name: at for at, stream in enumerate(reading.streams)}
-    clock_us, heard_s = 0, time.monotonic()
-    for origin, flows in flow_logs.read_looks(reading.streams, reading.follow, stop, counts):
+    for looks in Reader(stop, counts, bookmarks).read(reading.streams, reading.follow):
         if labels:
-            flows["mark"] = labels[positions[origin]].of(flows)
-        clock_us = int(flows["look_clock_us"].max(initial=clock_us))
-        heard_s = time.monotonic() if len(flows) else heard_s
-        # A log that has gone quiet no longer tells the time, yet its incidents must end.
-        quiet_us = round((time.monotonic() - heard_s) * SECOND_US) * reading.follow
-        yield Looks(positions[origin], origin, flows, clock_us + quiet_us)
+            looks.flows["mark"] = labels[looks.stream].of(looks.flows)
+        yield looks
     for own in labels:
         own.finish(0)
 
@@ -175,7 +161,10 @@ def with_features(batches: Generator[Looks, None, None]) -> Iterator[tuple[Looks
         for looks in ahead(batches, _BATCHES_AHEAD):
             yield looks, describer.rows(looks.flows)
 
-    return ahead(described(), _BATCHES_AHEAD)
+    for looks, rows in ahead(described(), _BATCHES_AHEAD):
+        yield looks, rows
+        if looks.when_judged:
+            looks.when_judged()
 
 
 def described_looks(reading: Reading, labels: Sequence[Labels]) -> Iterator[tuple[Looks, Array]]:

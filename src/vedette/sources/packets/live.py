@@ -100,6 +100,7 @@ def read_live(interface: Interface, stop: Event, counts: Counter[str]) -> Iterat
             link = _Link(interface, channel, counts)
             link.attach()
             prepare(index_block)
+            log.info("Watching %s; Ctrl-C stops", interface.name)
             yield from _batches(channel, ring, link, stop, counts)
     except OSError as error:
         raise VedetteError(f"{interface.name}: {_cause(error)}") from None

@@ -84,5 +84,6 @@ class Pcap:
         if len(head) >= variant.record_bytes:
             stated = max(word(data, at, variant.big_endian) for at in (_CAPTURED_AT, _WIRE_AT))
             if not 0 < stated <= LONGEST_FRAME_BYTES:
-                raise DamageError(f"a packet's length is given as {stated:,} bytes")
+                limit = f", over the limit of {LONGEST_FRAME_BYTES >> 20} MiB" * bool(stated)
+                raise DamageError(f"a packet's length is given as {stated:,} bytes{limit}")
         return 0, 0

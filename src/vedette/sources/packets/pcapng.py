@@ -29,9 +29,9 @@ _MOST_INTERFACES = 1 << 16
 _LAST_SECOND = 2.0**33  # the year 2242; a time beyond any date would break every output
 _FAULTS = (
     "",
-    "a block's length is impossible",
+    f"a block's length is impossible, or over the limit of {_LONGEST_BLOCK_BYTES >> 20} MiB",
     "a block's two lengths differ",
-    "a packet's length does not fit its block",
+    f"a packet's length does not fit its block, or the limit of {LONGEST_FRAME_BYTES >> 20} MiB",
     "a packet names an interface that was not described",
 )
 _NO_FAULT, _BAD_LENGTH, _LENGTHS_DIFFER, _BAD_PACKET_LENGTH, _NO_INTERFACE = range(len(_FAULTS))

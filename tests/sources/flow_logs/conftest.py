@@ -1,0 +1,1 @@
+from tests.sources.packets.conftest import bounds_checked  # noqa: F401
