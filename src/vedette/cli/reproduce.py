@@ -26,9 +26,13 @@ def reproduce(
     report: Report = None,
     as_json: Json = False,
 ) -> None:
-    """Follow a paper's protocol, and print its figures beside ours.
+    """Follow a paper, and print its figures beside ours.
 
-    Example: vedette reproduce kd-ids --data datasets/
+    \b
+    Examples:
+      vedette reproduce kd-ids --data datasets/
+      vedette reproduce fedtranskd --data datasets/ --report paper.html
+      vedette reproduce automotive
     """
     from vedette.papers import reproduce as run
     from vedette.report.paper import cells, paper_report

@@ -5,7 +5,7 @@ from importlib import import_module
 from pathlib import Path
 
 from vedette.errors import UsageError, needs_extra
-from vedette.papers.protocol import Section, known_tables
+from vedette.papers.protocol import Section
 
 __all__ = ["PAPERS", "Section", "reproduce"]
 
@@ -39,4 +39,4 @@ def reproduce(
         raise UsageError(f"--quick and --watts go only with {AUTOMOTIVE}")
     if folder is None:
         raise UsageError(f"{paper} needs --data, a folder with the paper's data sets")
-    return recipe.reproduce(known_tables(folder) if paper == "liteshield" else folder, epochs, seed)
+    return recipe.reproduce(folder, epochs, seed)

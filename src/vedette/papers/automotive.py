@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.model_selection import StratifiedKFold
@@ -13,14 +14,14 @@ from vedette.compiler.timing import best_seconds
 from vedette.console import log
 from vedette.evaluate import Outcome, measure
 from vedette.evaluate.curves import trace_curves
-from vedette.graph import Graph
+from vedette.graph import Array, Graph
 from vedette.graph.file import to_bytes
 from vedette.learn.avtp import cnn
 from vedette.learn.avtp.graphs import float_graph, int8_graph
 from vedette.learn.avtp.shapes import STUDENT, TEACHER, ULTRA
 from vedette.learn.avtp.streams import as_detector, outcome_of, scores_of
 from vedette.learn.avtp.windowed import CHECKED_WINDOWS, QUICK, trained
-from vedette.learn.avtp.windows import ROWS, windows_of
+from vedette.learn.avtp.windows import ROWS, Windows, windows_of
 from vedette.papers import automotive_data
 from vedette.papers.protocol import CurvesSection, Section, percent
 from vedette.sources.avtp.recordings import Recorded
@@ -64,6 +65,14 @@ _FALSE_POSITIVE_RATES = (0, 0.0001, 0.001, 0.01, 0.1)
 _TIMED_FRAMES = 200
 
 Figures = Sequence[float | None]
+
+
+class _Fold(NamedTuple):
+    network: cnn.Network
+    train: Windows
+    validation: Windows
+    validated: Figures
+    tested: Outcome
 
 
 class _Test:
@@ -123,25 +132,24 @@ def reproduce(
         automotive_data.stretches(data.test) if is_cut else data.test, balanced=data.is_generated
     )
 
-    windows, folds, validated = windows_of(data.train), [], []
-    splitter = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
-    for fold, (learnt, held) in enumerate(splitter.split(windows.starts, windows.labels)):
+    windows = windows_of(data.train)
+
+    def run_fold(fold: tuple[int, tuple[Array, Array]]) -> _Fold:
+        number, (learnt, held) = fold
         judged = windows[held].sample(_QUICK_FOLD_WINDOWS if is_quick else len(held), seed)
         checked = judged.sample(CHECKED_WINDOWS, seed) if is_quick else judged
-        network = trained(TEACHER, windows[learnt], checked, schedule, seed + fold)
-        validated.append(_figures(outcome_of(judged.labels, network.probabilities(judged)[:, 1])))
-        folds.append(test(float_graph(network.layers())))
-        log.info(
-            "Fold %d of %d: test accuracy %.2f%%",
-            fold + 1,
-            FOLDS,
-            100 * measure(folds[-1]).accuracy,
-        )
-        if not fold:
-            teacher, train, validation = network, windows[learnt], checked
-    names, tested = [*map(str, range(1, FOLDS + 1)), "Mean"], _with_mean([*map(_figures, folds)])
+        network = trained(TEACHER, windows[learnt], checked, schedule, seed + number)
+        validated = _figures(outcome_of(judged.labels, network.probabilities(judged)[:, 1]))
+        tested = test(float_graph(network.layers()))
+        log.info("Fold %d: test accuracy %.2f%%", number + 1, 100 * measure(tested).accuracy)
+        return _Fold(network, windows[learnt], checked, validated, tested)
+
+    splitter = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
+    folds = cnn.side_by_side(run_fold, [*enumerate(splitter.split(windows.starts, windows.labels))])
+    names = [*map(str, range(1, FOLDS + 1)), "Mean"]
+    tested = _with_mean([_figures(fold.tested) for fold in folds])
     leak = "Windows overlap, so these folds share frames. The test's figures have no such leak."
-    rows = _beside("Fold", names, _with_mean(validated), PUBLISHED_VALIDATION)
+    rows = _beside("Fold", names, _with_mean([f.validated for f in folds]), PUBLISHED_VALIDATION)
     yield Section("Table 2: cross-validation of the full model", [*notes, leak], rows)
     notes.append(f"{len(test.rows):,} test windows; one is an attack if any of its 45 frames is.")
     yield Section(
@@ -155,16 +163,19 @@ def reproduce(
         schedule, epochs=min(_PRUNING_EPOCHS, schedule.epochs), sparsity=cnn.LAST_SPARSITY
     )
     pruning = pruning if is_quick else replace(pruning, batch_windows=_PRUNING_BATCH)
-    pruned, teach = (
-        cnn.fit("pruning", teacher, train, validation, pruning, seed),
-        cnn.remembering(teacher, train),
-    )
-    students = [
-        trained(name, train, validation, schedule, seed, teach) for name in (STUDENT, ULTRA)
-    ]
+    teacher, train, validation, *_ = folds[0]
+
+    def prune() -> list[cnn.Network]:
+        return [cnn.fit("pruning", teacher, train, validation, pruning, seed)]
+
+    def distil() -> list[cnn.Network]:
+        teach = cnn.remembering(teacher, train)
+        return [trained(n, train, validation, schedule, seed, teach) for n in (STUDENT, ULTRA)]
+
+    (pruned,), students = cnn.side_by_side(lambda job: job(), [prune, distil])
     graphs = [float_graph(network.layers()) for network in (teacher, pruned, *students)]
     graphs.insert(2, int8_graph(pruned.layers(), train))
-    outcomes = [folds[0], *map(test, graphs[1:])]
+    outcomes = [folds[0].tested, *map(test, graphs[1:])]
     rows = _beside("Model", MODELS, [tested[-1], *map(_figures, outcomes[1:])], PUBLISHED_MODELS)
     one_fold = "The full model's row is the mean of the folds. The others come from the first."
     yield Section("Table 4: the models on the test", [*notes, one_fold], rows)

@@ -10,6 +10,7 @@ from numpy.random import Generator
 
 from vedette.console import listing
 from vedette.learn.avtp.windows import ROWS
+from vedette.papers.protocol import is_whole
 from vedette.simulate.avtp import attacks, talkers
 from vedette.sources.avtp.recordings import Recorded, Replayed, read_whole
 from vedette.sources.inputs import Stream, find_files, open_streams
@@ -68,7 +69,7 @@ def find(folder: Path | None, seed: int) -> Data:
         notes.append(
             f"{name}: {total - injected:,} benign and {injected:,} injected frames, from {files}."
         )
-        if abs(total / sum(published) - 1) > 0.002:
+        if not is_whole(total, sum(published)):
             notes.append(f"NOT COMPARABLE: the paper has {published[0]:,} and {published[1]:,}.")
     return Data(parts[0], parts[1], notes)
 

@@ -1,7 +1,7 @@
 """FedTransKD-IDS: a CNN federated on BoT-IoT, and each node's head on it, also on UNSW-NB15."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +11,7 @@ from vedette.evaluate import Metrics
 from vedette.graph import Array, Detector, Input
 from vedette.learn.split import duplicate_groups
 from vedette.papers import protocol
-from vedette.papers.protocol import Section, percent
+from vedette.papers.protocol import RoundsSection, Section, percent
 from vedette.sources import Dataset
 from vedette.sources.labels import class_key
 from vedette.sources.options import TableOptions
@@ -49,17 +49,12 @@ _ROUNDS, _STEPS, _HEAD_EPOCHS = 20, 40, 20
 _TEST_SHARE = 0.2
 
 
-@dataclass(frozen=True)
-class RoundsSection(Section):
-    """With the accuracy at each node after each round."""
-
-    accuracies: list[list[float]]
-
-
 def paper_inputs(tables: Sequence[Table]) -> Dataset:
     """The 24 inputs, in the rows whose protocol and state the paper knows."""
     titles = [name if tables[0].find(name) else other or name for name, other in _NUMBERS.items()]
-    data = load_dataset(tables, TableOptions(features=(*titles, *_ONE_HOT), max_rows=10**9))
+    data = load_dataset(
+        tables, TableOptions(features=(*titles, *_ONE_HOT), max_rows=protocol.EVERY_ROW)
+    )
     named = {entry.name: (entry, data.features[:, at]) for at, entry in enumerate(data.inputs)}
     found = [named[column.name] for column in tables[0].require([*titles, *_ONE_HOT])]
     columns = {name: _as_number(*column) for name, column in zip(_NUMBERS, found, strict=False)}
@@ -92,9 +87,7 @@ def _bot_iot(tables: Sequence[Table], seed: int) -> tuple[list[SiteData], Datase
     tests = [table for table in found if "test" in Path(table.name).name.lower()]
     parts = [table for table in found if table not in tests]
     if not (parts and tests):
-        raise VedetteError(
-            "the folder needs BoT-IoT's partitions, and a file with `test` in its name"
-        )
+        raise VedetteError("--data needs BoT-IoT's partitions, and a file with `test` in its name")
     notes = [f"Nodes: {protocol.file_names(parts)}. Test: {protocol.file_names(tests)}."]
     if len(parts) == NODES:
         nodes = [
@@ -130,8 +123,7 @@ def _row(
     attack = metrics.classes[1]
     return {
         "Model": name,
-        "Accuracy": percent(metrics.accuracy),
-        "95% interval": tuple(map(percent, metrics.accuracy_interval)),
+        **protocol.accuracy_cells(metrics),
         "Precision": percent(attack.precision),
         "Recall": percent(attack.recall),
         "F1": percent(attack.f1),
@@ -151,14 +143,8 @@ def _rows(
     rows = [_row("Shared CNN", judge(shared, test))]
     for at, node in enumerate(nodes):
         result = transfer(shared, node, seed, epochs=epochs)
-        rows.append(
-            _row(
-                f"Node {at}",
-                judge(result.head, test),
-                judge(result.alone, test),
-                judge(result.detector, test),
-            )
-        )
+        models = result.head, result.alone, result.detector
+        rows.append(_row(f"Node {at}", *(judge(model, test) for model in models)))
     return rows
 
 
@@ -168,7 +154,7 @@ def reproduce(folder: Path, epochs: int | None, seed: int) -> Iterator[Section]:
     notes += [
         f"The paper's best figures: accuracy {PUBLISHED_ACCURACY}, recall {PUBLISHED_RECALL}.",
         "A node's figures are its head's, as in the paper. Alone is the accuracy of boosted "
-        "trees on its rows only, and Both that of their mean, which is Vedette's site model.",
+        "trees on its rows only, and Both that of Vedette's site model, made from the two.",
     ]
     if not (raw := protocol.of_profile(tables, "UNSW-NB15 raw")):
         notes.append("No transfer: the folder has no raw UNSW-NB15 file (49 columns).")
@@ -183,18 +169,16 @@ def reproduce(folder: Path, epochs: int | None, seed: int) -> Iterator[Section]:
         shared, heads = history.detector, (epochs or _HEAD_EPOCHS, seed)
         title = f"FedTransKD-IDS on BoT-IoT, {variant}"
         yield RoundsSection(title, notes, _rows(shared, sites, test, *heads), history.record.curve)
-        for name, has_scans in _SPLITS.items() if unsw else ():
-            assert unsw is not None
-            train, unsw_test = unsw
-            shares = [
-                has_scans if class_key(c) == "reconnaissance" else [1] * NODES
-                for c in train.classes
-            ]
-            sites = deal(SiteData("", TABLE, view(train)), np.array(shares), seed)
-            said = [
-                f"{len(train.labels):,} rows for the nodes and {len(unsw_test.labels):,} for the "
-                f"test, from {protocol.file_names(raw)}.",
-                "NOT COMPARABLE: the paper's partitions and its DET_TEST are other rows.",
-            ]
+        if not unsw:
+            continue
+        train, unsw_test = unsw
+        said = [
+            f"{len(train.labels):,} rows for the nodes and {len(unsw_test.labels):,} for the "
+            f"test, from {protocol.file_names(raw)}.",
+            "NOT COMPARABLE: the paper's partitions and its DET_TEST are other rows.",
+        ]
+        is_scan = np.array([[class_key(name) == "reconnaissance"] for name in train.classes])
+        for name, has_scans in _SPLITS.items():
+            sites = deal(SiteData("", TABLE, view(train)), np.where(is_scan, has_scans, 1), seed)
             title = f"FedTransKD-IDS on UNSW-NB15, {name}, {variant}"
             yield Section(title, said, _rows(shared, sites, unsw_test, *heads))

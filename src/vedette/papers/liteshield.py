@@ -1,28 +1,25 @@
 """LiteShield: twenty selected features and six classical families, on UNSW-NB15."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from vedette.compiler.loops import Storage
 from vedette.compiler.lower import lower_record
 from vedette.compiler.target import host
-from vedette.compiler.timing import latency_s
-from vedette.console import progress
+from vedette.console import progress, waiting
 from vedette.errors import VedetteError
-from vedette.graph import Array, Detector, Graph
+from vedette.graph import Array, Detector
 from vedette.graph.file import to_bytes
 from vedette.learn.families import FAMILIES
 from vedette.learn.parallel import train_each
 from vedette.learn.recipe import Job, Recipe
 from vedette.learn.selection import select_features
 from vedette.learn.split import duplicate_groups
-from vedette.learn.vocabulary import trim_vocabularies
-from vedette.papers import protocol
+from vedette.papers import protocol, splits
 from vedette.papers.protocol import Section, percent
 from vedette.sources import Dataset
-from vedette.sources.tables import Table
 
 SELECTED_FEATURES = 20
 # Table I: accuracy, F1 and size in MB.
@@ -56,101 +53,77 @@ PUBLISHED_ABLATIONS = {
     "logistic": (60.80, 62.66, 63.95),
     "bayes": (43.59, 43.42, 45.55),
 }
-_TEST_SHARE = 0.2
+Sides = tuple[Dataset, Dataset]
 
 
-def _prepare(data: Dataset, is_test: Array, seed: int) -> tuple[Dataset, Dataset]:
+def _prepare(data: Dataset, is_test: Array, seed: int) -> Sides:
     """Repeated training rows go, and then all but the selected features."""
-    train = trim_vocabularies(data.rows(~is_test), min_rows=1)
+    train, test = splits.sides(data, is_test)
     labelled = np.column_stack([train.features, train.labels.astype(np.float32)])
     train = train.rows(np.unique(duplicate_groups(labelled)))
-    train = train.columns(select_features(train, SELECTED_FEATURES, seed))
-    return train, replace(data, features=data.features_for(train.inputs), inputs=train.inputs).rows(
-        is_test
-    )
+    with waiting("Selecting features"):
+        return train.columns(select_features(train, SELECTED_FEATURES, seed)), test
 
 
-def _fit(family: str, train: Dataset, seed: int) -> Graph:
+def _fit(family: str, train: Dataset, seed: int) -> Detector:
     """The paper balances classes for its multi-class task only. Here weights do that."""
     recipe = Recipe(family, balance=int(len(train.classes) > 2))
     fit = FAMILIES[family].load()
     with progress(f"{family}, {len(train.classes)} classes", None):
-        return train_each(lambda job: next(fit(job, recipe)), [Job(train, train, seed)])[0].graph
+        (fitted,) = train_each(lambda job: next(fit(job, recipe)), [Job(train, train, seed)])
+    return Detector(fitted.graph, train.inputs, train.classes, train.benign)
 
 
 def _accuracy(family: str, train: Dataset, test: Dataset, seed: int) -> float | None:
-    return percent(protocol.judge(_fit(family, train, seed), test).accuracy)
+    return percent(protocol.judge((_fit(family, train, seed), test)).accuracy)
 
 
 def _row(
-    family: str,
-    paper: Sequence[float],
-    sides: tuple[Dataset, Dataset],
-    honest: tuple[Dataset, Dataset],
-    seed: int,
+    family: str, paper: Sequence[float], sides: Sides, honest: Sides, seed: int
 ) -> dict[str, object]:
     train, test = sides
-    graph = _fit(family, train, seed)
-    ours, function = protocol.judge(graph, test), lower_record(graph, host(), "judge")
-    is_binary = len(train.classes) == 2
+    model = _fit(family, train, seed)
+    ours, function = protocol.judge((model, test)), lower_record(model.graph, host(), "judge")
+    memory_bytes = function.bytes_in(Storage.CONSTANT) + function.bytes_in(Storage.STACK)
     return {
         "Model": family,
-        "Accuracy": percent(ours.accuracy),
-        "95% interval": tuple(map(percent, ours.accuracy_interval)),
+        **protocol.accuracy_cells(ours),
         "Paper's accuracy": paper[0],
         "Leak-free": _accuracy(family, *honest, seed),
-        "F1": percent(ours.classes[1].f1 if is_binary else ours.weighted.f1),
+        "F1": percent(ours.classes[1].f1 if len(train.classes) == 2 else ours.weighted.f1),
         "Paper's F1": paper[1],
         "False positives": percent(ours.false_positive_rate),
-        "File KB": len(to_bytes(Detector(graph, train.inputs, train.classes, train.benign))) / 1024,
+        "File KB": len(to_bytes(model)) / 1024,
         "Paper's KB": paper[2] * 1024,
-        "Memory KB": (function.bytes_in(Storage.CONSTANT) + function.bytes_in(Storage.STACK))
-        / 1024,
-        "ns a row": round(latency_s(graph, test.features) * 1e9),
+        "Memory KB": memory_bytes / 1024,
+        "ns a row": protocol.ns_a_row(model, test),
     }
 
 
-def reproduce(tables: Sequence[Table], epochs: int | None, seed: int) -> Iterator[Section]:
-    found, training_rows = protocol.unsw_files(tables)
-    if not found:
-        raise VedetteError("the folder holds no UNSW-NB15 training or testing set (45 columns)")
-    data = protocol.read_as_published(found, "id")
-    honest = protocol.without_identities(data, found[0])
-    notes = [f"{len(data.labels):,} rows from {protocol.file_names(found)}."]
-    if training_rows:
-        is_test = is_honest_test = np.arange(len(data.labels)) >= training_rows
-        notes.append(
-            "The official split, as the paper says; its figures are those of a random split."
-        )
-    else:
-        is_test = protocol.stratified(data, _TEST_SHARE, seed)
-        is_honest_test = protocol.stratified(honest, _TEST_SHARE, seed, leak_free=True)
-        notes.append(
-            "NOT COMPARABLE: the paper names the official split; this splits one file at random."
-        )
-    notes.append(
-        "Leak-free: no TTL columns" + ("." if training_rows else ", duplicates kept on one side.")
-    )
-
-    def table(
-        data: Dataset, honest: Dataset, published: dict[str, tuple[float, float, float]]
-    ) -> tuple[list[dict[str, object]], tuple[Dataset, Dataset]]:
-        sides, honest_sides = _prepare(data, is_test, seed), _prepare(honest, is_honest_test, seed)
-        return [
-            _row(name, paper, sides, honest_sides, seed) for name, paper in published.items()
-        ], sides
-
-    yield Section(
-        "LiteShield Table I, binary",
-        notes,
-        table(data.binary(), honest.binary(), PUBLISHED_BINARY)[0],
-    )
-    full, sides = table(data, honest, PUBLISHED_MULTICLASS)
-    yield Section("LiteShield Table I, multi-class", notes, full)
+def reproduce(folder: Path, epochs: int | None, seed: int) -> Iterator[Section]:
+    split = splits.unsw_nb15(protocol.known_tables(folder), seed)
+    if not (split and split.leak_free):
+        raise VedetteError(f"{folder}: holds no UNSW-NB15 training or testing set (45 columns)")
+    notes = [
+        split.note,
+        "The paper names this split, but its figures are like those of a random one."
+        if split.is_papers
+        else "NOT COMPARABLE: the paper names the official split; this splits one file at random.",
+        split.leak_free.note,
+    ]
+    tasks = {
+        "binary": (Dataset.binary, PUBLISHED_BINARY),
+        "multi-class": (lambda data: data, PUBLISHED_MULTICLASS),
+    }
+    for task, (view, published) in tasks.items():
+        sides = _prepare(view(split.data), split.is_test, seed)
+        honest = _prepare(view(split.leak_free.data), split.leak_free.folds[0], seed)
+        rows = [_row(name, paper, sides, honest, seed) for name, paper in published.items()]
+        yield Section(f"LiteShield Table I, {task}", notes, rows)
 
     rows = [
         {"Model": r["Model"], "All": r["Accuracy"], "Paper's all": r["Paper's accuracy"]}
-        for r in full
+        for r in rows
     ]
     for column, (name, classes) in enumerate(ABLATIONS.items()):
         train, test = (protocol.without_classes(side, classes) for side in sides)

@@ -7,10 +7,11 @@ from pathlib import Path
 
 import numpy as np
 
-from vedette.console import listing
+from vedette.compiler.timing import latency_s
+from vedette.console import listing, waiting
 from vedette.errors import VedetteError
 from vedette.evaluate import Metrics, Outcome, measure
-from vedette.graph import Array, Graph
+from vedette.graph import Array, Detector
 from vedette.learn.recipe import probabilities
 from vedette.learn.split import duplicate_groups, held_out
 from vedette.sources import Dataset, find_files
@@ -21,8 +22,8 @@ from vedette.sources.tables.dataset import load_dataset
 from vedette.sources.tables.label_column import has_label, profile_labels
 from vedette.sources.tables.roles import reason_by_name
 
-UNSW_TRAINING_ROWS, UNSW_TEST_ROWS = 175_341, 82_332
-_EVERY_ROW = 10**9
+EVERY_ROW = 10**9
+_SHARE_OF_ROWS_ASTRAY = 0.002
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,20 @@ class CurvesSection(Section):
     curves: dict[str, tuple[list[float], list[float]]]
 
 
+@dataclass(frozen=True)
+class RoundsSection(Section):
+    """With the accuracy at each node after each round."""
+
+    accuracies: list[list[float]]
+
+
 def known_tables(folder: Path) -> list[Table]:
     """The labelled tables under `folder`. Other files there are no concern of a recipe."""
     tables = []
-    for path in find_files([folder]):
-        with suppress(VedetteError):
-            tables += [table for table in open_tables(path) if has_label(table, LabelRule())]
+    with waiting("Looking for the data sets"):
+        for path in find_files([folder]):
+            with suppress(VedetteError):
+                tables += [table for table in open_tables(path) if has_label(table, LabelRule())]
     return tables
 
 
@@ -71,7 +80,7 @@ def read_as_published(
     columns = [
         c.name for c in first.columns if not c.derived and c.name not in {x.name for x in left_out}
     ]
-    options = TableOptions(features=tuple(columns), families=families, max_rows=_EVERY_ROW)
+    options = TableOptions(features=tuple(columns), families=families, max_rows=EVERY_ROW)
     return load_dataset(tables, options)
 
 
@@ -94,22 +103,27 @@ def stratified(data: Dataset, test_share: float, seed: int, *, leak_free: bool =
     return held_out(data.labels, groups, test_share, seed)
 
 
-def unsw_files(tables: Iterable[Table]) -> tuple[list[Table], int | None]:
-    """The official pair and the training file's length, known by size since names get swapped."""
-    found = of_profile(tables, "UNSW-NB15")
-    by_size = {count_rows(table): table for table in found}
-    if {UNSW_TRAINING_ROWS, UNSW_TEST_ROWS} <= set(by_size):
-        return [by_size[UNSW_TRAINING_ROWS], by_size[UNSW_TEST_ROWS]], UNSW_TRAINING_ROWS
-    return [by_size[max(by_size)]] if by_size else [], None
+def is_whole(rows: int, published_rows: int) -> bool:
+    """Copies of a data set differ by a few broken rows."""
+    return abs(rows / published_rows - 1) <= _SHARE_OF_ROWS_ASTRAY
 
 
-def judge(graph: Graph, test: Dataset) -> Metrics:
-    """As the papers do: the likeliest class wins."""
-    scores = probabilities(graph, test.features)
-    is_attack = test.is_attack
+def judge(*trials: tuple[Detector, Dataset]) -> Metrics:
+    """Over the test rows of all the trials together. As in the papers, the likeliest class wins."""
+    scores = np.concatenate([probabilities(m.graph, t.features_for(m.inputs)) for m, t in trials])
+    labels, test = np.concatenate([t.labels for _, t in trials]), trials[0][1]
     return measure(
-        Outcome(test.classes, is_attack, test.labels, scores.argmax(1), scores @ is_attack)
+        Outcome(test.classes, test.is_attack, labels, scores.argmax(1), scores @ test.is_attack)
     )
+
+
+def ns_a_row(model: Detector, test: Dataset) -> int:
+    return round(1e9 * latency_s(model.graph, test.features_for(model.inputs)))
+
+
+def accuracy_cells(metrics: Metrics) -> dict[str, object]:
+    interval = tuple(map(percent, metrics.accuracy_interval))
+    return {"Accuracy": percent(metrics.accuracy), "95% interval": interval}
 
 
 def percent(share: float | None) -> float | None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vedette.papers.protocol import CurvesSection, Section
+from vedette.papers.protocol import CurvesSection, RoundsSection, Section
 from vedette.report.federation import rounds_plot
 from vedette.report.figures import round_percent
 from vedette.report.plot import Line, Plot, log_axis, share_axis
@@ -18,7 +18,9 @@ def cells(section: Section) -> list[list[str]]:
 def _cell(value: object) -> str:
     if isinstance(value, tuple):
         return " to ".join(map(_cell, value))
-    return "" if value is None else f"{value:,.2f}" if isinstance(value, float) else str(value)
+    if isinstance(value, int | float):
+        return f"{value:,.2f}" if isinstance(value, float) else f"{value:,}"
+    return "" if value is None else str(value)
 
 
 def _roc(name: str, false_rates: Sequence[float], caught: Sequence[float]) -> Plot:
@@ -33,7 +35,7 @@ def _roc(name: str, false_rates: Sequence[float], caught: Sequence[float]) -> Pl
 
 def paper_report(paper: str, sections: Sequence[Section]) -> str:
     def plots(section: Section) -> list[Plot]:
-        if rounds := rounds_plot(getattr(section, "accuracies", ())):
+        if isinstance(section, RoundsSection) and (rounds := rounds_plot(section.accuracies)):
             return [rounds]
         curves = section.curves if isinstance(section, CurvesSection) else {}
         return [_roc(name, *curve) for name, curve in curves.items()]
