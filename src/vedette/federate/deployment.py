@@ -76,8 +76,11 @@ def _superlink(keys: Keys, folder: Path) -> Iterator[tuple[Child, Address, bytes
         "--disable-runtime-dependency-installation",
     )
     with _flower("superlink", folder, *options) as (superlink, address, secret):
-        _wait_until(superlink, lambda: _is_listening(address))
-        yield superlink, address, secret
+        try:
+            _wait_until(superlink, lambda: _is_listening(address))
+            yield superlink, address, secret
+        finally:
+            superlink.process.kill()  # it keeps nothing, and takes seconds to end by itself
 
 
 def _check_resumable(checkpoint: Path, settings: Settings) -> None:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import median_low
+from typing import Any
 
 import numpy as np
 from flwr.app import Context, Message, MessageType, RecordDict
@@ -63,11 +64,11 @@ def server_app(
     return app
 
 
-def _name_left_out(step: str, left_out: Mapping[str, str], before: Mapping[str, str] = {}) -> None:
-    for name, reason in left_out.items():
+def _name_left_out(step: str, answers: Answers[Any], before: Mapping[str, str] = {}) -> None:
+    for name, reason in answers.left_out.items():
         if before.get(name) != reason:
             log.warning("%s: left out %s: %s", step, name, reason)
-    if returned := [name for name in before if name not in left_out]:
+    if returned := [name for name in before if name in answers.given]:
         log.info("%s: back again: %s", step, listing(returned))
 
 
@@ -75,7 +76,7 @@ def _begin(fleet: Fleet, settings: Settings) -> History:
     question = pack(Question(binary=settings.binary))
     for _ in range(_TRIES_TO_AGREE):
         answers = fleet.ask(MessageType.QUERY, question, partial(facts_in, kind=Summary))
-        _name_left_out("agreeing on an encoding", answers.left_out)
+        _name_left_out("agreeing on an encoding", answers)
         if len(answers.given) >= answers.needed:
             break
         fleet.gather(fleet.quorum())
@@ -112,7 +113,7 @@ def _train(fleet: Fleet, history: History) -> History:
         return update
 
     answers = fleet.ask(MessageType.TRAIN, content, read)
-    _name_left_out(step, answers.left_out, record.rounds[-1].left_out if done else {})
+    _name_left_out(step, answers, record.rounds[-1].left_out if done else {})
     is_applied, usual_length = False, 0.0
     if len(answers.given) < answers.needed:
         log.warning(
@@ -181,7 +182,7 @@ def _deliver(fleet: Fleet, history: History) -> History:
     record = history.record
     content = pack(Instruction(plan=record.plan, round=len(record.rounds)), history.weights)
     answers = fleet.ask(MessageType.EVALUATE, content, partial(facts_in, kind=Standing))
-    _name_left_out("the final scores", answers.left_out, record.rounds[-1].left_out)
+    _name_left_out("the final scores", answers, record.rounds[-1].left_out)
     if answers.left_out:
         log.info(
             "If %s missed the model, run the server again, or use `federate transfer` there",

@@ -1,6 +1,7 @@
 """Runs Flower's SuperLink or SuperNode, with what it would take on trust checked first."""
 
 import hmac
+import signal
 import sys
 import time
 from contextlib import closing
@@ -13,6 +14,7 @@ import httpx
 from vedette.federate.internals import MAX_PART_BYTES, SECRET_OPTION, check_parts
 
 _SHORTEST_PAUSE_S, _SHARE_OF_SILENCE = 0.1, 0.2
+_RETRY_S = 3  # at most, between tries to reach the server
 
 
 class WaryClient(httpx.Client):
@@ -72,11 +74,12 @@ def _superlink() -> None:
 
 
 def _supernode() -> None:
+    from flwr.supercore.retry import http_retry
     from flwr.supernode import start_client_internal
     from flwr.supernode.cli import flower_supernode
 
     loop, heard_at = vars(start_client_internal), time.monotonic()
-    pull_objects = loop["pull_objects"]
+    pull_objects, handle_signals = loop["pull_objects"], loop["register_signal_handlers"]
 
     def pull_parts(parts: list[str], **options: Any) -> dict[str, bytes]:
         nonlocal heard_at
@@ -89,6 +92,13 @@ def _supernode() -> None:
         silence_s = time.monotonic() - heard_at
         time.sleep(min(most_s, max(_SHORTEST_PAUSE_S, _SHARE_OF_SILENCE * silence_s)))
 
+    def leave_once(**options: Any) -> None:
+        """Each thread of a killed parent sends SIGTERM. A second would cut the goodbye short."""
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        handle_signals(**options)
+
+    vars(http_retry)["MAX_RETRY_DELAY"] = _RETRY_S
+    loop["register_signal_handlers"] = leave_once
     loop["pull_objects"], loop["time"] = pull_parts, SimpleNamespace(sleep=pause)
     loop["get_fused_config_from_fab"] = lambda bundle, run: {}  # it would unpack the bundle
     flower_supernode()
