@@ -31,11 +31,9 @@ class TrainedModel(Model):
     """A model fresh from `train`, with what the search found."""
 
     def __init__(self, training: "Training", judged: "Judged | None") -> None:
-        from vedette.evaluate import measure
-
         super().__init__(training.detector)
         self.training, self._judged = training, judged
-        self.test = measure(judged.outcome) if judged else None
+        self.test = judged.metrics if judged else None
 
     def save_report(self, path: FilePath) -> None:
         from vedette.report import training_report

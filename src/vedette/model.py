@@ -148,9 +148,7 @@ class Model:
         benign: object = None,
     ) -> "Metrics":
         """Accuracy and the other figures, on labelled data."""
-        from vedette.evaluate import measure
-
-        return measure(self.judge(labelled(data, label, labels, benign)).outcome)
+        return self.judge(labelled(data, label, labels, benign)).metrics
 
     def save(self, path: FilePath) -> None:
         file.save(self.detector, Path(path))

@@ -26,15 +26,13 @@ def evaluate(
       vedette evaluate new-flows.csv -m model.vdt --report report.html
       vedette evaluate capture.pcap --labels rules.csv --json
     """
-    from vedette.evaluate import measure
-
     if report:
         check_destination(report, inputs, model, labels)
     reading = labelled(inputs, label, labels, benign)
     loaded = model_for(reading, model)
     with reading.progress():
         judged = loaded.judge(reading)
-    metrics = measure(judged.outcome)
+    metrics = judged.metrics
     if report:
         from vedette.report import evaluation_report
 

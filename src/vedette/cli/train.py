@@ -139,8 +139,6 @@ def train(
 
 
 def show_training(model: api.TrainedModel) -> None:
-    from vedette.evaluate import measure
-
     training = model.training
     if chosen := training.chosen:
         log.info("Chose %s", chosen.name)
@@ -161,7 +159,7 @@ def show_training(model: api.TrainedModel) -> None:
     if model.detector.holds_training_rows:
         log.warning("this model holds training rows: share it only as you would share them")
     print(file=sys.stderr)
-    validation = measure(training.outcome)
+    validation = training.metrics
     show_summary(validation, "Validation rows", sys.stderr)
     if model.test:
         show_summary(model.test, "Test rows", sys.stderr)

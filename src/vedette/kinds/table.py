@@ -1,6 +1,6 @@
 """Flow tables."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -21,12 +21,12 @@ if TYPE_CHECKING:
     from vedette.learn.task import Task
 
 
-def _open(reading: Reading, profile: str | None) -> list[Table]:
+def _open(reading: Reading, profile: str | None, needed: Sequence[str] = ()) -> list[Table]:
     if reading.labels:
         raise UsageError(f"{reading.name}: a table holds its own labels; did you mean --label?")
     if reading.follow:
         raise UsageError(f"{reading.name}: a table cannot be followed")
-    return open_tables(reading, profile)
+    return open_tables(reading, profile, needed)
 
 
 def features(reading: Reading) -> Iterator[pl.DataFrame]:
@@ -35,11 +35,12 @@ def features(reading: Reading) -> Iterator[pl.DataFrame]:
 
 
 def verdicts(reading: Reading, detector: Detector) -> Iterator[Verdicts]:
-    tables, kernel = _open(reading, detector.profile), verdict_kernel(detector)
-    profiles = {table.name: table.profile for table in tables}
-    rule = None
+    needed, rule = [entry.name for entry in detector.inputs], None
     if reading.labelled:
         rule = LabelRule.of_model(detector, reading.label_column, reading.benign)
+        needed.append(reading.label_column or str(detector.card.get("label", "label")))
+    tables, kernel = _open(reading, detector.profile, needed), verdict_kernel(detector)
+    profiles = {table.name: table.profile for table in tables}
 
     def judge(records: Records) -> Verdicts:
         _, scores, classes = kernel(records.features)

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing
+from itertools import islice
 from typing import TypeVar, cast
 
 T = TypeVar("T")
@@ -26,8 +27,13 @@ def ahead(items: Generator[T, None, None], count: int) -> Iterator[T]:
 
 
 def in_parallel(jobs: Iterable[Callable[[], T]]) -> Iterator[T]:
+    jobs = iter(jobs)
+    first = deque(islice(jobs, 2))
+    if len(first) == 1:  # starting a thread may cost more than a lone job
+        yield first.pop()()
     pending: deque[Future[T]] = deque()
     with ThreadPoolExecutor(_THREADS) as pool:
+        pending += (pool.submit(first.popleft()) for _ in range(len(first)))
         for job in jobs:
             pending.append(pool.submit(job))
             if len(pending) > _THREADS:
