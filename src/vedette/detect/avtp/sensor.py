@@ -1,6 +1,5 @@
 """From flagged frames to incidents. They are held back until the `evidence` rules out a restart."""
 
-import itertools
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 
@@ -17,15 +16,13 @@ from vedette.detect.incident import Incident, moment
 from vedette.detect.watch import Watch
 from vedette.graph import Array
 from vedette.sources.avtp import AvtpFrames, find_avtp
-from vedette.sources.avtp.frames import stream_ids
+from vedette.sources.avtp.frames import FRAMES_AT_ONCE, stream_ids
 from vedette.sources.packets import Frames
 from vedette.sources.places import PLACE
 
 _FRAMES_TO_CONFIRM = 8192  # however little the evidence
 _GROWTH_PER_UPDATE = 10
-# A full batch from a file is followed at once by another, and larger ones cost less a frame.
-_HURRIED_FRAMES, _MOST_HELD_FRAMES = 500, 16384
-_NUMBERS = itertools.count(1)
+_HURRIED_FRAMES = 500  # such a batch from a file is followed at once by another
 _FLOOD = -1  # in place of a stream id
 _NEW_IDS = Reason("new_stream_ids", "hundreds", "a few")
 
@@ -49,7 +46,7 @@ class AvtpSensor:
         self._read_us = frames.now_us or self._read_us
         self._held.append(found := find_avtp(frames, self.watch.counts))
         is_hurried = frames.now_us is None and len(found) >= _HURRIED_FRAMES
-        if is_hurried and sum(map(len, self._held)) < _MOST_HELD_FRAMES:
+        if is_hurried and sum(map(len, self._held)) < FRAMES_AT_ONCE:
             return []
         return self._judge_held(in_background=is_hurried)
 
@@ -60,7 +57,7 @@ class AvtpSensor:
 
     def _judge_held(self, *, in_background: bool) -> list[Incident]:
         """Frames are judged on the second core while the next are read, one lot at a time."""
-        found, self._held = AvtpFrames.of_streams(self._held), []
+        found, self._held = AvtpFrames.joined(self._held).of_streams(), []
         reports, self._running = self._running.result() if self._running else [], None
         self.now_us = self._read_us
         if in_background:
@@ -165,7 +162,7 @@ class AvtpSensor:
     def _if_due(self, suspicion: Suspicion, time_us: int) -> Iterator[Incident]:
         is_sure = suspicion.evidence >= ENOUGH or suspicion.count >= _FRAMES_TO_CONFIRM
         if is_sure and suspicion.count >= _GROWTH_PER_UPDATE * suspicion.reported_count:
-            suspicion.number = suspicion.number or next(_NUMBERS)
+            suspicion.number = suspicion.number or next(self.watch.numbers)
             yield self._report(suspicion, time_us, ended=False)
 
     def _end(self, stream: int) -> Iterator[Incident]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from vedette.compiler.timing import latency_s
-from vedette.console import counted, log
+from vedette.console import counted, log, progress
 from vedette.errors import VedetteError
 from vedette.graph import Detector, Graph
 from vedette.learn import assemble
@@ -38,9 +38,11 @@ _COLUMN = {entry.name: column for column, entry in enumerate(FEATURES)}
 
 def _generated(count: int, seed: int) -> list[Recorded]:
     random, streams = np.random.default_rng([seed, count]), []
-    for number in range(count):
-        traffic = scene(random, _SCENE_FRAMES, USUAL_ATTACKS[number % len(USUAL_ATTACKS)])
-        streams += by_stream(Recorded.of(traffic.frames, traffic.labels))
+    with progress("Generating streams", count) as advance:
+        for number in range(count):
+            traffic = scene(random, _SCENE_FRAMES, USUAL_ATTACKS[number % len(USUAL_ATTACKS)])
+            streams += by_stream(Recorded.of(traffic.frames, traffic.labels))
+            advance("")
     return streams
 
 

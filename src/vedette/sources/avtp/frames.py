@@ -15,6 +15,7 @@ from vedette.sources.packets import Frames, read_frames
 from vedette.sources.packets.layout import LINK_ETHERNET
 
 INPUTS = tuple(Input(f"byte_{position}") for position in range(layout.HEADER_BYTES))
+FRAMES_AT_ONCE = 16_384  # a capture's own batches are too small to work on one by one
 
 # Where each link type has the source address, the type and the payload. Two are Linux's "any".
 _LINKS = {LINK_ETHERNET: (6, 12, 14), 113: (6, 14, 16), 276: (12, 0, 20)}
@@ -39,12 +40,13 @@ class AvtpFrames:
         return len(self.headers)
 
     @staticmethod
-    def of_streams(parts: "Sequence[AvtpFrames]") -> "AvtpFrames":
-        """Their frames together, less the control frames."""
+    def joined(parts: "Sequence[AvtpFrames]") -> "AvtpFrames":
         columns = zip(*(vars(part).values() for part in (_NONE, *parts)), strict=True)
-        whole = AvtpFrames(*map(np.concatenate, columns))
-        kept = whole.is_stream
-        return whole if kept.all() else AvtpFrames(*(each[kept] for each in vars(whole).values()))
+        return AvtpFrames(*map(np.concatenate, columns))
+
+    def of_streams(self) -> "AvtpFrames":
+        kept = self.is_stream
+        return self if kept.all() else AvtpFrames(*(each[kept] for each in vars(self).values()))
 
     @property
     def is_stream(self) -> Array:

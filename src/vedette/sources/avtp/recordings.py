@@ -10,14 +10,13 @@ import numpy as np
 from vedette.errors import VedetteError
 from vedette.graph import Array
 from vedette.sources.avtp import layout
-from vedette.sources.avtp.frames import AvtpFrames, find_avtp, rows_by_stream
+from vedette.sources.avtp.frames import FRAMES_AT_ONCE, AvtpFrames, find_avtp, rows_by_stream
 from vedette.sources.inputs import Stream, open_streams
 from vedette.sources.labelling import Labels, labels_of
 from vedette.sources.labels import BENIGN
-from vedette.sources.packets import Frames, is_capture, read_frames
+from vedette.sources.packets import MAGIC_BYTES, Frames, is_capture, read_frames
 from vedette.sources.reading import Reading
 
-_MAGIC_BYTES = 16
 _KEY = np.dtype((np.void, layout.HEADER_BYTES - layout.SUBTYPE))
 
 
@@ -100,7 +99,7 @@ def labelled_inputs(reading: Reading, *, required: bool = True) -> list[tuple[St
     """A capture of replayed frames is no input, even if it lies in the folder of inputs."""
     if reading.labels and reading.labels.is_file():
         capture = next(open_streams([reading.labels]))
-        if is_capture(capture.head(_MAGIC_BYTES)):
+        if is_capture(capture.head(MAGIC_BYTES)):
             inputs = [
                 s for s in reading.streams if not (s.file and s.file.samefile(reading.labels))
             ]
@@ -111,19 +110,29 @@ def labelled_inputs(reading: Reading, *, required: bool = True) -> list[tuple[St
 
 def read_batches(stream: Stream, labels: Labels | None = None) -> Iterator[Batch]:
     counts, total = Counter[str](), 0
+    parts, marks = list[AvtpFrames](), list[Array]()
     for frames in read_frames(stream, Event(), counts):
         if not (found := find_avtp(frames, counts)):
             continue
         total += len(found)
-        if isinstance(labels, Replayed):
-            yield Batch(found, labels.marks(frames, found))
-        else:
-            places = found.time_us.view([("time_us", "i8")])
-            yield Batch(found, labels.of(places, found.numbers) if labels else 0 * found.numbers)
+        parts.append(found)
+        marks.append(_marks(labels, frames, found))
+        if sum(map(len, marks)) >= FRAMES_AT_ONCE:
+            yield Batch(AvtpFrames.joined(parts), np.concatenate(marks))
+            parts, marks = [], []
     if not total:
         raise VedetteError(f"{stream.name}: has no AVTP frames among {counts['packets']:,} packets")
+    if parts:
+        yield Batch(AvtpFrames.joined(parts), np.concatenate(marks))
     if labels:
         labels.finish(counts["packets"])
+
+
+def _marks(labels: Labels | None, frames: Frames, found: AvtpFrames) -> Array:
+    if isinstance(labels, Replayed):
+        return labels.marks(frames, found)
+    places = found.time_us.view([("time_us", "i8")])
+    return labels.of(places, found.numbers) if labels else np.zeros_like(found.numbers)
 
 
 def read_whole(stream: Stream, labels: Labels) -> Recorded:

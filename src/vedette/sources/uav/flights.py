@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cache, lru_cache, partial
 from threading import Event
 
-from vedette.console import listing, log
+from vedette.console import listing, log, silenced
 from vedette.errors import VedetteError
 from vedette.sources.inputs import Stream
 from vedette.sources.uav import recognise
@@ -39,7 +39,8 @@ def find_logs(streams: Sequence[Stream]) -> list[Log]:
     logs, others = [], []
     tables: dict[str, dict[str, dict[int, Stream]]] = defaultdict(lambda: defaultdict(dict))
     for stream in streams:
-        head = _head(stream)
+        with silenced():  # any damage is reported when the log is read
+            head = next(pieces(stream))[: recognise.HEAD_BYTES]
         if head.startswith(recognise.ULOG_MAGIC):
             logs.append(_px4_log(stream.name, stream, partial(read_ulog, stream)))
         elif recognise.is_telemetry(stream.name, head):
@@ -64,14 +65,6 @@ def find_logs(streams: Sequence[Stream]) -> list[Log]:
     if strays := [name for name in others if not name.startswith(tuple(tables))]:
         log.info("Not flight logs, so not read: %s", listing(strays, 5))
     return logs
-
-
-def _head(stream: Stream) -> bytes:
-    head = b""
-    for piece in pieces(stream):
-        if len(head := head + piece) >= recognise.HEAD_BYTES:
-            break
-    return head[: recognise.HEAD_BYTES]
 
 
 def read_logs(logs: Sequence[Log]) -> Iterator[tuple[Log, Samples]]:

@@ -1,10 +1,11 @@
 """MAVLink frames out of bytes: https://mavlink.io/en/guide/serialization.html
 
-pymavlink supplies the layouts and the checksum. Its own parser builds an object for every
-message, and after damage it trusts the length of the broken frame.
+pymavlink supplies the layouts. Its own parser builds an object for every message and every
+checksum, and after damage it trusts the length of the broken frame.
 """
 
 import re
+from binascii import crc_hqx
 from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
@@ -13,6 +14,9 @@ from vedette.sources.uav.recognise import MAVLINK_1, SIGNED, frame_bytes
 
 _START = re.compile(rb"[\xfd\xfe]")
 _SHORTEST_FRAME, _LONGEST_PAYLOAD = 8, 255
+# MAVLink's checksum is the one that binascii has, with the bits of each byte in reverse order.
+_REVERSED_BITS = [int(f"{byte:08b}"[::-1], 2).to_bytes() for byte in range(256)]
+_REVERSING = b"".join(_REVERSED_BITS)
 
 
 class Message(NamedTuple):
@@ -36,7 +40,7 @@ class Parser:
     """
 
     def __init__(self, wanted: Collection[str], stamp_bytes: int = 0) -> None:
-        self._dialect, self._wanted, self._stamp_bytes = dialect(), wanted, stamp_bytes
+        self._layouts, self._wanted, self._stamp_bytes = dialect().mavlink_map, wanted, stamp_bytes
         self._rest = b""
         self._due = stamp_bytes  # where the next frame should start, counted from `_rest`
         self.damaged, self.is_cut = 0, False
@@ -51,7 +55,7 @@ class Parser:
 
     def parse(self, piece: bytes, *, is_last: bool = False) -> Iterator[Message]:
         data, at, gap, due = self._rest + piece, self._stamp_bytes, self._stamp_bytes, self._due
-        layouts, checksum = self._dialect.mavlink_map, self._dialect.x25crc
+        layouts, mirror = self._layouts, data.translate(_REVERSING)
         while found := _START.search(data, at):
             at = found.start()
             if at + _SHORTEST_FRAME > len(data) or (end := at + frame_bytes(data, at)) > len(data):
@@ -69,10 +73,10 @@ class Parser:
                 )
                 layout = None if data[at + 2] & ~SIGNED else layouts.get(id_)  # an unknown flag
             tail, is_wanted = body + data[at + 1], layout and layout.msgname in self._wanted
-            if layout is None or (
-                checksum(data[at + 1 : tail] + bytes([layout.crc_extra])).crc
-                != data[tail] | data[tail + 1] << 8
-            ):
+            if layout is None or crc_hqx(
+                mirror[at + 1 : tail] + _REVERSED_BITS[layout.crc_extra] + mirror[tail : tail + 2],
+                0xFFFF,
+            ):  # a sound frame leaves no remainder
                 # Another dialect's message is no damage, even under an id that this one uses.
                 if at == due and not is_wanted:
                     due = end + gap
