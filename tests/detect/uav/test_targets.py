@@ -76,6 +76,23 @@ def test_one_damaged_sample_is_no_attack_and_hides_none(shared, flight, signal, 
     assert 0 <= span_s(incident)[0] - ONSETS_S[flight] <= 2
 
 
+@pytest.mark.parametrize(("jump_m", "classes"), [(25, []), (70, ["GPS spoofing"])])
+def test_a_clean_jump_in_a_real_flight_is_spoofing_unless_it_is_short(shared, jump_m, classes):
+    (samples,) = samples_of(*tables_of(shared, "benign"))
+    samples.signal("east_m")[150:190] += jump_m
+    sensor = FlightSensor(Watch(kinds.built_in("uav")))
+    assert [i.class_name for i in [*sensor.feed(samples), *sensor.finish()] if i.ended] == classes
+
+
+@pytest.mark.parametrize("flight", ONSETS_S)
+def test_one_sound_report_before_an_attack_is_normal_enough(shared, flight):
+    (whole,) = samples_of(*tables_of(shared, flight))
+    kept = whole.time_s > ONSETS_S[flight] - 1.5
+    samples = replace(whole, **{n: getattr(whole, n)[kept] for n in ("time_s", "utc_s", "signals")})
+    sensor = FlightSensor(Watch(kinds.built_in("uav")))
+    assert 0 <= span_s(next(sensor.feed(samples)))[0] - ONSETS_S[flight] <= 2
+
+
 def test_a_ulog_file_and_its_tables_give_the_same_incidents(shared):
     (path,) = (shared / "uav/attack-dataset/spoofing").glob("*.ulg.xz")
     from_tables = essence(vedette.detect(tables_of(shared, "spoofing")))

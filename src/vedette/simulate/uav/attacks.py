@@ -25,8 +25,9 @@ def spoof_suddenly(
     curves: Curves, motion: Motion, sky: Reception, start_s: float, length_s: float
 ) -> None:
     least_m = 40 + 3 * np.abs(motion.velocity).max()
-    offset_m, outage_s = curves.scale(least_m, 3000), 0.0
-    if curves.chance(0.4):
+    # Most jumps are short, since those are the hard ones to learn.
+    offset_m, outage_s = curves.scale(least_m, 2 * least_m if curves.chance(0.6) else 3000), 0.0
+    if curves.chance(0.3):
         # It loses the true signals first, and finds the false ones somewhere far away.
         offset_m, outage_s = curves.scale(3e3, 2e6), curves.between(1, 8)
         sky.tracked *= 1 - curves.pulse(start_s, outage_s, curves.between(0.2, 1), 1)

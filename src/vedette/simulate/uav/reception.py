@@ -1,7 +1,5 @@
 """What reaches the antenna, and the harmless things that spoil it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from vedette.graph import Array
@@ -11,20 +9,20 @@ from vedette.simulate.uav.motion import Motion
 EARLIEST_ATTACK_S = 30
 
 
-@dataclass
 class Reception:
-    """Each trouble, and each attack, changes these in place."""
+    """It begins as under an open sky. Each trouble, and each attack, changes it in place."""
 
-    satellites: int  # under an open sky
-    tracked: Array  # the share of those in use
-    weakness: Array  # the factor by which weak signals worsen the measurements
-    noise: Array  # the factor on the receiver's noise floor
-    tones: Array  # added to the indicator of narrow-band interference
-    position_error: Array  # horizontal, in metres, unknown to the receiver
-    velocity_error: Array
-    height_error_m: Array
-    counted: Array  # the share of the tracked satellites that the receiver reports
-    shows_only_in_noise: bool = False  # without the noise, an attack would pass for a fade
+    def __init__(self, satellites: int, steps: int) -> None:
+        self.satellites = satellites  # under an open sky
+        self.tracked: Array = np.ones(steps)  # the share of those in use
+        self.counted: Array = np.ones(steps)  # the share of those that the receiver reports
+        self.weakness: Array = np.ones(steps)  # the factor by which the measurements are worse
+        self.noise: Array = np.ones(steps)  # the factor on the receiver's noise floor
+        self.tones: Array = np.zeros(steps)  # added to the indicator of narrow-band interference
+        self.position_error: Array = np.zeros(steps, complex)  # in metres, unknown to the receiver
+        self.velocity_error: Array = np.zeros(steps, complex)
+        self.height_error_m: Array = np.zeros(steps)
+        self.shows_only_in_noise = False  # without the noise, an attack would pass for a fade
 
 
 def receive(curves: Curves, motion: Motion, *, is_sound: bool) -> Reception:
@@ -34,18 +32,7 @@ def receive(curves: Curves, motion: Motion, *, is_sound: bool) -> Reception:
         curves.random.choice(4, p=[0.15, 0.4, 0.3, 0.15])
     ]
     satellites = max(int(curves.random.integers(low, high)), 10 * is_sound)
-    ones = np.ones_like(curves.time_s)
-    sky = Reception(
-        satellites,
-        ones.copy(),
-        ones.copy(),
-        ones.copy(),
-        0 * ones,
-        0j * ones,
-        0j * ones,
-        0 * ones,
-        ones.copy(),
-    )
+    sky = Reception(satellites, len(curves.time_s))
     _everyday(curves, motion, sky)
     for trouble, chance in ((_own_electronics, 0.45), (_shadows, 0.35), (_multipath, 0.25)):
         if curves.chance(chance / (1 + is_sound)):
@@ -54,7 +41,7 @@ def receive(curves: Curves, motion: Motion, *, is_sound: bool) -> Reception:
         _stray_fixes(curves, sky, EARLIEST_ATTACK_S if is_sound else curves.duration_s)
     if satellites >= 14 and not is_sound and curves.chance(0.3):
         _other_constellations(curves, sky)
-    for trouble, chance in ((_cold_start, 0.2), (_fading, 0.35)):
+    for trouble, chance in ((_cold_start, 0.2), (_fading, 0.35), (_misplaced_base, 0.08)):
         if not is_sound and curves.chance(chance):
             trouble(curves, motion, sky)
     return sky
@@ -136,6 +123,12 @@ def _multipath(curves: Curves, motion: Motion, sky: Reception) -> None:
         sky.position_error += size_m * curves.direction() * shape
         sky.height_error_m += size_m * curves.between(-1.5, 1.5) * shape
         sky.weakness *= 1 + size_m * curves.between(0.02, 0.12) * shape
+
+
+def _misplaced_base(curves: Curves, motion: Motion, sky: Reception) -> None:
+    """Corrections from a base station that has its own place wrong move the fix at a stroke."""
+    is_corrected = curves.pulse(curves.between(0, curves.duration_s), curves.scale(10, 200))
+    sky.position_error += curves.between(12, 30) * curves.direction() * is_corrected
 
 
 def _stray_fixes(curves: Curves, sky: Reception, until_s: float) -> None:
