@@ -20,10 +20,10 @@ from vedette.graph.ops.trees import LinkedTree, join_trees
 from vedette.model import Model
 
 
-def by_c(detector, rows):
+def by_c(detector, rows, *flags):
     if not (compiler := c.find_compiler()):
         pytest.skip("no C compiler")
-    library = c.build_library(c.to_c(detector, "model"), compiler)
+    library = c.build_library(c.to_c(detector, "model"), [*compiler, *flags])
     return c.run_c(library, "model", detector, rows)[0]
 
 
@@ -48,7 +48,8 @@ BACK_ENDS = {
     "batch": in_a_batch,
     "one row": lambda detector, rows: Kernel(detector.graph, Layout.SINGLE_ROWS)(rows)[0],
     "c": by_c,
-    "c in tables": lambda detector, rows: by_c(devices.in_tables(detector), rows),
+    "c in tables": lambda model, rows: by_c(devices.in_tables(model), rows, "-DVEDETTE_64_BIT=0"),
+    "c in steps": lambda model, rows: by_c(devices.in_tables(model), rows, "-DVEDETTE_64_BIT=1"),
     **{target: by_object(target) for target in ("cortex-a72", "cortex-m4", "rv32imc")},
     "onnx": lambda detector, rows: onnx.run_onnx(onnx.to_onnx(detector), rows)[0],
 }

@@ -6,7 +6,7 @@ same order, which takes half as long as comparing floats and needs no floating-p
 """
 
 from functools import reduce
-from operator import add
+from operator import add, or_
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from vedette.compiler.lower.c_vectors import NARROWEST
 from vedette.compiler.lower.tile import Stored, Tensor, Tile
 from vedette.graph import Array, ops
 
-_PATHS, _MOST_PATHS = 8, 10  # in a batch, and for one row: as many as fit in registers
+_PATHS, _MOST_PATHS = 8, 10  # as many as fit in registers; fixed steps need fewer for the loop
 _MOST_FIXED_STEPS = 12
 _SIGN_BIT, _LAST_RANK = 0x80000000, 0xFFFFFFFF
 
@@ -55,7 +55,7 @@ def walk(tile: Tile, op: ops.Trees, ranks: Stored, value_of_test: Array) -> Tens
         table[slot[splits]], table[slot[leaves]] = of_splits, of_leaves
         return table
 
-    # A leaf's test always fails, and its right child is itself.
+    # Only a leaf has a limit of 0, which always fails, and its right child is itself.
     columns = code.indices("node_columns", by_slot(value_of_test[tests], 0) * tile.rows)
     limits = code.constant("limits", by_slot(first_failing_ranks(op.thresholds)[tests], 0))
     rights = code.indices("right_children", by_slot(slot[links.right[splits]], slot[leaves]))
@@ -68,7 +68,7 @@ def walk(tile: Tile, op: ops.Trees, ranks: Stored, value_of_test: Array) -> Tens
     leaf_width, stride = distinct.shape[1] + padding, len(op.bias) + padding
     leaf_starts = code.indices("leaf_starts", by_slot(0, row_of_leaf * leaf_width))
     leaf_values = code.constant("leaves", np.pad(distinct, [(0, 0), (0, padding)]))
-    targets = code.indices("targets", op.targets)
+    targets = code.indices("targets", op.targets) if tile.rows > 1 or op.targets.any() else None
     bias = code.constant("bias", np.pad(op.bias, (0, padding)))
     sums = code.stack("sums", Scalar.F32, tile.rows * stride)
     with code.loop("row", tile.rows) as row, code.loop("output", stride) as output:
@@ -82,13 +82,10 @@ def walk(tile: Tile, op: ops.Trees, ranks: Stored, value_of_test: Array) -> Tens
     def find_leaves(trees: list[Expr], rows: list[Expr]) -> list[Expr]:
         nodes = [code.let("node", tree) for tree in trees]
         if tile.rows == 1 and has_fixed_steps(op):
-            for _ in list(op.levels())[1:]:
+            for _ in range(max(len(list(op.levels())) - 1, 1)):
                 step(nodes, rows)
         else:
-            # Children have higher numbers than parents: the sum stops growing at the leaves.
-            reached = code.let("reached", index(-1))
-            with code.repeat_while(reduce(add, nodes) > reached):
-                code.set(reached, reduce(add, nodes))
+            with code.repeat_while(reduce(or_, (limits.load(node) for node in nodes)) > 0):
                 step(nodes, rows)
         return [code.let("leaf", index(leaf_starts.load(node))) for node in nodes]
 
@@ -100,7 +97,7 @@ def walk(tile: Tile, op: ops.Trees, ranks: Stored, value_of_test: Array) -> Tens
 
     def follow(trees: list[Expr], rows: list[Expr]) -> None:
         found = find_leaves(trees, rows)
-        if tile.rows == 1 and not op.targets.any():
+        if targets is None:  # every leaf goes to the same sums
             add_leaves(index(0), found)
             return
         for tree, row, leaf in zip(trees, rows, found, strict=True):
@@ -110,7 +107,7 @@ def walk(tile: Tile, op: ops.Trees, ranks: Stored, value_of_test: Array) -> Tens
         with code.loop("tree", tree_count) as tree, code.loop("row", tile.rows, _PATHS) as row:
             follow([tree] * _PATHS, [row + path for path in range(_PATHS)])
     else:
-        teams = -(-tree_count // _MOST_PATHS)
+        teams = -(-tree_count // (_MOST_PATHS if has_fixed_steps(op) else _PATHS))
         paths = -(-tree_count // teams)
         whole = tree_count - tree_count % paths
         with code.loop("tree", whole, paths) as tree:
