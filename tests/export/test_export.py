@@ -21,7 +21,7 @@ import vedette
 from tests import graphs
 from vedette.cli import run
 from vedette.errors import VedetteError
-from vedette.export import c, onnx
+from vedette.export import c, onnx, tflite
 from vedette.graph import INPUT, GraphBuilder, Input, ops, pipeline
 from vedette.model import Model
 
@@ -230,7 +230,7 @@ def test_a_compiler_whose_output_does_not_load_here_is_named(monkeypatch, model)
     [
         lightgbm.LGBMClassifier(n_estimators=10, n_jobs=1, verbose=-1, zero_as_missing=True),
         xgboost.XGBClassifier(n_estimators=10, n_jobs=1),
-        RandomForestClassifier(5, random_state=0),
+        RandomForestClassifier(23, max_depth=4, random_state=0),
         make_pipeline(StandardScaler(), KNeighborsClassifier()),
         make_pipeline(StandardScaler(), MLPClassifier((8,), max_iter=20, random_state=0)),
         GaussianNB(),
@@ -262,3 +262,24 @@ def test_onnx_names_its_inputs_outputs_and_classes(model):
     assert described["classes"] == ["benign", "attack 1", "attack 2"]
     assert described["benign"] == ["benign"]
     assert described["inputs"][0]["vocabulary"] == ["tcp", "udp", "icmp"]
+
+
+@needs_cc
+def test_trees_that_come_to_the_same_test_share_its_branch(folder):
+    # The three trees begin with one test, and the first two go on with another.
+    nodes, leaves = [1, 2, 0, 0, 0] * 2 + [1, 0, 0], np.arange(8)[:, np.newaxis] / 3
+    trees = ops.Trees(nodes, [0, 1], [-1, 2], [True, False], leaves, [0, 1, 0], [0, 0])
+    Model(graphs.around(pipeline(2, trees, ops.Softmax()))).export("ids", "c")
+    assert (folder / "ids.c").read_text().count("} else {") == 2
+
+
+def test_hostile_names_stay_text_in_onnx_and_tflite():
+    plain = graphs.detector("linear", width=len(HOSTILE), classes=len(HOSTILE))
+    inputs = (Input(HOSTILE[0], HOSTILE), *map(Input, HOSTILE[1:]))
+    detector = replace(plain, inputs=inputs, classes=HOSTILE, benign=HOSTILE[:1])
+    session = onnxruntime.InferenceSession(onnx.to_onnx(detector))
+    texts = session.get_modelmeta().custom_metadata_map
+    assert json.loads(texts["classes"]) == list(HOSTILE)
+    assert [entry["name"] for entry in json.loads(texts["inputs"])] == list(HOSTILE)
+    assert json.loads(texts["inputs"])[0]["vocabulary"] == list(HOSTILE)
+    assert all(text.encode() in tflite.to_tflite(detector) for text in texts.values())

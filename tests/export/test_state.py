@@ -12,10 +12,11 @@ import onnx as onnx_format
 import pytest
 
 from tests import graphs
+from tests.documented import blocks
 from vedette.cli import run
 from vedette.errors import VedetteError
-from vedette.export import c, onnx, probe_rows
-from vedette.graph import evaluate
+from vedette.export import Program, c, onnx, probe_rows
+from vedette.graph import Input, evaluate
 from vedette.model import Model
 from vedette.sources.avtp import find_avtp
 from vedette.sources.packets.layout import FRAME, LINK_ETHERNET, Frames
@@ -152,3 +153,14 @@ def test_bench_times_every_kind_of_input(capsys, build):
     assert run(["bench", "z.vdt", "--json"]) == 0
     figures = json.loads(capsys.readouterr().out)
     assert 0 < figures["batch_ns_per_row"] < figures["python_call_ns"]
+
+
+def test_the_manuals_c_builds_against_the_headers_that_it_describes(folder):
+    inputs = Input("protocol", ("tcp", "udp", "icmp")), Input("src_bytes")
+    table = replace(graphs.detector("linear", width=2), inputs=inputs)
+    for example, detector in zip(
+        blocks("export.md", "c"), (table, graphs.frame_detector()), strict=True
+    ):
+        (folder / "detector.h").write_bytes(Program(detector, "detector").header()["detector.h"])
+        (folder / "example.c").write_text(example)
+        subprocess.run(["cc", *graphs.STRICT_C, "-fsyntax-only", "example.c"], check=True)

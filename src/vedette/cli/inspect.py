@@ -1,7 +1,7 @@
 import json
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import asdict, fields
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,7 +35,7 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
         {
             "op": node.op.name,
             "width": detector.graph.types[value].size,
-            "numbers": sum(np.size(getattr(node.op, field.name)) for field in fields(node.op)),
+            "numbers": sum(map(np.size, node.op.settings.values())),
         }
         for value, node in detector.graph.numbered()
     ]

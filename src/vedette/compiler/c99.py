@@ -103,7 +103,7 @@ _INDENT = "    "
 def print_c(*functions: Function) -> str:
     """The constants, the helpers in use, and the functions, all static."""
     text = "\n\n".join(map(_definition, functions))
-    buffers = [each for one in functions for each in one.buffers if f"{each.name}[" in text]
+    buffers = [buffer for function in functions for buffer in function.buffers]
     return "\n\n".join(
         [
             _PREAMBLE,

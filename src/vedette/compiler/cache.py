@@ -3,11 +3,8 @@
 import hashlib
 import os
 from contextlib import suppress
-from dataclasses import fields
 from functools import cache
 from pathlib import Path
-
-import numpy as np
 
 from vedette.atomic import atomic_write
 from vedette.errors import VedetteError
@@ -42,10 +39,7 @@ def key(graph: Graph, *settings: object) -> str:
     for state in graph.states:
         digest.update(repr(state.update).encode() + state.initial.tobytes())
     for node in graph.nodes:
-        digest.update(repr((node.op.name, node.inputs)).encode())
-        for field in fields(node.op):
-            array = np.asarray(getattr(node.op, field.name))
-            digest.update(repr(array.shape).encode() + array.tobytes())
+        digest.update(repr(node.inputs).encode() + node.op.fingerprint)
     return digest.hexdigest()
 
 

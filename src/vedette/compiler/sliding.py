@@ -77,8 +77,7 @@ def _fresh_rows(height: int, steady: range) -> list[int]:
 
 
 def _at_rest(op: ops.Op, image: _Image, rows: int) -> Array:
-    with np.errstate(all="ignore"):
-        return op.evaluate(np.tile(image.before_start, (1, rows)))[0]
+    return op.evaluate(np.tile(image.before_start, (1, rows)))[0]
 
 
 def _some_rows(op: ops.Conv, image: _Image, rows: Sequence[int]) -> Signal:
@@ -148,6 +147,7 @@ def slide(graph: Graph) -> Graph:
     return graph
 
 
+@np.errstate(all="ignore")
 def _rewritten(graph: Graph) -> Graph:
     memories = [Memory(state.initial) for state in graph.states]
     values: list[Signal] = [record(graph.input.size), *memories]
@@ -160,11 +160,10 @@ def _rewritten(graph: Graph) -> Graph:
             continue
         values.append(apply(node.op, *(values[v] for v in node.inputs)))
         if first in row_widths:
-            rows = graph.states[first - 1].initial.reshape(-1, row_widths[first])
-            if np.array_equal(rows[1:], rows[:-1], equal_nan=True):
-                images[value] = _Image(
-                    len(rows), range(len(rows)), 1, rows[0], values[node.inputs[1]]
-                )
+            state, width = graph.states[first - 1], row_widths[first]
+            if len(row := state.repeated(width)) == width:
+                height = len(state.initial) // width
+                images[value] = _Image(height, range(height), 1, row, values[node.inputs[1]])
     for memory, state in zip(memories, graph.states, strict=True):
         memory.becomes(values[state.update])
     return trace(*(values[value] for value in graph.outputs))

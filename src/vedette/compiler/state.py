@@ -1,7 +1,5 @@
 """How a stream's state lies in memory: each state in order, then the position of each ring."""
 
-from collections import Counter
-
 import numpy as np
 
 from vedette.graph import Array, Graph, ops
@@ -12,7 +10,7 @@ def rings(graph: Graph) -> dict[int, int]:
 
     Such a state is kept as a ring, so a record overwrites one row and moves none.
     """
-    uses = Counter([*graph.outputs, *(value for node in graph.nodes for value in node.inputs)])
+    uses = graph.uses()
     found = {}
     for value, state in enumerate(graph.states, start=1):
         node = graph.nodes[state.update - graph.first_node]

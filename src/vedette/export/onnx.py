@@ -43,7 +43,7 @@ def graph_to_onnx(graph: Graph, output_names: Sequence[str]) -> onnx.ModelProto:
         inputs[_STATE] = vector(state_length)
         one = MAPPINGS[ops.Number](nodes, ops.Number(1.0))
         updates = (names[state.update] for state in graph.states)
-        outputs[_NEXT_STATE] = nodes("Concat", one, *updates, axis=1), inputs[_STATE]
+        outputs[_NEXT_STATE] = nodes.concat(one, *updates), inputs[_STATE]
     nodes.nodes += [helper.make_node("Identity", [v], [name]) for name, (v, _) in outputs.items()]
     taken = [_declare(name, type_) for name, type_ in inputs.items()]
     given = [_declare(name, type_) for name, (_, type_) in outputs.items()]

@@ -1,4 +1,4 @@
-"""Each operation as ONNX nodes."""
+"""Each operation as ONNX nodes. TFLite borrows the mappings that need only what both have."""
 
 import math
 from typing import Any
@@ -46,7 +46,7 @@ class Nodes:
         """NaN gives `low`."""
         return self("Clip", self("Where", self("IsNaN", x), low, x), low, high)
 
-    def truth(self, kind: str, *inputs: str) -> str:
+    def truth(self, kind: str, *inputs: Any) -> str:
         return self("Cast", self(kind, *inputs), to=TensorProto.FLOAT)
 
     def columns(self, x: str, start: int | str, stop: int) -> str:
@@ -56,6 +56,16 @@ class Nodes:
     def sum(self, x: str) -> str:
         return self("ReduceSum", x, _FEATURE_AXIS)
 
+    def concat(self, *parts: str) -> str:
+        return self("Concat", *parts, axis=1)
+
+    def take(self, x: str, columns: Array) -> str:
+        return self("Gather", x, columns, axis=1)
+
+    def rows(self, table: Array, numbers: str) -> str:
+        """`table[numbers]`, for whole numbers held as floats."""
+        return self("Gather", table, self("Cast", numbers, to=TensorProto.INT64))
+
 
 def _constant(n: Nodes, op: ops.Constant | ops.Number) -> str:
     shape = n("Concat", n("Shape", INPUT_NAME, end=1), np.array([1]), axis=0)
@@ -63,7 +73,7 @@ def _constant(n: Nodes, op: ops.Constant | ops.Number) -> str:
 
 
 def _push(n: Nodes, op: ops.Push, history: str, row: str) -> str:
-    return n("Concat", n.columns(history, n("Shape", row, start=1), _TO_THE_END), row, axis=1)
+    return n.concat(n.columns(history, n("Shape", row, start=1), _TO_THE_END), row)
 
 
 def _clamp(n: Nodes, op: ops.Clamp, x: str) -> str:
@@ -73,19 +83,27 @@ def _clamp(n: Nodes, op: ops.Clamp, x: str) -> str:
 def _signed_log(n: Nodes, op: ops.SignedLog, x: str) -> str:
     """The same bits without a bit cast: the exponent, plus the mantissa less one."""
     y = n("Add", n("Abs", x), 1)
-    nearest = n("Min", n("Round", n("Mul", n("Log", y), 1 / math.log(2))), 127)
-    powers = np.ldexp(np.float32(1), np.arange(128))
-    ratio = n("Div", y, n("Gather", powers, n("Cast", nearest, to=TensorProto.INT64)))
-    below = n("Cast", n("Less", ratio, 1), to=TensorProto.FLOAT)
-    fraction = n("Sub", n("Mul", ratio, n("Add", below, 1)), 1)
-    return n("Mul", n("Add", n("Sub", nearest, below), fraction), n("Sign", x))
+    nearest = n.limit(n("Round", n("Mul", n("Log", y), 1 / math.log(2))), 0, 127)
+    ratio = n("Div", y, n.rows(np.ldexp(np.float32(1), np.arange(128)), nearest))
+    below = n.truth("Less", ratio, 1)
+    size = n("Add", n("Sub", nearest, below), n("Sub", n("Mul", ratio, n("Add", below, 1)), 1))
+    return n("Where", n("Less", x, 0), n("Neg", size), size)
+
+
+def _sigmoid(n: Nodes, op: ops.Sigmoid, x: str) -> str:
+    """Not the runtimes' own operators, which cut the curve short at both ends."""
+    return n("Div", 1, n("Add", n("Exp", n("Neg", n.limit(x, EXP_FLOOR, -EXP_FLOOR))), 1))
+
+
+def category_codes(n: Any, op: ops.Lookup, x: Any) -> Any:
+    """Each category's index, or the code for an unseen or a missing one, as a float."""
+    codes = n.take(x, op.columns)
+    known = n("And", n("GreaterOrEqual", codes, 0), n("Less", codes, op.sizes.astype(np.float32)))
+    return n("Where", known, codes, n("Where", n("IsNaN", codes), MISSING_CODE, UNSEEN_CODE))
 
 
 def _lookup(n: Nodes, op: ops.Lookup, x: str) -> str:
-    codes = n("Gather", x, op.columns, axis=1)
-    known = n("And", n("GreaterOrEqual", codes, 0), n("Less", codes, op.sizes.astype(np.float32)))
-    other = n("Where", n("IsNaN", codes), MISSING_CODE, UNSEEN_CODE)
-    whole = n("Cast", n("Where", known, codes, other), to=TensorProto.INT64)
+    whole = n("Cast", category_codes(n, op, x), to=TensorProto.INT64)
     rows = n("Add", whole, op.first_rows + FIRST_CATEGORY_ROW)
     picked = n("Gather", op.table, rows)
     if op.dtype == "int32":
@@ -204,7 +222,8 @@ def _doubt(n: Nodes, op: ops.Doubt, x: str, share: str) -> str:
 
 
 def _gate(n: Nodes, op: ops.Gate, x: str, score: str) -> str:
-    return n("Where", n("Xor", n("Greater", score, op.threshold), op.is_attack), -1, x)
+    flagged = n.truth("Greater", score, op.threshold)
+    return n("Where", n("Equal", flagged, op.is_attack.astype(np.float32)), x, -1)
 
 
 # Each takes the nodes, the operation and its inputs, and returns its result.
@@ -229,17 +248,15 @@ MAPPINGS: dict[type[ops.Op], Any] = {
     ops.Sum: lambda n, op, x: n.columns(n("CumSum", x, np.array(1)), -1, _TO_THE_END),
     ops.Slice: lambda n, op, x: n.columns(x, op.start, op.stop),
     ops.Push: _push,
-    ops.Take: lambda n, op, x: n("Gather", x, op.columns, axis=1),
-    ops.Concat: lambda n, op, *parts: n("Concat", *parts, axis=1),
+    ops.Take: lambda n, op, x: n.take(x, op.columns),
+    ops.Concat: lambda n, op, *parts: n.concat(*parts),
     ops.Clamp: _clamp,
     ops.Affine: lambda n, op, x: n("Mul", n("Sub", x, op.centre), op.scale),
     ops.SignedLog: _signed_log,
     ops.Lookup: _lookup,
     ops.IntLookup: _lookup,
     ops.Dense: _dense,
-    ops.Sigmoid: lambda n, op, x: n(
-        "Reciprocal", n("Add", n("Exp", n("Neg", n.limit(x, EXP_FLOOR, -EXP_FLOOR))), 1)
-    ),
+    ops.Sigmoid: _sigmoid,
     ops.Quantize: lambda n, op, x: _quantize(n, x),
     ops.Conv: _conv,
     ops.IntConv: _conv,

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from ai_edge_litert.interpreter import Interpreter
 
 from vedette.errors import VedetteError
@@ -46,9 +45,8 @@ def to_tflite(detector: Detector) -> bytes:
         state = inputs["state"] = n.tensor((1, length))
         begun = n("Greater", n.columns(state, 0, 1), 0)
         for first, entry in zip(firsts, graph.states, strict=True):
-            held, initial = n.columns(state, first, first + len(entry.initial)), entry.initial
-            is_even = np.array_equal(initial[1:], initial[:-1], equal_nan=True)
-            values.append(n("Where", begun, held, initial[:1] if is_even else initial))
+            held = n.columns(state, first, first + len(entry.initial))
+            values.append(n("Where", begun, held, entry.repeated(1)))
     for node in graph.nodes:
         read = values.__getitem__ if isinstance(node.op, ops.Quantize) else floats
         values.append(MAPPINGS[type(node.op)](n, node.op, *map(read, node.inputs)))

@@ -11,8 +11,7 @@ import numpy as np
 from vedette.export import onnx_ops
 from vedette.export.flatbuffer import FlatBuffer, Scaling, Tensor
 from vedette.graph import Array, ops
-from vedette.graph.ops.encode import FIRST_CATEGORY_ROW, MISSING_CODE, UNSEEN_CODE
-from vedette.graph.ops.layers import EXP_FLOOR
+from vedette.graph.ops.encode import FIRST_CATEGORY_ROW
 from vedette.graph.ops.verdict import LOGIT_LIMIT
 
 # By ONNX's name: the operator, and its table of options.
@@ -106,21 +105,9 @@ class Operators(FlatBuffer):
         return self.operator("CONV_2D", inputs, result, "Conv2D", **settings)
 
 
-def _signed_log(n: Operators, op: ops.SignedLog, x: Tensor) -> Tensor:
-    """The same bits without a bit cast: the exponent, plus the mantissa less one."""
-    y = n("Add", n("Abs", x), 1)
-    nearest = n.limit(n("Round", n("Mul", n("Log", y), 1 / math.log(2))), 0, 127)
-    ratio = n("Div", y, n.rows(np.ldexp(np.float32(1), np.arange(128)), nearest))
-    below = n.truth("Less", ratio, 1)
-    size = n("Add", n("Sub", nearest, below), n("Sub", n("Mul", ratio, n("Add", below, 1)), 1))
-    return n("Where", n("Less", x, 0), n("Neg", size), size)
-
-
 def table_rows(n: Operators, op: ops.Lookup, x: Tensor) -> Tensor:
-    codes = n.take(x, op.columns)
-    known = n("And", n("GreaterOrEqual", codes, 0), n("Less", codes, op.sizes))
-    other = n("Where", n("IsNaN", codes), MISSING_CODE, UNSEEN_CODE)
-    return n("Add", n("Floor", n("Where", known, codes, other)), op.first_rows + FIRST_CATEGORY_ROW)
+    whole = n("Floor", onnx_ops.category_codes(n, op, x))
+    return n("Add", whole, op.first_rows + FIRST_CATEGORY_ROW)
 
 
 def _lookup(n: Operators, op: ops.Lookup, x: Tensor) -> Tensor:
@@ -155,18 +142,9 @@ def _distance(n: Operators, op: ops.Distance, x: Tensor) -> Tensor:
     return n.reshape(n.sum(n("Mul", gaps, gaps)), 1, op.centres.shape[1])
 
 
-def _sigmoid(n: Operators, op: ops.Sigmoid, x: Tensor) -> Tensor:
-    """Not LOGISTIC, which TFLite Micro cuts short at both ends."""
-    return n("Div", 1, n("Add", n("Exp", n("Neg", n.limit(x, EXP_FLOOR, -EXP_FLOOR))), 1))
-
-
 def _softmax(n: Operators, op: ops.Softmax, x: Tensor) -> Tensor:
     logits = n.limit(x, -LOGIT_LIMIT, LOGIT_LIMIT)
     return n.operator("SOFTMAX", [logits], n.tensor(x.shape), "Softmax", beta=1.0)
-
-
-def _gate(n: Operators, op: ops.Gate, x: Tensor, score: Tensor) -> Tensor:
-    return n("Where", n("Equal", n.truth("Greater", score, op.threshold), 1 * op.is_attack), x, -1)
 
 
 def _argmax(n: Operators, op: ops.ArgMax, x: Tensor) -> Tensor:
@@ -178,7 +156,8 @@ def _argmax(n: Operators, op: ops.ArgMax, x: Tensor) -> Tensor:
 _AS_IN_ONNX: tuple[type[ops.Op], ...] = (
     *(ops.Add, ops.Subtract, ops.Multiply, ops.Divide, ops.Modulo, ops.Min, ops.Max, ops.Abs),
     *(ops.Less, ops.LessEqual, ops.Equal, ops.IsNan, ops.Sqrt, ops.Floor, ops.Select, ops.Slice),
-    *(ops.Clamp, ops.Affine, ops.Normalize, ops.AttackShare, ops.Doubt),
+    *(ops.Take, ops.Concat, ops.Clamp, ops.Affine, ops.SignedLog, ops.Sigmoid, ops.Normalize),
+    *(ops.AttackShare, ops.Doubt, ops.Gate),
 )
 # Each takes the operators, the operation and its inputs, and returns its result.
 FLOAT_MAPPINGS: dict[type[ops.Op], Any] = {
@@ -186,17 +165,12 @@ FLOAT_MAPPINGS: dict[type[ops.Op], Any] = {
     **dict.fromkeys((ops.Constant, ops.Number), lambda n, op: n.given(op.evaluate())),
     ops.Sum: lambda n, op, x: n.sum(x),
     ops.Push: lambda n, op, x, row: n.concat(n.columns(x, row.shape[1], x.shape[1]), row),
-    ops.Take: lambda n, op, x: n.take(x, op.columns),
-    ops.Concat: lambda n, op, *parts: n.concat(*parts),
-    ops.SignedLog: _signed_log,
     ops.Lookup: _lookup,
     ops.Dense: _dense,
-    ops.Sigmoid: _sigmoid,
     ops.Conv: _conv,
     ops.MaxPool: _max_pool,
     ops.Distance: _distance,
     ops.Minimum: lambda n, op, x: n("Neg", n.reduce("REDUCE_MAX", n("Neg", x))),
     ops.Softmax: _softmax,
-    ops.Gate: _gate,
     ops.ArgMax: _argmax,
 }

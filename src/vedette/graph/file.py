@@ -3,7 +3,6 @@
 import json
 import math
 import zlib
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -27,8 +26,7 @@ _METADATA_KEY = "vedette"
 
 
 def save(detector: Detector, path: Path) -> None:
-    ops_ = [node.op for node in detector.graph.nodes]
-    arrays = [getattr(op, field.name) for op in ops_ for field in fields(op)]
+    arrays = [value for node in detector.graph.nodes for value in node.op.settings.values()]
     arrays += [detector.usual, *(state.initial for state in detector.graph.states)]
     if sum(array.size for array in arrays if isinstance(array, np.ndarray)) > MAX_NUMBERS:
         raise VedetteError(f"{path}: the model is over the limit of {MAX_NUMBERS:,} numbers")
@@ -67,10 +65,7 @@ def to_bytes(detector: Detector) -> bytes:
         ],
         "nodes": [
             {"op": node.op.name, "in": node.inputs}
-            | {
-                f.name: store(f"{value}.{f.name}", getattr(node.op, f.name))
-                for f in fields(node.op)
-            }
+            | {name: store(f"{value}.{name}", given) for name, given in node.op.settings.items()}
             for value, node in detector.graph.numbered()
         ],
         "output": detector.graph.outputs[0],

@@ -1,5 +1,6 @@
 """The one model form: a list of operations on typed values. A graph that exists is valid."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -24,6 +25,11 @@ class State:
 
     initial: Array
     update: int  # the value that becomes this state after each record
+
+    def repeated(self, width: int) -> Array:
+        """The first `width` initial values if the others repeat them, and otherwise all."""
+        repeats = np.array_equal(self.initial[width:], self.initial[:-width], equal_nan=True)
+        return self.initial[:width] if repeats else self.initial
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +74,10 @@ class Graph:
     @property
     def first_node(self) -> int:
         return 1 + len(self.states)
+
+    def uses(self) -> Counter[int]:
+        """How often each value is read, by a node or as an output."""
+        return Counter([*self.outputs, *(value for node in self.nodes for value in node.inputs)])
 
     def has(self, kind: type[Op]) -> bool:
         return any(isinstance(node.op, kind) for node in self.nodes)

@@ -9,7 +9,6 @@ Equal steps are kept once, and steps that no output needs are dropped.
 """
 
 from collections.abc import Sequence
-from dataclasses import fields
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -210,8 +209,7 @@ def trace(*outputs: Signal) -> Graph:
     for signal in signals:
         if op := signal.op:
             inputs = [values[id(operand)] for operand in signal.inputs]
-            settings = [np.asarray(getattr(op, field.name)) for field in fields(op)]
-            step = (op.name, *inputs, *((array.shape, array.tobytes()) for array in settings))
+            step = op.fingerprint, *inputs
             if step not in steps:
                 steps[step] = builder.add(op, *inputs)
             values[id(signal)] = steps[step]

@@ -4,7 +4,6 @@ There is so little arithmetic for each input that transposing the records would 
 So the lanes run along a record as it lies, and only its few vectors of partial sums are shuffled.
 """
 
-from collections import Counter
 from dataclasses import replace
 
 import numpy as np
@@ -24,7 +23,7 @@ _FLOATS_AHEAD = 1024
 
 def linear_value(graph: Graph, target: Target) -> int | None:
     """The result of a narrow dense layer, if the input goes to it alone, through scaling alone."""
-    uses = Counter([*graph.outputs, *(value for node in graph.nodes for value in node.inputs)])
+    uses = graph.uses()
     for value, node in graph.numbered()[:_MAX_STEPS]:
         if graph.states or node.inputs != (value - 1,) or uses[value - 1] > 1:
             break

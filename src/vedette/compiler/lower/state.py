@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 from itertools import accumulate
 
-import numpy as np
-
 from vedette.compiler.loops import Buffer, Expr, Scalar, index, select
 from vedette.compiler.lower import encode
 from vedette.compiler.lower.tile import Position, Stored, Tensor, Tile
@@ -37,15 +35,13 @@ def states_at(tile: Tile, graph: Graph, buffer: Buffer, start: Position) -> dict
 def restart(tile: Tile, graph: Graph, states: dict[int, Tensor]) -> None:
     row_widths = rings(graph)
     for value, state in states.items():
-        rows = graph.states[value - 1].initial.reshape(-1, row_widths.get(value, state.width))
-        if not np.array_equal(rows[1:], rows[:-1], equal_nan=True):
-            rows = rows.reshape(1, -1)
+        row = graph.states[value - 1].repeated(row_widths.get(value, state.width))
         if isinstance(state, Ring):
             tile.put(state.oldest, 0, 0, tile.number(0))
             state = state.rows
         assert isinstance(state, Stored)
-        initial, width = tile.per_feature("initial", rows[0]), rows.shape[1]
-        with tile.code.loop("row", rows.size, width) as first, tile.code.loop("at", width) as at:
+        initial, width = tile.per_feature("initial", row), len(row)
+        with tile.code.loop("row", state.width, width) as first, tile.code.loop("at", width) as at:
             tile.put(state, first + at, 0, initial(at))
 
 

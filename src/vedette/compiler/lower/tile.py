@@ -62,9 +62,8 @@ class Tile:
     rows: int
     lanes: int
     across_features: bool = False  # the lanes hold adjacent features of one record
-    alone: bool = (
-        False  # the graph has no batch schedule, whose order of sums it would have to keep
-    )
+    # The graph has no batch schedule, whose order of sums this one would have to keep.
+    alone: bool = False
     # Emits a request for one more cache line of the next tile's records. The first long loop
     # takes it, so that memory is read while the arithmetic runs.
     prefetches: list[Callable[[], None]] = field(default_factory=list)

@@ -83,6 +83,16 @@ class Op:
                 fits = isinstance(value, kind) and isinstance(value, bool) == (kind is bool)
                 require(fits, f"{field.name} has the wrong type")
 
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @property
+    def fingerprint(self) -> bytes:
+        """Equal for operations that have the same name and settings."""
+        arrays = map(np.asarray, self.settings.values())
+        return self.name.encode() + b"".join(repr(a.shape).encode() + a.tobytes() for a in arrays)
+
     def infer(self, *inputs: TensorType) -> TensorType:
         """Check every shape and index against the input types, and return the result's type."""
         raise NotImplementedError
