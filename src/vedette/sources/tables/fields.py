@@ -42,8 +42,9 @@ _NAMES = {
     Field.OTHER_TIME: rf"l time|last switched|t (last|end)|(flow|date flow) end{_UNIT}"
     rf"|(flow |src |dst )?(start|end|last|stop) {_WHEN}{_UNIT}|frame time relative"
     rf"|(system init|export|collection) time{_UNIT}",
-    Field.SRC_IP: rf"{_LAYER} {_SOURCE} ({_IP}|host)|id orig h|(ip(v6)? |ws col )?(src|source)",
-    Field.DST_IP: rf"{_LAYER} {_DESTINATION} ({_IP}|host)|id resp h"
+    Field.SRC_IP: rf"{_LAYER} {_SOURCE} ({_IP}|host)|id orig h|client"
+    r"|(ip(v6)? |ws col )?(src|source)",
+    Field.DST_IP: rf"{_LAYER} {_DESTINATION} ({_IP}|host)|id resp h|server"
     r"|(ip(v6)? |ws col )?(dst|destination)",
     Field.OTHER_ADDRESS: rf"({_TRANSLATED} ({_SOURCE}|{_DESTINATION})|exporter|router|ip)? {_IP}"
     rf"|(bgp |ip(v[46])? )?next hop( {_IP})?|arp (src|dst) proto ipv4|eth (src|dst|addr)"

@@ -36,7 +36,7 @@ _BY_NAME = {
 _BY_NAME_IF_MANY_VALUED = {
     "row number": r"index|idx|row|no|n[ro]",
     "identifier": r"hash|file|capture|stream",
-    "address": r"[sd]?ip|src|source|dst|destination",
+    "address": r"[sd]?ip|src|source|dst|destination|client|server",
     "timestamp": r"day",
 }
 _MANY_VALUES = 16
