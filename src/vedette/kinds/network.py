@@ -16,7 +16,8 @@ from vedette.graph import Array, Detector
 from vedette.kinds import AVTP, NETWORK, built_in
 from vedette.sources.labelling import Labels, joined, labels_of
 from vedette.sources.network.by_flow import by_flow
-from vedette.sources.network.traffic import Looks, are_captures, described_looks
+from vedette.sources.network.layout import Looks
+from vedette.sources.network.traffic import are_captures, described_looks
 from vedette.sources.reading import Reading
 
 if TYPE_CHECKING:
@@ -26,10 +27,11 @@ if TYPE_CHECKING:
     from vedette.learn.task import Task
 
 
-def _label_column(labels: Sequence[Labels], flows: Array) -> "pl.Series | None":
+def _class_names(labels: Sequence[Labels]) -> "pl.Series":
+    """What the flows' marks index."""
     import polars as pl
 
-    return pl.Series("label", joined(labels).names).gather(flows["mark"]) if labels else None
+    return pl.Series("label", joined(labels).names)
 
 
 def features(reading: Reading) -> Iterator["pl.DataFrame"]:
@@ -37,12 +39,11 @@ def features(reading: Reading) -> Iterator["pl.DataFrame"]:
     from vedette.sources.network.columns import context_columns, feature_columns
 
     labels = labels_of(reading) if reading.labelled else []
-    described = described_looks(reading, labels)
+    names, described = _class_names(labels), described_looks(reading, labels)
     for found in by_flow((at, np.zeros(len(rows)), rows) for at, rows in described):
         frame = context_columns(reading, found)
         frame = frame.hstack(feature_columns(found.flows, found.values))
-        label = _label_column(labels, found.flows)
-        yield frame if label is None else frame.with_columns(label)
+        yield frame.with_columns(names.gather(found.flows["mark"])) if labels else frame
 
 
 def verdicts(reading: Reading, detector: Detector) -> Iterator[Verdicts]:
@@ -50,7 +51,7 @@ def verdicts(reading: Reading, detector: Detector) -> Iterator[Verdicts]:
     from vedette.sources.network.columns import context_columns
 
     labels = labels_of(reading) if reading.labelled else []
-    judge = Judge(detector, of_logs=not are_captures(reading))
+    names, judge = _class_names(labels), Judge(detector, of_logs=not are_captures(reading))
 
     def judged(looks: Looks, rows: Array) -> tuple[Looks, Array, Array]:
         scores, classes = judge.verdicts(looks.flows, rows)
@@ -62,7 +63,7 @@ def verdicts(reading: Reading, detector: Detector) -> Iterator[Verdicts]:
             features=found.values[:, :-1],
             scores=found.ranks,
             classes=found.values[:, -1].astype(np.int32),
-            labels=_label_column(labels, found.flows),
+            labels=names.gather(found.flows["mark"]) if labels else None,
             context=None if labels else context_columns(reading, found),
         )
 

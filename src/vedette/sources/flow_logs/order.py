@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from vedette.graph import Array
-from vedette.sources.network.layout import BATCH_LOOKS, FLOW
+from vedette.sources.network.layout import BATCH_LOOKS, FLOW, as_bytes
 
 HORIZON_LOOKS = 1 << 18  # a look can be moved ahead of this many that were logged before it
 
@@ -28,7 +28,7 @@ class Sorter:
             room = len(self._pool) - self._held
             some, looks = looks[:room], looks[room:]
             span = slice(self._held, self._held + len(some))
-            _as_bytes(self._pool)[self._slots[span]] = _as_bytes(some)
+            as_bytes(self._pool)[self._slots[span]] = as_bytes(some)
             self._clocks[span] = some["look_clock_us"]
             self._held += len(some)
             if self._held == len(self._pool):
@@ -45,8 +45,3 @@ class Sorter:
         self._slots[:held], self._clocks[:held] = np.roll(slots, -count), np.roll(clocks, -count)
         for start in range(0, count, BATCH_LOOKS):
             yield self._pool.take(slots[start : min(count, start + BATCH_LOOKS)])
-
-
-def _as_bytes(looks: Array) -> Array:
-    """NumPy copies these whole, and records a field at a time."""
-    return looks.view(f"V{FLOW.itemsize}")

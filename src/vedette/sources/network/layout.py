@@ -65,6 +65,11 @@ FLOW = np.dtype(
 )
 
 
+def as_bytes(flows: Array) -> Array:
+    """NumPy copies these whole, and records a field at a time."""
+    return flows.view(f"V{FLOW.itemsize}")
+
+
 @dataclass(frozen=True)
 class Looks:
     """A batch, which is the receiver's to keep."""

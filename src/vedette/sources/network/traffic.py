@@ -16,7 +16,7 @@ from vedette.sources.damage import Damage
 from vedette.sources.inputs import Stream
 from vedette.sources.labelling import Labels, joined
 from vedette.sources.network.features import Describer, describe_looks
-from vedette.sources.network.layout import Looks as Looks
+from vedette.sources.network.layout import Looks
 from vedette.sources.network.meter import Meter, meter_packets
 from vedette.sources.packets import (
     MAGIC_BYTES,
