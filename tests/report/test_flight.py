@@ -22,8 +22,9 @@ def test_every_reason_has_plain_words():
     assert set(_WORDS) == {name for name, levels in FEATURES.items() if levels}
 
 
-def test_a_flight_that_never_had_a_fix_has_no_track(tmp_path):
+def test_a_flight_that_never_had_a_fix_has_no_track(tmp_path, caplog):
     (path := tmp_path / "a.tlog").write_bytes(tlog([gps_frame(link(), 5, fix=1, satellites=0)]))
     page = flight_page(samples_of(path), [], "a.tlog")
     assert "No incident in 1 flight" in page and "Track" not in page and "Satellites" in page
     assert "100% of the samples have no 3D fix" in page
+    assert "a.tlog: never has a 3D fix" in caplog.text

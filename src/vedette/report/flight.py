@@ -78,11 +78,11 @@ class _Section:
         return [_span_s(incident) for incident in self.incidents]
 
     @property
-    def share_without_fix(self) -> float:
-        return float(np.isnan(self.signals["north_m"]).mean())
+    def share_before_fix(self) -> float:
+        return float(np.logical_and.accumulate(np.isnan(self.signals["north_m"])).mean())
 
     def plots(self) -> Iterator[Plot]:
-        if self.share_without_fix < 1:
+        if self.share_before_fix < 1:
             yield self._track()
         time = _axis("Log time (s)", self.time_s[0], self.time_s[-1], is_tight=True)
         for title, unit, legends in _SIGNAL_PLOTS:
