@@ -145,10 +145,11 @@ def test_frames_are_found_around_any_junk_in_pieces_of_any_size(junk, size, gap)
     assert times == [10**6 * n for n in range(100, 108)]
 
 
-def test_real_logs_have_the_reports_that_pymavlink_counts(shared):
+def test_real_logs_have_the_reports_that_pymavlink_counts(shared, caplog):
     for name, count in ("flight", 2858 - 1), ("vtol", 799):
         columns = columns_of(shared / f"uav/mavlink-tlog/{name}.tlog.xz")
         assert len(columns["time_s"]) == count - 1  # each repeats one, and a reboot costs one
+    assert "flight.tlog.xz: is cut short" in caplog.text and "damaged" not in caplog.text
 
 
 def heard(batches, count):

@@ -71,10 +71,10 @@ def read_logs(logs: Sequence[Log]) -> Iterator[tuple[Log, Samples]]:
     """A log that gives nothing is an error only if no other gives anything."""
     faults, has_samples = [], False
     for entry in logs:
-        samples = None
+        samples, has_fix = None, False
         try:
             for samples in entry.samples():
-                has_samples = True
+                has_samples, has_fix = True, has_fix or samples.has_a_fix
                 yield entry, samples
         except VedetteError as error:
             faults.append(str(error))
@@ -84,6 +84,8 @@ def read_logs(logs: Sequence[Log]) -> Iterator[tuple[Log, Samples]]:
                 f"{entry.name}: has no GPS reports (vehicle_gps_position, sensor_gps or "
                 "GPS_RAW_INT), so there is nothing to judge"
             )
+        elif not has_fix:
+            faults.append(f"{entry.name}: never has a 3D fix: a blocked sky, or jamming all along")
     for fault in faults[not has_samples :]:
         log.warning("%s", fault)
     if not has_samples:

@@ -47,10 +47,9 @@ class Parser:
 
     def finish(self) -> Iterator[Message]:
         """What waits for more bytes is a cut, unless whole frames lie in it."""
-        was_waiting, damaged = self._due == self._stamp_bytes, self.damaged
         yield from self.parse(b"", is_last=True)
-        if self._due != len(self._rest) + self._stamp_bytes:
-            self.is_cut = was_waiting and self.damaged == damaged
+        if left_over := len(self._rest) + self._stamp_bytes - self._due:
+            self.is_cut |= left_over <= self._stamp_bytes
             self.damaged += not self.is_cut
 
     def parse(self, piece: bytes, *, is_last: bool = False) -> Iterator[Message]:
@@ -61,6 +60,7 @@ class Parser:
             if at + _SHORTEST_FRAME > len(data) or (end := at + frame_bytes(data, at)) > len(data):
                 if not is_last:
                     break
+                self.is_cut |= at == due
                 at += 1  # the length may be what is damaged
                 continue
             if data[at] == MAVLINK_1:
@@ -82,7 +82,7 @@ class Parser:
                     due = end + gap
                 at += 1
                 continue
-            self.damaged += at != due
+            self.damaged, self.is_cut = self.damaged + (at != due), False
             if is_wanted:
                 # MAVLink 2 leaves out trailing zeros, and MAVLink 1 the later fields.
                 values = layout.unpacker.unpack_from(data[body:tail].ljust(_LONGEST_PAYLOAD, b"\0"))

@@ -86,6 +86,10 @@ class Samples:
         """As rules of labels and allow-lists take them."""
         return np.rec.fromarrays([np.rint(self.time_s * 1e6).clip(0, 2**62)], [("time_us", "i8")])
 
+    @property
+    def has_a_fix(self) -> bool:
+        return not np.isnan(self.signal("north_m")).all()
+
     def signal(self, name: str) -> Array:
         return self.signals[:, SIGNALS.index(name)]
 
