@@ -20,7 +20,8 @@ from flwr.supercore.primitives.asymmetric import public_key_to_bytes
 from flwr.supernode.fleet_http_client import FleetHttpClient
 from flwr.supernode.node_auth_http_interceptor import NodeAuthHttpInterceptor
 
-from vedette.federate.deployment import _superlink
+from vedette.errors import VedetteError
+from vedette.federate.deployment import _superlink, run_site
 from vedette.federate.internals import MAX_PARTS, tasks
 from vedette.federate.internals.__main__ import WaryClient
 from vedette.federate.keys import Keys, initialise
@@ -141,3 +142,10 @@ def test_a_site_takes_no_redirect_and_no_endless_or_packed_answer():
     assert answer(200, [packed], **{"content-encoding": "gzip"}).content == packed
     with pytest.raises(ValueError, match="over 16 MB"):
         answer(200, repeat(bytes(1 << 20)))
+
+
+def test_a_site_ends_when_its_supernode_fails(loopback_only, whole, tmp_path):
+    initialise(tmp_path, ["north"], None)
+    (keys := Keys(tmp_path / "north")).authority.write_text("cut short")
+    with pytest.raises(VedetteError, match="Flower's supernode stopped"):
+        run_site(keys, whole, 0)

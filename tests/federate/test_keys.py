@@ -52,3 +52,13 @@ def test_only_a_server_with_a_public_name_listens_beyond_loopback():
     texts = "localhost:1", "[::1]:1", "ids.example.org", "[2001:db8::1]:1"
     found = [str(listening_address(Address.parse(text))) for text in texts]
     assert found == ["127.0.0.1:1", "[::1]:1", "0.0.0.0:9443", "[::]:1"]
+
+
+def test_a_damaged_file_is_named(tmp_path):
+    initialise(tmp_path, ["north"], None)
+    (tmp_path / "server/sites/east.pub").write_text("unknown-kind AAAA")
+    with pytest.raises(VedetteError, match=r"east\.pub: is no ECDSA public key"):
+        Keys.open(tmp_path, of_server=True).site_keys()
+    (tmp_path / "north/authority.crt").write_text("cut short")
+    with pytest.raises(VedetteError, match=r"authority\.crt: is damaged"):
+        Keys.open(tmp_path / "north", of_server=False)

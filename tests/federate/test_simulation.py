@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 import vedette
 from tests.documented import commands
 from tests.federate.local import simulate_locally
@@ -66,3 +68,8 @@ def test_one_table_is_dealt_out_unevenly(flows, new_flows, tmp_path, monkeypatch
 def test_the_page_has_no_command_that_these_tests_do_not_run():
     kinds = [line.split()[2] for line in commands("federation.md")]
     assert kinds == [*["simulate"] * 3, "init", "server", "site", "transfer"]
+
+
+@pytest.mark.parametrize("option", ["--dirichlet nan", "--dirichlet inf", "--sites 1001"])
+def test_a_split_that_makes_no_sense_is_refused(option):
+    assert run(f"federate simulate flows.csv -o m.vdt {option}".split()) == 2

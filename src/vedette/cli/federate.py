@@ -1,3 +1,4 @@
+import math
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -16,11 +17,21 @@ federate = typer.Typer(
     rich_markup_mode=None,
 )
 _DEFAULT = Settings()
-_SITES_FROM_ONE_INPUT = 5
+_SITES_FROM_ONE_INPUT, _MOST_SITES = 5, 1_000
 
 
 def _option(metavar: str, help: str, *flags: str, **more: Any) -> Any:
     return typer.Option(*flags, metavar=metavar, help=help, **more)
+
+
+def _finite(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter("must be a finite number")
+    return value
+
+
+def _number(metavar: str, help: str, least: float) -> Any:
+    return _option(metavar, help, min=least, callback=_finite)
 
 
 Output = Annotated[Path, _option("MODEL", "The .vdt to write.", "--output", "-o")]
@@ -44,9 +55,11 @@ def simulate(
         list[Path], typer.Argument(metavar="SITE_FILE...", help="A file or folder for each site.")
     ],
     output: Output,
-    sites: Annotated[int | None, _option("N", "Split all the inputs over N sites.", min=1)] = None,
+    sites: Annotated[
+        int | None, _option("N", "Split all the inputs over N sites.", min=1, max=_MOST_SITES)
+    ] = None,
     dirichlet: Annotated[
-        float | None, _option("0.3", "Split each class unevenly; lower is less even.", min=0.01)
+        float | None, _number("0.3", "Split each class unevenly; lower is less even.", 0.01)
     ] = None,
     poisoned: Annotated[int, _option("N", "The last N sites send bad updates.", min=0)] = 0,
     poison: Annotated[str, _option("KIND", "labels, signs, scaling, noise, or mixed.")] = "mixed",
@@ -155,7 +168,7 @@ def server(
     binary: Binary = False,
     rounds: Rounds = _DEFAULT.rounds,
     steps: Steps = _DEFAULT.steps,
-    timeout: Annotated[float, _option("SECONDS", "How long to wait for a site.", min=1)] = 120,
+    timeout: Annotated[float, _number("SECONDS", "How long to wait for a site.", 1)] = 120,
     listen: Annotated[str | None, _option("HOST:PORT", "Listen only here.")] = None,
     restart: Annotated[bool, typer.Option("--restart", help="Forget the earlier rounds.")] = False,
     seed: Seed = 0,
@@ -187,7 +200,7 @@ def site(
     folder: Folder,
     inputs: Inputs,
     output: Output,
-    wait: Annotated[float, _option("SECONDS", "How long to retry a refused key.", min=0)] = 75,
+    wait: Annotated[float, _number("SECONDS", "How long to retry a refused key.", 0)] = 75,
     label: Label = None,
     labels: Labels = None,
     benign: Benign = None,

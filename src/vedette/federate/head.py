@@ -47,7 +47,10 @@ class Teacher:
                 if is_chain and has_shares and shared.benign == shared.classes[:1]:
                     backbone = Graph(graph.input, graph.nodes[:-3], (end - 3,))
                     return cls(backbone, hidden, last, np.clip(shares, _LEAST_SHARE, 1))
-        raise VedetteError("the model is not the shared one of a federation")
+        raise VedetteError(
+            "the model is not the shared one of a federation; give what `federate server` or "
+            "`simulate` wrote to -o, or a site's NAME.shared.vdt"
+        )
 
     def at_site(self, train: Dataset, places: Array) -> "Teacher":
         """Expecting the site's mix of classes. `places` maps its own classes to the site's."""

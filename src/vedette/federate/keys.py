@@ -10,6 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from cryptography import x509
+from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import (
@@ -88,11 +89,15 @@ class Keys:
             raise VedetteError(f"{folder}: is not {party} folder from `vedette federate init`")
         if keys.private_key.stat().st_mode & keys.folder.stat().st_mode & 0o044:
             raise VedetteError(f"{keys.private_key}: others can read it; run chmod 600 on it")
+        try:
+            x509.load_pem_x509_certificate(keys.authority.read_bytes())
+        except ValueError:
+            raise VedetteError(f"{keys.authority}: is damaged; copy it again") from None
         return keys
 
     @property
     def address(self) -> Address:
-        return Address.parse(self.address_file.read_text())
+        return Address.parse(self.address_file.read_text(errors="replace"))
 
     def site_keys(self) -> dict[str, bytes]:
         """Each site's public key, as Flower takes it."""
@@ -100,7 +105,7 @@ class Keys:
         for path in sorted(self.sites.glob("*.pub")):
             try:
                 key = load_ssh_public_key(path.read_bytes())
-            except ValueError:
+            except (ValueError, UnsupportedAlgorithm):
                 key = None
             if not isinstance(key, ec.EllipticCurvePublicKey):
                 raise VedetteError(f"{path}: is no ECDSA public key in OpenSSH's format")

@@ -1,9 +1,11 @@
 """Runs Flower's SuperLink or SuperNode, with what it would take on trust checked first."""
 
 import hmac
+import os
 import signal
 import sys
 import time
+import traceback
 from contextlib import closing
 from pathlib import Path
 from types import SimpleNamespace
@@ -101,7 +103,12 @@ def _supernode() -> None:
     loop["register_signal_handlers"] = leave_once
     loop["pull_objects"], loop["time"] = pull_parts, SimpleNamespace(sleep=pause)
     loop["get_fused_config_from_fab"] = lambda bundle, run: {}  # it would unpack the bundle
-    flower_supernode()
+    try:
+        flower_supernode()
+    except Exception:
+        traceback.print_exc()
+    finally:
+        os._exit(1)  # after a fault, the thread of its runtime API would keep it alive and idle
 
 
 if __name__ == "__main__":
