@@ -1,6 +1,7 @@
 """A detector with its compiled code. Polars is imported only when a table is read."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -21,7 +22,8 @@ if TYPE_CHECKING:
     from vedette.evaluate.labelled import Judged
 
 FilePath = str | PathLike[str]
-_FLOAT32 = np.dtype(np.float32)
+_FLOAT32, _INT32 = np.dtype(np.float32), np.dtype(np.int32)
+_PROBABILITIES, _CLASS = 0, 2  # among the outputs of a verdict graph
 # Below this, copying column-major rows costs less than compiling a second kernel.
 _ROWS_WORTH_A_COLUMN_KERNEL = 100_000
 
@@ -32,6 +34,7 @@ class Model:
     def __init__(self, detector: Detector) -> None:
         self.detector = detector
         self._row_shape, self._class_count = (len(detector.inputs),), len(detector.classes)
+        self._names = np.array(detector.classes, object)
         self._fast_shape = None if detector.graph.states else self._row_shape
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -73,13 +76,18 @@ class Model:
     def _rows_kernel(self) -> Kernel:
         return Kernel(self.detector.graph)
 
+    @cached_property
+    def _class_kernel(self) -> Kernel:
+        graph = self.detector.verdict_graph
+        return Kernel(replace(graph, outputs=(graph.outputs[_CLASS],)))
+
     def scores(self, rows: Array) -> Array:
         """Class probabilities for rows of raw values, in the order of `inputs`. One thread.
 
         A category is its index in the input's vocabulary (-1 if unseen), and NaN is missing.
         A C-contiguous float32 array is read in place.
         """
-        if type(rows) is np.ndarray and rows.dtype is _FLOAT32 and rows.flags.c_contiguous:
+        if _is_native(rows):
             shape = rows.shape
             if shape[1:] == self._fast_shape:
                 result: Array = np.empty((shape[0], self._class_count), _FLOAT32)
@@ -89,10 +97,13 @@ class Model:
                 result = np.empty(self._class_count, _FLOAT32)
                 self._rows_kernel.unchecked(1, rows, result)
                 return result
-        table = self._as_rows(rows)
-        by_column = table.flags.f_contiguous and len(table) >= _ROWS_WORTH_A_COLUMN_KERNEL
-        result = (self.verdicts if by_column else self._rows_kernel)(table)[0]
+        result = self._run(self._as_rows(rows), _PROBABILITIES)
         return result[0] if np.ndim(rows) == 1 else result
+
+    def _run(self, table: Array, output: int) -> Array:
+        if table.flags.f_contiguous and len(table) >= _ROWS_WORTH_A_COLUMN_KERNEL:
+            return self.verdicts(table)[output]
+        return (self._class_kernel if output == _CLASS else self._rows_kernel)(table)[0]
 
     def _as_rows(self, rows: Any) -> Array:
         if hasattr(rows, "columns"):
@@ -101,7 +112,10 @@ class Model:
             )
         try:
             with np.errstate(over="ignore"):
-                table = np.ma.filled(np.ma.asarray(rows, np.float32), np.nan)
+                if type(rows) is np.ndarray:  # with no mask, and so at a tenth of the cost
+                    table = np.asarray(rows, _FLOAT32)
+                else:
+                    table = np.ma.filled(np.ma.asarray(rows, _FLOAT32), np.nan)
         except (TypeError, ValueError) as error:
             raise VedetteError(f"expected an array of numbers: {error}") from None
         if table.ndim not in (1, 2) or table.shape[-1:] != self._row_shape:
@@ -124,15 +138,16 @@ class Model:
 
     def predict(self, data: Any) -> Array:
         """The class name of each record. `data` is a path, several paths, a frame or an array."""
-        is_list = isinstance(data, list | tuple) and not any(
-            isinstance(p, str | PathLike) for p in data
-        )
-        indices = [np.empty(0, np.int32)]
-        if is_list or isinstance(data, np.ndarray):
-            indices.append(self.verdicts(self._as_rows(data))[2][:, 0])
-        elif not hasattr(data, "shape") or len(data):
-            indices += [batch.classes for batch in self.judge_records(Reading.of(data))]
-        return np.array(self.classes, object)[np.concatenate(indices)]
+        if _is_native(data) and data.shape[1:] == self._fast_shape:
+            chosen = np.empty(len(data), _INT32)
+            self._class_kernel.unchecked(len(data), data, chosen)
+        elif isinstance(data, np.ndarray) or _lists_numbers(data):
+            chosen = self._run(self._as_rows(data), _CLASS)[:, 0]
+        else:
+            is_empty = hasattr(data, "shape") and not len(data)
+            batches = () if is_empty else self.judge_records(Reading.of(data))
+            chosen = np.concatenate([np.empty(0, _INT32), *(batch.classes for batch in batches)])
+        return self._names[chosen]
 
     def judge(self, reading: Reading) -> "Judged":
         from vedette.evaluate.labelled import judge
@@ -169,6 +184,15 @@ class Model:
         if not result.check:
             log.warning("the export is unchecked: there is no %s", result.lacks)
         return list(result.files)
+
+
+def _is_native(rows: Any) -> bool:
+    """Compiled code can read these in place."""
+    return type(rows) is np.ndarray and rows.dtype is _FLOAT32 and rows.flags.c_contiguous
+
+
+def _lists_numbers(data: Any) -> bool:
+    return isinstance(data, list | tuple) and not any(isinstance(p, str | PathLike) for p in data)
 
 
 def labelled(data: Any, column: object, labels: FilePath | None, benign: object) -> Reading:
