@@ -57,8 +57,10 @@ CASES = {
     "LightGBM, 100 rounds, all classes": Case(
         _BOOSTED, "raw", batches=(2_000, 20_000), batch_lead=6
     ),
-    "Forest, 50 deep trees": Case(
-        RandomForestClassifier(50, random_state=0), "raw", batches=(5_000, 50_000)
+    "Forest, 50 trees of up to 1,000 leaves": Case(
+        RandomForestClassifier(50, max_leaf_nodes=1000, random_state=0),
+        "raw",
+        batches=(5_000, 50_000),
     ),
     "5 neighbours among 10,000": Case(
         KNeighborsClassifier(), "encoded", points=10_000, batches=(200, 2_000), row_lead=GOAL

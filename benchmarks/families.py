@@ -1,6 +1,7 @@
 """Every family, as `train` makes it from the generated table, through every interface.
 
-The peer is ONNX Runtime on the model's own ONNX export, so both start from raw values.
+ONNX Runtime runs the model's own ONNX export. Vedette wrote that graph, so it is only a yardstick;
+the true peers are in `classical`, `networks` and `exports`.
 """
 
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import polars as pl
 
 import vedette
 from benchmarks.harness.bench import VEDETTE, Bench, require_agreement, yardstick
-from benchmarks.harness.results import GOAL, Row
+from benchmarks.harness.results import Row
 from benchmarks.harness.timing import command, scoring
 from benchmarks.materials.engines import C_FLAGS, ORT, built, c_sources, onnx_runtime
 from benchmarks.materials.tables import FILE_ROWS, csv_file, polars_reads, trained
@@ -22,7 +23,7 @@ OPTIONS = {name: {"family": name} for name in FAMILIES} | {
     "mlp, int8": {"family": "mlp", "int8": True, "teacher": "none"},
     "benign-only": {"benign_only": True},
 }
-_BATCHES = 1, 10_000, 100_000
+_BATCHES, _YARDSTICK_ROWS = (1, 10_000, 100_000), 1_000
 _LEAST_AGREEMENT = 0.999  # rounding decides near ties
 
 
@@ -37,15 +38,15 @@ def _measure(bench: Bench, work: str, path: Path) -> Iterator[Row]:
     ):
         require_agreement(ORT, theirs(rows), ours(rows), _LEAST_AGREEMENT)
         for count in bench.sizes(*_BATCHES):
-            own, peers = scoring(ours, rows, count), [(ORT, scoring(theirs, rows, count))]
-            yield bench.contest(work, interface, (count, "rows"), own, peers, least_lead=GOAL)
+            peers = yardstick(ORT, scoring(theirs, rows, min(count, _YARDSTICK_ROWS)))
+            yield bench.contest(work, interface, (count, "rows"), scoring(ours, rows, count), peers)
 
     if bench.has("exported C", programs="cc"):
         builds = [built(bench, c_sources(model), flags) for flags in C_FLAGS]
         for build in builds:
             require_agreement("C", names[build(rows)], model.predict(rows), _LEAST_AGREEMENT)
         plain, tuned = (scoring(build, rows, len(rows)) for build in builds)
-        others = [(VEDETTE, tuned), *yardstick(f"{ORT}'s batch", scoring(classes, rows, len(rows)))]
+        others = [(VEDETTE, tuned), *yardstick(ORT, scoring(classes, rows, _YARDSTICK_ROWS))]
         yield bench.contest(work, "C", (1, "row"), plain, others)
 
     def check() -> None:

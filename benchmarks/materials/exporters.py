@@ -4,6 +4,7 @@ import sys
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -57,7 +58,7 @@ def _by_emlearn(fitted: Any, rows: Array) -> Iterator[Export]:
     yield export("emlearn", rows, True, dtype="float", leaf_bits=8)
     # It takes them as they lie, so the conversion is not counted.
     shorts = np.hstack([rows, 0 * rows]).astype(np.int16).view(np.float32)
-    yield export("emlearn's int16 majority vote", shorts, False)
+    yield export("emlearn's vote", shorts, False)
 
 
 def _by_m2cgen(fitted: Any, rows: Array) -> Iterator[Export]:
@@ -100,13 +101,11 @@ def fields(bench: Bench, *exporters: str) -> Iterator[Field]:
         for work, (estimator, form, able) in bench.wanted(models):
             if able := [name for name in able if name in exporters]:
                 learnt, rows = getattr(split, form)
-                fitted, rows = (
-                    split.fit(bench, work, estimator, learnt[:_TRAINING_ROWS]),
-                    rows[:_TEST_ROWS],
-                )
-                model = vedette.convert(fitted, benign="0")
+                count, rows = min(_TRAINING_ROWS, len(learnt) // 4), rows[:_TEST_ROWS]
+                fitted = split.fit(bench, work, estimator, learnt[:count])
+                model, title = vedette.convert(fitted, benign="0"), f"{work}; {split.name}"
                 exports = [Export(VEDETTE, c_sources(model), rows)]
-                for name in able:
-                    if bench.has(name, modules=name):
-                        exports += _EXPORTERS[name](fitted, rows)
-                yield Field(f"{work}; {split.name}", model, exports, fitted.predict(rows))
+                for name in (name for name in able if bench.has(name, modules=name)):
+                    written = partial(list, _EXPORTERS[name](fitted, rows))
+                    exports += bench.remembered(f"{title}, {name}", written)
+                yield Field(title, model, exports, fitted.predict(rows))
