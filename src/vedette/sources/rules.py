@@ -80,7 +80,11 @@ class RuleSet:
 
     def __init__(self, rules: Sequence[Rule], *, both_ways: bool) -> None:
         self.rules, self.both_ways = rules, both_ways
-        self._starts, self._ends = np.array([(r.start, r.end) for r in rules]).reshape(-1, 2).T
+        # A long list of addresses costs little, as only the rules that may match a batch are tried.
+        spans = [[(r.start, r.end), _low_words(r.src_ip), _low_words(r.dst_ip)] for r in rules]
+        self._times, self._sources, self._destinations = np.reshape(
+            np.array(spans, np.int64), (-1, 3, 2)
+        ).transpose(1, 2, 0)
 
     def first_match(self, places: Array) -> Array:
         """For each record, the position of its rule, or NO_RULE."""
@@ -90,7 +94,7 @@ class RuleSet:
         order = np.argsort(places["time_us"], kind="stable")
         places = places[order]
         times = np.ascontiguousarray(places["time_us"])
-        for at in np.flatnonzero((self._starts <= times[-1]) & (self._ends >= times[0]))[::-1]:
+        for at in np.flatnonzero(self._may_match(places))[::-1]:
             rule = self.rules[at]
             span = slice(times.searchsorted(rule.start), times.searchsorted(rule.end, "right"))
             matched = rule.matches(places[span])
@@ -98,6 +102,25 @@ class RuleSet:
                 matched |= rule.matches(places[span], "dst", "src")
             found[order[span][matched]] = at
         return found
+
+    def _may_match(self, places: Array) -> Array:
+        may = _hold_any(self._times, places["time_us"])
+        if "src_low" in (places.dtype.names or ()):
+            ends = places["src_low"], places["dst_low"]
+            for spans, own in zip((self._sources, self._destinations), ends, strict=True):
+                may &= _hold_any(spans, np.concatenate(ends) if self.both_ways else own)
+        return may
+
+
+def _low_words(network: tuple[Words, Words] | None) -> tuple[int, int]:
+    """Those of the first and the last address."""
+    (_, low), (_, mask) = network or ((0, 0), (0, 0))
+    return (low, low | ~mask) if mask else (-NEVER - 1, NEVER)
+
+
+def _hold_any(spans: Array, values: Array) -> Array:
+    (firsts, lasts), values = spans, np.sort(values)
+    return values.searchsorted(firsts) < values.searchsorted(lasts, "right")
 
 
 def read_lines(path: Path) -> Iterator[Line]:

@@ -1,3 +1,5 @@
+import fcntl
+import gzip
 import os
 from collections import Counter
 from threading import Event
@@ -155,6 +157,22 @@ def test_a_quiet_pipe_is_recognised_and_its_flows_come_at_once(start):
         batches = (looks.flows for looks in reader.Reader(stop, Counter()).read([stream], False))
         assert len(next(batches)) == 0
         writer.write(objects(*to(9)))
-        assert list(next(batches)["dst_port"]) == [9]
+        assert list(next(filter(len, batches))["dst_port"]) == [9]
         stop.set()
         assert not any(map(len, batches))
+
+
+def test_a_quiet_compressed_pipe_can_be_stopped():
+    source, sink = os.pipe()
+    fcntl.fcntl(sink, fcntl.F_SETPIPE_SZ, 1 << 20)
+    stop, unfinished = Event(), gzip.compress(tsv(*to(*range(5000))).encode(), compresslevel=0)[:-8]
+    with os.fdopen(source), os.fdopen(sink, "wb", buffering=0) as writer:
+        writer.write(unfinished)
+        streams = Reading.of(f"/dev/fd/{source}").streams
+        batches = reader.Reader(stop, Counter()).read(streams, False)
+        first = next(looks.flows for looks in batches if len(looks.flows))
+        stop.set()
+        ports = [
+            port for flows in (first, *(b.flows for b in batches)) for port in flows["dst_port"]
+        ]
+        assert ports == list(range(len(ports)))

@@ -62,6 +62,7 @@ FORMS = {
     "labelled": tsv(CONN | {"tunnel_parents   label": "-   Benign"}),
     "windows": tsv(CONN).replace("\n", "\r\n").encode("utf-16"),
     "mark, no last newline": objects(CONN).strip().encode("utf-8-sig"),
+    "mark before the fields": ("#fields" + tsv(CONN).partition("#fields")[2]).encode("utf-8-sig"),
     "gz": gzip.compress(tsv(CONN).encode()),
     "after dns": objects({"ts": 1, "id.orig_h": "::1", "query": "a"}, CONN),
 }
@@ -304,6 +305,15 @@ def test_mangled_lines_are_each_read_or_counted(text):
     assert (looks["new_packets"].sum(axis=1) > 0).all()
     assert (looks["look_clock_us"] >= looks["first_us"]).all()
     assert (looks["payload_bytes"] >= 0).all()
+
+
+@pytest.mark.parametrize("text", [tsv(CONN), objects(CONN), objects(event())], ids=range(3))
+def test_a_line_cut_anywhere_is_read_within_its_bounds_and_an_object_is_then_refused(text):
+    (*start, line), counts = text.splitlines(), Counter()
+    cuts = [line[:size] + end for size in range(1, len(line) - 1) for end in ("", "\\", '"')]
+    read("\n".join([*start, line, *cuts]), counts=counts)
+    assert counts.total() == 1 + len(cuts)
+    assert start or counts["malformed_log_form"] == len(cuts)
 
 
 @pytest.mark.parametrize(

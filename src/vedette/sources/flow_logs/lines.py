@@ -18,6 +18,8 @@ from vedette.graph import Array
 from vedette.sources.flow_logs.bookmarks import Bookmark
 from vedette.sources.inputs import Stream
 from vedette.sources.packets.layout import Bytes
+from vedette.sources.packets.window import open_window
+from vedette.sources.packing import explained
 
 LONGEST_LINE_BYTES = 8 << 20
 _BLOCK_BYTES = 1 << 20
@@ -44,7 +46,8 @@ class _Splitter:
         """A half-written line waits for its end."""
         if self._is_at_start and data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             self._utf_16 = codecs.getincrementaldecoder("utf-16")("replace")
-        self._is_at_start &= not data
+        if self._is_at_start and data:
+            data, self._is_at_start = data.removeprefix(codecs.BOM_UTF8), False
         return self._split(self._utf_16.decode(data).encode() if self._utf_16 else data)
 
     def finish(self) -> list[Lines]:
@@ -83,16 +86,19 @@ def _from_each_header(data: bytes) -> Iterator[bytes]:
 def read_lines(stream: Stream, stop: Event) -> Iterator[Lines | None]:
     """None says that for now there are no more, or that a pipe's have waited long enough."""
     splitter, due_s = _Splitter(), time.monotonic() + _LONGEST_WAIT_S
-    with stream.open_once() as file:
-        read, is_stopping = getattr(file, "read1", file.read), False
-        while not is_stopping and (data := read(_BLOCK_BYTES)) != b"":
-            yield from splitter.add(data or b"")
-            if stream.pipe and (data is None or time.monotonic() > due_s):
-                is_stopping, due_s = stop.is_set(), time.monotonic() + _LONGEST_WAIT_S
+    with explained(stream.name), open_window(stream) as window:
+        is_stopping = False
+        while window.extend():
+            data = window.unread.tobytes()
+            window.skip(len(data))
+            yield from splitter.add(data)
+            if stream.pipe and (not data or time.monotonic() > due_s):
                 yield None
-            is_stopping |= stop.is_set() and not stream.pipe
-    if not is_stopping:
-        yield from splitter.finish()
+                due_s = time.monotonic() + _LONGEST_WAIT_S
+            if is_stopping:
+                return
+            is_stopping = stop.is_set()  # one more round takes what came before the request
+    yield from splitter.finish()
 
 
 class GrowingFile:
