@@ -53,10 +53,10 @@ def test_hexadecimal_codes_are_categories_although_most_rows_look_like_numbers()
 
 
 def test_long_texts_are_never_categories(save):
-    rows = f"{'1' * 100_000}x,normal\nweb,dos\nweb,normal\n"
-    data = dataset(save("note,label\n" + rows * 3))
+    rows = f"{'1' * 100_000}x,normal\n" * 10 + "web,dos\n"
+    data = dataset(save("note,label\n" + rows * 3 + "web,normal\n" * 3))
     assert data.inputs == (Input("note", ("web",)),)
-    assert data.features[:3, 0].tolist() == [-1, 0, 0]
+    assert data.features[9:12, 0].tolist() == [-1, 0, -1]
 
 
 def test_a_wide_table_keeps_as_many_cells_as_a_narrower_one():

@@ -79,7 +79,8 @@ def _shortened(cells: pl.Series) -> pl.Series:
     texts, kept = as_text(cells), 2 * MAX_NAME_LENGTH  # still too long for a category
     if not (texts.str.len_bytes() > kept).any():
         return texts
-    return pl.Series(texts.str.head(kept).to_list(), dtype=pl.String)
+    starts = [text[:kept] + "..." if text and len(text) > kept else text for text in texts]
+    return pl.Series(starts, dtype=pl.String)
 
 
 def survey(

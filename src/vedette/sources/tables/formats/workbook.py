@@ -16,7 +16,7 @@ from vedette.sources.inputs import ZIP_MAGIC, Stream, in_memory
 from vedette.sources.tables.formats.base import check_expansion
 
 _NUMBER = r"^-?\d+([.,]\d+)?$"
-_DECIMAL_COMMA = r"\d,|,\d|\d\.\d{3}\.\d"  # or a sign of one
+_DECIMAL_COMMA = r"\d,|,\d|^\D*\d{1,3}(\.\d{3}){2,}\D*$"  # or dots between thousands
 _BYTES_PER_CELL = 32
 # In a sheet's XML. An element that closes itself is only formatting.
 _FILLED_ROW = re.compile(rb'row r="(\d{1,9})"[^<>]*(?<!/)>')
