@@ -3,6 +3,7 @@ import json
 import pytest
 
 from tests import avtp
+from tests.documented import arguments
 from tests.learn.avtp.test_training import one_thread  # noqa: F401
 from tests.sources.avtp.test_frames import GPTP
 from vedette.cli import run
@@ -36,8 +37,8 @@ def test_the_published_files_give_every_table(published, tmp_path, monkeypatch, 
     monkeypatch.setattr(automotive, "QUICK", cnn.Schedule(1, 32, epoch_windows=64))
     monkeypatch.setattr(automotive, "best_seconds", lambda call, budget: 200 * 4e-6)
     report = tmp_path / "r.html"
-    line = f"reproduce automotive --data {published} --quick --watts 5 --json --report {report}"
-    assert run(line.split()) == 0
+    more = f"--data {published} --quick --watts 5 --json --report {report}"
+    assert run([*arguments("papers.md", "vedette reproduce automotive"), *more.split()]) == 0
     folds, tested, models, roc, times, energy = json.loads(capsys.readouterr().out)
     assert folds["notes"][0].startswith("indoors: 400 benign and 72 injected frames")
     assert folds["notes"][1].startswith("NOT COMPARABLE")

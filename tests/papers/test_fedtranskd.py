@@ -1,9 +1,15 @@
+import json
+import lzma
+
 import pytest
 
+from tests.documented import arguments, commands
+from tests.federate.local import simulate_locally
+from vedette.cli import run
 from vedette.errors import VedetteError
-from vedette.papers import reproduce
-from vedette.papers.fedtranskd import RoundsSection, paper_inputs
-from vedette.report.paper import paper_report
+from vedette.federate.settings import NETWORKS
+from vedette.papers import PAPERS, fedtranskd, reproduce
+from vedette.papers.fedtranskd import paper_inputs
 from vedette.sources.reading import Reading
 from vedette.sources.tables import open_tables
 
@@ -35,6 +41,26 @@ def test_both_data_sets_give_the_same_inputs(shared):
     assert len(bot_iot.labels) == 6_154
 
 
-def test_the_report_plots_the_rounds():
-    section = RoundsSection("BoT-IoT", [], [{"Model": "Node 0"}], [[0.9, 0.8], [], [0.99, 1.0]])
-    assert "The shared model, round by round" in paper_report("fedtranskd", [section])
+def test_each_node_is_judged_on_both_data_sets(shared, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(fedtranskd, "simulate", simulate_locally)
+    monkeypatch.setattr(fedtranskd, "_SPLITS", {"imbalance 2": fedtranskd._SPLITS["imbalance 2"]})
+    monkeypatch.setitem(NETWORKS, "cnn", ((4,), (16,)))
+    (folder := tmp_path / "datasets").mkdir()
+    for path in *shared.glob("tables/bot-iot/*.xz"), *shared.glob("tables/unsw-nb15/*by_class*"):
+        lines = lzma.decompress(path.read_bytes()).splitlines(keepends=True)
+        (folder / path.stem).write_bytes(b"".join(lines[:: len(lines) // 300]))
+    line = arguments("papers.md", "vedette reproduce fedtranskd")
+    assert run([*line, "--epochs", "3", "--json", "--report", "r.html"]) == 0
+    bot_iot, unsw, *leak_free = json.loads(capsys.readouterr().out)
+    assert [each["title"].endswith("no addresses or times") for each in leak_free] == [True] * 2
+    assert "NOT COMP" not in str(bot_iot["notes"]) and "NOT COMP" in str(unsw["notes"])
+    assert len(bot_iot["rows"]) == len(unsw["rows"]) == 1 + fedtranskd.NODES
+    for row in bot_iot["rows"]:
+        right, wrong = row["TP"] + row["TN"], row["FP"] + row["FN"]
+        assert 90 < row["Accuracy"] == pytest.approx(100 * right / (right + wrong), abs=0.01)
+    assert (tmp_path / "r.html").read_text().count("<h3>The shared model, round by round") == 2
+
+
+def test_the_page_has_one_command_for_each_paper():
+    assert [line.split()[2] for line in commands("papers.md")] == list(PAPERS)
