@@ -147,12 +147,14 @@ def test_a_closed_pipe_ends_the_sensor_without_a_traceback(start):
     assert "Traceback" not in noted()
 
 
-def test_a_capture_replaces_its_output_and_needs_no_heavy_library():
-    Path("scan.pcap").write_bytes(scan())
+@pytest.mark.parametrize("is_log", [False, True])
+def test_a_file_replaces_its_output_and_needs_no_heavy_library(is_log):
+    logged = header() + logged_scan().replace("10.0.0.1", "10.0.0.66")
+    Path("scan").write_bytes(logged.encode() if is_log else scan())
     Path("eve.json").write_text("earlier\n")
     heavy = ["polars", "rich", "jinja2", "prometheus_client", "numba"]
     script = f"import sys; sys.modules.update(dict.fromkeys({heavy})); import vedette.__main__"
-    subprocess.run([sys.executable, "-c", script, "detect", "scan.pcap", "-oeve.json"], check=True)
+    subprocess.run([sys.executable, "-c", script, "detect", "scan", "-oeve.json"], check=True)
     assert reports("eve.json") == [("10.0.0.66", "new"), ("10.0.0.66", "ended")]
 
 

@@ -18,7 +18,9 @@ from tests.namespaces import add_pair, link, own_network, send
 from tests.packets import Layer, arp, ethernet, ip, tcp, udp, vlan
 from tests.sources.packets.samples import contents
 from vedette.errors import UsageError, VedetteError
+from vedette.sources.network.traffic import native_code
 from vedette.sources.packets import Interface, read_frames
+from vedette.sources.reading import Reading
 
 TCP, UDP = (ethernet(ip("10.0.0.1", "10.0.0.2", inner)) for inner in (tcp(1, 80), udp(1, 53)))
 TAGGED = ethernet(vlan(ip("10.0.0.1", "10.0.0.2", tcp(1, 80)), 7, kind=0x88A8))
@@ -50,6 +52,14 @@ class Capture:
         self.stop.set()
         self.found += [frame for frames in self.batches for frame in contents(frames)]
         return [frame for _, frame, _, _ in self.found]
+
+
+@pytest.mark.parametrize(
+    ("name", "bpf", "message"), [("nera", None, "no such"), ("near", "port eighty", "not valid")]
+)
+def test_a_mistake_is_refused_before_anything_is_compiled(name, bpf, message):
+    with pytest.raises(VedetteError, match=message):
+        native_code(Reading(interface=name, bpf=bpf))
 
 
 def test_stopping_drains_the_ring_and_tags_are_put_back():

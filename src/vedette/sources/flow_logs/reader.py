@@ -68,7 +68,7 @@ class Reader:
 
     def __init__(self, stop: Event, counts: Counter[str], bookmarks: Path | None = None) -> None:
         self._stop, self._counts = stop, counts
-        self._bookmarks = bookmarks and Bookmarks(bookmarks)
+        self._bookmarks = Bookmarks(bookmarks) if bookmarks else None
         self._parser, self._sorter = parse.Parser(), Sorter()
         self._flows, self._complaint = 0, ""
         self._offset_us = 0  # from a log's time to the clock

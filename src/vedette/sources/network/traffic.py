@@ -58,8 +58,10 @@ def native_code(reading: Reading) -> list[Entry]:
         return [*NATIVE_CODE, describe_looks]
     framing = {framing_entry(stream.head(MAGIC_BYTES)): None for stream in reading.streams}
     if reading.interface:
+        from vedette.sources.packets.live import check_access
         from vedette.sources.packets.ring import index_block
 
+        check_access(Interface(reading.interface, reading.bpf))  # before the wait for a compiler
         framing[index_block] = None
     return [decode_frames, describe_looks, meter_packets, *framing]
 

@@ -10,7 +10,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from threading import Event
 
 import numpy as np
@@ -19,7 +19,7 @@ from vedette.compiler.native import prepare
 from vedette.console import listing, log
 from vedette.errors import VedetteError
 from vedette.sources.packets import bpf
-from vedette.sources.packets.layout import BATCH_FRAMES, FRAME, Frames, Interface
+from vedette.sources.packets.layout import BATCH_FRAMES, FRAME, Frames, Interface, Records
 from vedette.sources.packets.ring import BLOCK_WAIT_MS, LINK_TYPES, SOL_PACKET, Ring, index_block
 
 ANY = "any"
@@ -39,14 +39,15 @@ class _Link:
         self._was_up = True
         self._next_check_s = 0.0
 
+    def program(self) -> Records:
+        if not self._filter:
+            return bpf.EVERYTHING
+        link_type = None if self._name == ANY else LINK_TYPES.get(self._ask(_GET_HARDWARE))
+        return bpf.compile_filter(self._filter, self._name, link_type)
+
     def attach(self) -> None:
-        everywhere = self._name == ANY
-        program = bpf.EVERYTHING
-        if self._filter:
-            link_type = None if everywhere else LINK_TYPES.get(self._ask(_GET_HARDWARE))
-            program = bpf.compile_filter(self._filter, self._name, link_type)
-        bpf.attach(program, self._channel)
-        if not everywhere:
+        bpf.attach(self.program(), self._channel)
+        if self._name != ANY:
             self._channel.bind((self._name, _ALL_PROTOCOLS))
             membership = struct.pack("iHH8x", socket.if_nametoindex(self._name), _PROMISCUOUS, 0)
             self._channel.setsockopt(SOL_PACKET, _ADD_MEMBERSHIP, membership)
@@ -83,27 +84,38 @@ def _cause(error: OSError) -> str:
     return f"cannot be captured from: {error.strerror}"
 
 
-def read_live(interface: Interface, stop: Event, counts: Counter[str]) -> Iterator[Frames]:
+@contextmanager
+def _open_channel(name: str) -> Iterator[socket.socket]:
     if sys.platform != "linux":
         raise VedetteError(
             "live capture needs Linux; here, run: tcpdump -U -w - | vedette detect -"
         )
-    everywhere = interface.name == ANY
     try:
-        if not everywhere:
-            socket.if_nametoindex(interface.name)
+        if name != ANY:
+            socket.if_nametoindex(name)
         # With no protocol, a socket receives nothing until it is bound to an interface.
-        protocol = socket.htons(_ALL_PROTOCOLS) if everywhere else 0
+        protocol = socket.htons(_ALL_PROTOCOLS) if name == ANY else 0
         with socket.socket(socket.AF_PACKET, socket.SOCK_RAW, protocol) as channel:
             bpf.attach(bpf.NOTHING, channel)
-            ring = Ring(channel, many_interfaces=everywhere)
-            link = _Link(interface, channel, counts)
-            link.attach()
-            prepare(index_block)
-            log.info("Watching %s; Ctrl-C stops", interface.name)
-            yield from _batches(channel, ring, link, stop, counts)
+            yield channel
     except OSError as error:
-        raise VedetteError(f"{interface.name}: {_cause(error)}") from None
+        raise VedetteError(f"{name}: {_cause(error)}") from None
+
+
+def check_access(interface: Interface) -> None:
+    """Refuses a wrong name, a wrong filter or a lack of privilege."""
+    with _open_channel(interface.name) as channel:
+        _Link(interface, channel, Counter()).program()
+
+
+def read_live(interface: Interface, stop: Event, counts: Counter[str]) -> Iterator[Frames]:
+    with _open_channel(interface.name) as channel:
+        ring = Ring(channel, many_interfaces=interface.name == ANY)
+        link = _Link(interface, channel, counts)
+        link.attach()
+        prepare(index_block)
+        log.info("Watching %s; Ctrl-C stops", interface.name)
+        yield from _batches(channel, ring, link, stop, counts)
 
 
 def _batches(
