@@ -1,7 +1,7 @@
-"""The child process: `build MODULE NAME` writes that entry's object file to standard output."""
+"""The child process: `build MODULE.NAME...` prints each entry's object file as a line of hex."""
 
 import gc
-import importlib
+import pkgutil
 import sys
 from typing import Any
 
@@ -53,9 +53,6 @@ def _print_call(entry: Entry, callee: str) -> str:
 
 
 def build(entry: Entry) -> bytes:
-    intrinsics.register()
-    for function in KERNELS:
-        register_jitable(**_OPTIONS)(function)
     kinds = [numba.int64 if d is None else numba.from_dtype(d)[::1] for d in entry.dtypes]
     (compiled,) = numba.njit(numba.int64(*kinds), **_OPTIONS)(entry.function).overloads.values()
 
@@ -76,6 +73,16 @@ def build(entry: Entry) -> bytes:
     return machine.emit_object(module)
 
 
+def main() -> None:
+    gc.disable()  # collecting as it goes takes a fifth of the time
+    entries = [*map(pkgutil.resolve_name, sys.argv[1:])]
+    intrinsics.register()
+    for function in KERNELS:
+        register_jitable(**_OPTIONS)(function)
+    for entry in entries:
+        gc.collect()
+        print(build(entry).hex())
+
+
 if __name__ == "__main__":
-    gc.disable()  # the process is short, and collecting takes a fifth of it
-    sys.stdout.buffer.write(build(getattr(importlib.import_module(sys.argv[1]), sys.argv[2])))
+    main()

@@ -84,27 +84,31 @@ def prepare(*entries: Entry) -> None:
             from concurrent.futures import ThreadPoolExecutor
 
             log.info("Compiling native code for this machine; later runs start at once")
-            with ThreadPoolExecutor(os.cpu_count()) as pool:
-                for each, built in zip(missing, pool.map(_build, missing), strict=True):
-                    cache.write(keys[each], built)
-                    codes[each] = built
+            # Numba takes a second to start, so each core gets one child, and a share of the work.
+            cores = min(os.cpu_count() or 1, len(missing))
+            shares = [missing[first::cores] for first in range(cores)]
+            with ThreadPoolExecutor(cores) as pool:
+                for share, built in zip(shares, pool.map(_build, shares), strict=True):
+                    for each, code in zip(share, built, strict=True):
+                        cache.write(keys[each], code)
+                        codes[each] = code
         for each, code in codes.items():
             assert code is not None
             each.loaded[checks_bounds()] = load_entry(code, host())
 
 
-def _build(entry: Entry) -> bytes:
+def _build(entries: list[Entry]) -> list[bytes]:
     import subprocess
 
-    name = entry.function.__module__, entry.function.__name__
+    names = [f"{each.function.__module__}.{each.function.__name__}" for each in entries]
     # The user's Numba settings are not meant for this. Optimising waits for the whole module.
     settings = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
     settings |= {"NUMBA_OPT": "0", BOUNDS_CHECK_VARIABLE: str(int(checks_bounds()))}
     settings["PYTHONPATH"] = os.pathsep.join(sys.path)
-    command = [sys.executable, "-P", "-m", "vedette.compiler.native.build", *name]
+    command = [sys.executable, "-P", "-m", "vedette.compiler.native.build", *names]
     child = subprocess.run(command, env=settings, capture_output=True, stdin=subprocess.DEVNULL)
     if child.returncode:
-        error = VedetteError(f"{'.'.join(name)} could not be compiled for this machine")
+        error = VedetteError(f"{', '.join(names)} could not be compiled for this machine")
         error.add_note(child.stderr.decode(errors="replace"))
         raise error
-    return child.stdout
+    return [bytes.fromhex(line) for line in child.stdout.decode().split()]

@@ -51,11 +51,11 @@ def are_captures(reading: Reading) -> bool:
 
 
 def native_code(reading: Reading) -> list[Entry]:
-    """What reading will need, the slowest to compile first."""
+    """What reading will need, in an order that shares out evenly between two compilers."""
     if not are_captures(reading):
         from vedette.sources.flow_logs.reader import NATIVE_CODE
 
-        return [*NATIVE_CODE, describe_looks]
+        return [describe_looks, *NATIVE_CODE]
     framing = {framing_entry(stream.head(MAGIC_BYTES)): None for stream in reading.streams}
     if reading.interface:
         from vedette.sources.packets.live import check_access
@@ -63,7 +63,7 @@ def native_code(reading: Reading) -> list[Entry]:
 
         check_access(Interface(reading.interface, reading.bpf))  # before the wait for a compiler
         framing[index_block] = None
-    return [decode_frames, describe_looks, meter_packets, *framing]
+    return [decode_frames, describe_looks, *framing, meter_packets]
 
 
 def read_looks(
