@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from vedette.learn.encoding import min_max_encoding
-from vedette.learn.network import (
+from vedette.learn.neural.network import (
     Examples,
     Schedule,
     distillation_loss,

@@ -12,7 +12,7 @@ from vedette.graph.file import to_bytes
 from vedette.learn.options import TrainOptions
 from vedette.learn.parallel import stop_if_cancelled, train_each
 from vedette.learn.results import Budget, Candidate
-from vedette.learn.search import Entry, choose
+from vedette.learn.supervised.search import Entry, choose
 
 
 @pytest.fixture(scope="module")

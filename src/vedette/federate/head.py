@@ -15,8 +15,8 @@ from vedette.federate.learner import presence_offsets
 from vedette.graph import Array, Detector, Graph, evaluate, ops
 from vedette.graph.signals import Signal, concat, record, trace
 from vedette.learn.encoding import Encoding, log_encoding
-from vedette.learn.layers import Layer, float_graph
-from vedette.learn.network import Examples, Schedule, fit_network, initial_layers
+from vedette.learn.neural.layers import Layer, float_graph
+from vedette.learn.neural.network import Examples, Schedule, fit_network, initial_layers
 from vedette.sources import Dataset
 
 _NEW_NEURONS = 48

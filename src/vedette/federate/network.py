@@ -14,7 +14,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from vedette.graph import Array, Graph, GraphBuilder, ops, signals
 from vedette.learn.encoding import Encoding
-from vedette.learn.layers import Layer, activations, float_graph
+from vedette.learn.neural.layers import Layer, activations, float_graph
 
 # The paper's convolutions. Keras pads an even kernel with one more zero on the right.
 _KERNEL, _LEFT = 10, 4

@@ -17,8 +17,8 @@ from vedette.errors import VedetteError
 from vedette.evaluate import measure
 from vedette.graph import Array, Detector, Input
 from vedette.learn import assemble
-from vedette.learn.benign_only import ANOMALY
 from vedette.learn.ceiling import EVEN_ODDS, require_rows_for, threshold_under
+from vedette.learn.novelty.benign_only import ANOMALY
 from vedette.learn.options import TrainOptions
 from vedette.learn.recipe import probabilities
 from vedette.learn.results import Training

@@ -7,7 +7,7 @@ from dataclasses import replace
 from vedette.console import counted, listing, log
 from vedette.graph import Detector
 from vedette.learn.adapt import adapt
-from vedette.learn.benign_only import benign_rows, train_benign_only
+from vedette.learn.novelty.benign_only import benign_rows, train_benign_only
 from vedette.learn.results import Training
 from vedette.learn.supervised import train_supervised
 from vedette.learn.task import Task

@@ -10,8 +10,8 @@ from vedette.graph import Array, Detector
 from vedette.graph.file import to_bytes
 from vedette.learn.encoding import min_max_encoding
 from vedette.learn.families import STUDENT_LAYERS, TEACHER_LAYERS
-from vedette.learn.layers import float_graph
-from vedette.learn.network import Examples, Schedule, fit_network, initial_layers
+from vedette.learn.neural.layers import float_graph
+from vedette.learn.neural.network import Examples, Schedule, fit_network, initial_layers
 from vedette.learn.options import TrainOptions
 from vedette.learn.recipe import probabilities
 from vedette.learn.results import Budget

@@ -15,8 +15,8 @@ from vedette.graph.file import to_bytes
 from vedette.learn.families import FAMILIES
 from vedette.learn.parallel import train_each
 from vedette.learn.recipe import Job, Recipe
-from vedette.learn.selection import select_features
 from vedette.learn.split import duplicate_groups
+from vedette.learn.supervised.selection import select_features
 from vedette.papers import protocol, splits
 from vedette.papers.protocol import Section, percent
 from vedette.sources import Dataset

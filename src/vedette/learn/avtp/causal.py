@@ -14,7 +14,7 @@ from vedette.learn.avtp.streams import CLASSES, as_detector, run_over
 from vedette.learn.avtp.tracker import FEATURES, on_raw_frames, tracker
 from vedette.learn.options import AUTO, TrainOptions
 from vedette.learn.recipe import Job, Recipe
-from vedette.learn.search import Entry, Search, choose
+from vedette.learn.supervised.search import Entry, Search, choose
 from vedette.simulate.avtp.scenes import USUAL_ATTACKS, scene
 from vedette.sources import Dataset
 from vedette.sources.avtp.recordings import Recorded, by_stream

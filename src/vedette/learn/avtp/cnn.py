@@ -16,7 +16,7 @@ from vedette.graph import Array, ops
 from vedette.learn.avtp.graphs import Layers
 from vedette.learn.avtp.shapes import Shape
 from vedette.learn.avtp.windows import COLUMNS, ROWS, Windows
-from vedette.learn.network import device, distillation_loss, largest, polynomial_sparsity
+from vedette.learn.neural.network import device, distillation_loss, largest, polynomial_sparsity
 from vedette.learn.parallel import Item, Result, stop_if_cancelled, train_each
 
 HARD_LOSS_WEIGHT = 0.1  # the paper's alpha

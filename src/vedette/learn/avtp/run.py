@@ -18,7 +18,7 @@ from vedette.learn.avtp.windows import FRAMES, injected_per_window
 from vedette.learn.ceiling import require_rows_for, threshold_under
 from vedette.learn.options import AUTO, CNN_FAMILIES
 from vedette.learn.results import Training
-from vedette.learn.search import Entry
+from vedette.learn.supervised.search import Entry
 from vedette.learn.task import Task
 from vedette.sources import Dataset
 from vedette.sources.avtp import INPUTS

@@ -9,7 +9,7 @@ from sklearn.svm import LinearSVC
 
 from vedette.graph import GraphBuilder, ops
 from vedette.learn.encoding import log_encoding
-from vedette.learn.layers import Layer, float_graph, int8_graph, to_half
+from vedette.learn.neural.layers import Layer, float_graph, int8_graph, to_half
 from vedette.learn.recipe import Fitted, Job, Recipe, training_rows
 from vedette.sources.thinning import thin
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from vedette.learn.encoding import log_encoding
-from vedette.learn.layers import Layer, float_graph, int8_graph, remove_neurons
-from vedette.learn.network import Examples, Schedule, fit_network, initial_layers
+from vedette.learn.neural.layers import Layer, float_graph, int8_graph, remove_neurons
+from vedette.learn.neural.network import Examples, Schedule, fit_network, initial_layers
 from vedette.learn.recipe import Fitted, Job, Recipe, class_weighted
 from vedette.sources import Dataset
 from vedette.sources.thinning import thin

@@ -12,7 +12,11 @@ from vedette.errors import UsageError, VedetteError
 from vedette.evaluate import Outcome, measure
 from vedette.graph import Detector
 from vedette.learn import assemble
-from vedette.learn.benign_only import ANOMALY, DEFAULT_FALSE_POSITIVE_RATE, train_benign_only
+from vedette.learn.novelty.benign_only import (
+    ANOMALY,
+    DEFAULT_FALSE_POSITIVE_RATE,
+    train_benign_only,
+)
 from vedette.learn.results import Budget, Training
 from vedette.learn.supervised import train_supervised
 from vedette.learn.task import Task

@@ -81,7 +81,7 @@ class Search:
         ]
 
     def selection(self, count: int) -> list[int]:
-        from vedette.learn.selection import select_features
+        from vedette.learn.supervised.selection import select_features
 
         with self._selecting:
             if count not in self._selections:

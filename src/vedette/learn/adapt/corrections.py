@@ -12,8 +12,8 @@ import numpy as np
 
 from vedette.graph import Array, Detector, Graph, GraphBuilder, ops
 from vedette.learn import assemble
-from vedette.learn.clusters import find_clusters
 from vedette.learn.encoding import Encoding, log_encoding
+from vedette.learn.novelty.clusters import find_clusters
 from vedette.learn.recipe import probabilities
 from vedette.learn.split import duplicate_groups
 from vedette.sources import Dataset

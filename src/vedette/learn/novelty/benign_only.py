@@ -10,7 +10,7 @@ from vedette.errors import VedetteError
 from vedette.evaluate import measure
 from vedette.learn import assemble
 from vedette.learn.ceiling import EVEN_ODDS, cut_for, require_rows_for
-from vedette.learn.novelty import fit_strangeness, on_its_own
+from vedette.learn.novelty.strangeness import fit_strangeness, on_its_own
 from vedette.learn.options import TrainOptions
 from vedette.learn.recipe import probabilities
 from vedette.learn.results import Training

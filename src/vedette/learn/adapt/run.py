@@ -1,7 +1,4 @@
-"""Adapts a model to new labelled rows without the rows it was trained on.
-
-The model is kept whole, and gets local corrections. Away from them, its probabilities stay.
-"""
+"""One adaptation: match the classes, correct the model, judge it, and write its card."""
 
 from dataclasses import replace
 
@@ -13,7 +10,7 @@ from vedette.errors import VedetteError
 from vedette.evaluate import measure
 from vedette.graph import Detector, GraphBuilder, ops
 from vedette.learn import assemble
-from vedette.learn.corrections import FLOOR, with_corrections
+from vedette.learn.adapt.corrections import FLOOR, with_corrections
 from vedette.learn.options import TrainOptions
 from vedette.learn.results import Training
 from vedette.learn.split import split

@@ -14,7 +14,7 @@ from torch.nn import functional
 from vedette.console import progress
 from vedette.graph import Array
 from vedette.learn.encoding import Encoding
-from vedette.learn.layers import Layer
+from vedette.learn.neural.layers import Layer
 from vedette.learn.parallel import stop_if_cancelled
 
 # KD-IDS, section 3.3.2.

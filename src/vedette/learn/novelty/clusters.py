@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from vedette.graph import Array, ops
-from vedette.learn.layers import to_half
+from vedette.learn.neural.layers import to_half
 
 _ROUNDS = 15
 

@@ -10,9 +10,9 @@ import numpy as np
 
 from vedette.graph import INPUT, Array, Graph, GraphBuilder, ops
 from vedette.graph.ops.encode import UNSEEN_ROW
-from vedette.learn.clusters import find_clusters
 from vedette.learn.encoding import log_encoding
-from vedette.learn.layers import to_half
+from vedette.learn.neural.layers import to_half
+from vedette.learn.novelty.clusters import find_clusters
 from vedette.sources import Dataset
 from vedette.sources.thinning import thin
 

@@ -12,13 +12,13 @@ from vedette.graph import Array, Detector, Graph
 from vedette.learn import assemble
 from vedette.learn.ceiling import EVEN_ODDS, cut_for, require_rows_for, threshold_under
 from vedette.learn.families import BLEND, FAMILIES
-from vedette.learn.novelty import fit_strangeness, with_doubt
+from vedette.learn.novelty.strangeness import fit_strangeness, with_doubt
 from vedette.learn.options import AUTO, TrainOptions
 from vedette.learn.recipe import Job, probabilities
 from vedette.learn.results import Training
-from vedette.learn.search import Entry, Search, Teacher, choose
 from vedette.learn.split import benign_part, benign_sample, split, with_recurring
-from vedette.learn.unseen import LEAST_GAIN, Spending, Trials, attack_types, lowered
+from vedette.learn.supervised.search import Entry, Search, Teacher, choose
+from vedette.learn.supervised.unseen import LEAST_GAIN, Spending, Trials, attack_types, lowered
 from vedette.learn.vocabulary import grouped_by_class, trim_vocabularies
 from vedette.sources import Dataset
 from vedette.sources.labels import class_key
