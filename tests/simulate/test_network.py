@@ -12,8 +12,9 @@ from vedette.simulate.network.benign import ACTIVITIES
 from vedette.simulate.network.flows import start
 from vedette.simulate.network.frames import write_packets
 from vedette.simulate.network.recording import record, stage
-from vedette.simulate.network.scene import Scene
+from vedette.simulate.network.scene import Rule, Scene
 from vedette.sources.packets.layout import ARP, LATER_FRAGMENT, UDP
+from vedette.sources.places import network_words
 from vedette.sources.rules import NO_RULE, RuleSet
 
 EVERY_ATTACK = list(dict.fromkeys(attack for group in ATTACKS.values() for attack in group))
@@ -46,16 +47,34 @@ def test_a_small_file_has_about_the_packets_asked_for_and_every_class(tmp_path):
 
 def test_one_record_still_gives_a_whole_attack(tmp_path):
     write(path := tmp_path / "tiny.pcap", 1, 0)
-    assert len(attacks_in(path)) == 1
+    assert attacks_in(path) and len(packets_of(path)) >= 20
 
 
 def test_the_demo_scene_tells_its_story(tmp_path):
     write_home(path := tmp_path / "home.pcap")
-    labels = [rule.label for rule in attacks_in(path)]
+    rules = sorted(attacks_in(path), key=lambda rule: rule.start)
+    labels = [rule.label for rule in rules]
     assert labels == ["ARP sweep", "port scan", "password guessing", "SYN flood"]
+    assert {rule.src_ip for rule in rules} == {network_words("192.168.0.2")}
+    assert {rule.dst_ip for rule in rules[1:]} == {network_words("192.168.0.3")}
 
 
-@pytest.mark.parametrize("activity", ACTIVITIES, ids=name_of)
+def test_the_labels_tell_two_attacks_apart_that_run_at_once(tmp_path):
+    scene, times = scene_of(0), np.arange(10.0)
+
+    def episode(label, ports, port):
+        start(scene, UDP, times, scene.client, scene.server, ports).out()
+        return stage(Rule(label, scene.client, scene.server, UDP, port), scene.take(), at_s=1)
+
+    episodes = [episode("wide", 100 + times, None), episode("narrow", 7, 7)]
+    with record(path := tmp_path / "both.pcap") as recording:
+        recording.add(scene, [], episodes)
+    rules, packets = attacks_in(path), packets_of(path)
+    labels = [rules[at].label for at in RuleSet(rules, both_ways=True).first_match(packets)]
+    assert labels == ["wide", "narrow"] * 10
+
+
+@pytest.mark.parametrize("activity", dict.fromkeys(ACTIVITIES), ids=name_of)
 def test_ordinary_traffic_leaves_the_attacks_their_pair_of_hosts(activity):
     for seed in range(12):
         activity(scene := scene_of(seed, is_ipv6=seed % 3 == 0))

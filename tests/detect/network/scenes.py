@@ -52,6 +52,13 @@ def forged_syns(n):
     )
 
 
+def own_syns(n):
+    """As hping3 sends them. Its host resets the answers."""
+    ports = 1024 + n, 80
+    reset = 2 * HOP_S, out(tcp(*ports, RST))[1]
+    return out(tcp(*ports, SYN)), back(tcp(*ports[::-1], SYN | ACK)), reset
+
+
 def one_socket_udp(n):
     return [out(udp(50_000, 8899, bytes(32)))]
 

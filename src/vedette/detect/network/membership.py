@@ -12,7 +12,7 @@ from vedette.graph import Array
 from vedette.sources.network import recent
 from vedette.sources.network.flow_state import network_low
 from vedette.sources.network.layout import SECOND_US
-from vedette.sources.packets.layout import Record
+from vedette.sources.packets.layout import ARP, Record
 
 QUIET_US = 300 * SECOND_US  # this long with no flagged look ends an incident
 QUIET_BEFORE_ALERT_US = 60 * SECOND_US
@@ -113,6 +113,13 @@ def tie(
 
 
 @kernel
+def _is_dwarfed(incident: Record, other: Record) -> bool:
+    """A flood from one socket has few looks, but many packets."""
+    has_few_looks = incident.looks < min(_LOOKS_IN_SHADOW, other.looks / _SHADOW_RATIO)
+    return has_few_looks and incident.packets < other.packets / _SHADOW_RATIO
+
+
+@kernel
 def is_in_shadow(look: Record, slot: int, incidents: Array, index: Array, anchors: Array) -> bool:
     """Of a far larger incident of another class, on the same victim or attacker. If there is no
     other, this one now casts its own."""
@@ -123,8 +130,6 @@ def is_in_shadow(look: Record, slot: int, incidents: Array, index: Array, anchor
         is_active = look.look_clock_us - other.last_clock_us <= _SHADOW_US
         if not (anchor.serial and anchor.serial == other.serial and is_active):
             anchor.serial, anchor.slot = incident.serial, slot
-        elif other.verdict != incident.verdict and incident.looks < min(
-            _LOOKS_IN_SHADOW, other.looks / _SHADOW_RATIO
-        ):
-            return True
+        elif other.verdict != incident.verdict and _is_dwarfed(incident, other):
+            return look.protocol != ARP  # which is judged by claims that no flood changes
     return False

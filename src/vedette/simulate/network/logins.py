@@ -1,6 +1,6 @@
 """How logging in looks on the wire, for people, scripts and password guessers alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -21,6 +21,8 @@ SSH = Login(
     6,
     (450, -330, 700, -28, 112, -650, -44, 200, -110),
 )
+# OpenSSH's own client has used a post-quantum key exchange since 9.0.
+OPENSSH = replace(SSH, greeting=(40, -40, 1560, -1110, 1210, -1560, 16, 44, -44, 68, -52))
 TELNET = Login(
     (23, 23, 2323), (-12, 12, -15, 9, -30), (7, -7, -10, 9, -2, -28), 4, (-400, 12, -200)
 )

@@ -22,7 +22,7 @@ from vedette.sources.packets.layout import ARP, ICMP, ICMPV6
 from vedette.sources.places import protocol_name
 
 _START_S = 1_767_322_800
-_PAUSE_S = 120  # between scenes, so that one's flows end before the next begins
+PAUSE_S = 900  # between scenes, so that one's flows end and its counts fade before the next
 
 
 @dataclass(frozen=True)
@@ -33,6 +33,10 @@ class Episode:
     packets: Array
     begin_s: float
 
+    @property
+    def end_s(self) -> float:
+        return float(self.packets["time_s"].max())
+
 
 def stage(rule: Rule, packets: Array, at_s: float) -> Episode:
     packets["time_s"] += at_s
@@ -42,7 +46,7 @@ def stage(rule: Rule, packets: Array, at_s: float) -> Episode:
 class Recording:
     def __init__(self, capture: BinaryIO) -> None:
         self.packets = 0
-        self.labels = [("start", "end", "src_ip", "dst_ip", "protocol", "label")]
+        self.labels = [("start", "end", "src_ip", "dst_ip", "dst_port", "protocol", "label")]
         self._capture, self._now_s = capture, _START_S
         write_header(capture, SNAP_BYTES)
 
@@ -52,21 +56,22 @@ class Recording:
             return
         packets = packets[np.argsort(packets["time_s"], kind="stable")]
         write_packets(self._capture, packets, self._now_s * 10**6, scene.is_ipv6)
-        for episode in episodes:
+        for episode in sorted(episodes, key=lambda episode: episode.rule.port is None):
             self._label(episode, scene.is_ipv6 and episode.rule.protocol != ARP)
         self.packets += len(packets)
-        self._now_s += int(packets["time_s"][-1]) + _PAUSE_S
+        self._now_s += int(packets["time_s"][-1]) + PAUSE_S
 
     def _label(self, episode: Episode, is_ipv6: bool) -> None:
         rule, icmp = episode.rule, ICMPV6 if is_ipv6 else ICMP
         # A millisecond either side covers the rounding of the packets' times.
-        span_s = episode.begin_s - 1e-3, episode.packets["time_s"].max() + 1e-3
+        span_s = episode.begin_s - 1e-3, episode.end_s + 1e-3
         start, end = (f"{self._now_s + time_s:.3f}" for time_s in span_s)
         where = start, end, _address(rule.src, is_ipv6), _address(rule.dst, is_ipv6)
         if rule.protocol is None and (episode.packets["protocol"] == ICMP).any():
-            self.labels.append((*where, protocol_name(icmp), BENIGN))  # the victim's errors
+            self.labels.append((*where, "", protocol_name(icmp), BENIGN))  # the victim's errors
         protocol = icmp if rule.protocol == ICMP else rule.protocol
-        self.labels.append((*where, protocol_name(protocol) if protocol else "", rule.label))
+        port = "" if rule.port is None else str(rule.port)
+        self.labels.append((*where, port, protocol_name(protocol) if protocol else "", rule.label))
 
 
 def _address(hosts: IPv4Network | int, is_ipv6: bool) -> str:

@@ -38,6 +38,7 @@ MULTICAST = IPv4Network("224.0.0.0/4")
 BROADCAST = 0xFFFFFFFF
 LAN_ADDRESSES = 1024
 _RESERVED_HOSTS = 4
+_DOORS = (22, 22, 22, 2222, 23, 23, 2323, 21, 21, 3389, 5900, 80, 80, 80, 443, 1883)
 
 
 @dataclass(frozen=True)
@@ -48,21 +49,37 @@ class Rule:
     src: IPv4Network | int
     dst: IPv4Network | int
     protocol: int | None
+    port: int | None = None  # the victim's; ICMP's code
     after_s: float = 0  # what comes before only sets the stage
+
+    def differs_from(self, other: "Rule") -> bool:
+        """Enough to tell the packets of two attacks apart, if a rule with a port comes first."""
+        if self.protocol is None or other.protocol is None:
+            return False
+        return (self.dst, self.protocol, self.port) != (other.dst, other.protocol, other.port)
 
 
 class Scene:
     """Activities start at time 0, and share `client` and `server` so that their traffic mixes.
 
-    No ordinary activity connects those two, which leaves that pair to attacks.
+    No ordinary activity connects those two, which leaves that pair to attacks. Those share the
+    `intruder`, who is the client or an outsider, and often the TCP port `door`.
     """
 
-    def __init__(self, random: np.random.Generator, budget: int, is_ipv6: bool = False) -> None:
+    def __init__(
+        self,
+        random: np.random.Generator,
+        budget: int,
+        is_ipv6: bool = False,
+        home: IPv4Network = PRIVATE,
+    ) -> None:
         self.random, self.is_ipv6 = random, is_ipv6
         self.budget = budget  # packets that one activity should stay under
-        base = int(self.hosts(PRIVATE)[0]) // LAN_ADDRESSES * LAN_ADDRESSES
+        base = int(self.hosts(home)[0]) // LAN_ADDRESSES * LAN_ADDRESSES
         self.lan = IPv4Network((base, 32 - int(math.log2(LAN_ADDRESSES))))
         self.gateway, self.client, self.server = range(base + 1, base + _RESERVED_HOSTS)
+        self.intruder = self.pick(self.client, int(self.hosts(HOSTILE)[0]))
+        self.door = self.pick(*_DOORS)
         self._sent: list[Array] = []
 
     def chance(self, probability: float) -> bool:
@@ -125,6 +142,10 @@ class Scene:
     def popular(self, choices: Array, count: int) -> Array:
         """Draws in which the first choices are the favourites."""
         return choices[(len(choices) * self.random.random(count) ** self.spread(1, 3)).astype(int)]
+
+    def botnet(self, bots: int, count: int) -> Array:
+        """The sender of each of `count` packets or connections."""
+        return self.popular(self.hosts(HOSTILE, bots), count)
 
     def ephemeral_ports(self, count: int) -> Array:
         low, high = self.pick((32768, 61000), (49152, 65536), (1024, 65536), (1025, 5000))

@@ -27,6 +27,9 @@ _PROTOCOLS = [COLUMNS[f"is_{name}"] for name in ("tcp", "udp", "arp")]
 _FLOW_PACES, _PACKET_PACE = (4, 16, 64), 100
 _PACES = len(_FLOW_PACES) + 2
 _STRATA = (len(_PROTOCOLS) + 1) * _PACES
+# A flow that pours has a handful of looks, which a learner would neglect. Whatever their label,
+# they count for more.
+_POURING, _POURING_WEIGHT = _PACES - 1, 10
 
 BUILT_IN = "builtin"  # for --features: the few that the built-in detector reads, all of them logged
 _OF_BUILT_IN = """
@@ -61,8 +64,9 @@ def choose_inputs(reading: Reading, options: TableOptions) -> list[Input]:
 def _strata(rows: Array) -> Array:
     protocol = (rows[:, _PROTOCOLS] @ np.arange(1, len(_PROTOCOLS) + 1)).astype(np.int64)
     pace = np.digitize(rows[:, _RATES].max(axis=1), _FLOW_PACES)
-    pours = (pace == 0) & (rows[:, COLUMNS["channel_packets_1s"]] > _PACKET_PACE)
-    return protocol * _PACES + np.where(pours, _PACES - 1, pace)
+    pours = rows[:, COLUMNS["channel_packets_1s"]] > _PACKET_PACE
+    pours &= rows[:, COLUMNS["channel_flows_10s"]] < _FLOW_PACES[1]
+    return protocol * _PACES + np.where(pours, _POURING, pace)
 
 
 def read_dataset(
@@ -116,11 +120,12 @@ def read_dataset(
             "Validated on the end of a capture that training also sees, which flatters: %s",
             listing(names[at] for at in shared),
         )
+    emphasis = np.where(strata % _PACES == _POURING, _POURING_WEIGHT, 1)
     return Dataset(
         features=features,
         labels=classes,
         kinds=classes,
-        weights=sizes[strata] / np.bincount(strata)[strata],
+        weights=emphasis * sizes[strata] / np.bincount(strata)[strata],
         inputs=tuple(inputs),
         classes=names,
         benign=tuple(name for name in names if name in together.benign),

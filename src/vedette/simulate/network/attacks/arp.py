@@ -27,17 +27,22 @@ def arp_spoofing(scene: Scene) -> Rule:
     arpspoof sends one every 2 s and bettercap every second. ettercap sends five a second apart,
     then one every 10 s.
     """
-    liar, count = scene.client, scene.pick(1, 1, 1, 1, 2, scene.count(3, 20))
+    liar, count = scene.client, scene.pick(*[1] * 6, 2, scene.count(3, 20))
     everyone = scene.neighbours(count + 1)
     router, victims = int(everyone[0]), everyone[1:]
-    steps = np.arange(scene.count(20, 120, count))
+    # A few scenes with many victims must not outweigh all those with one.
+    steps = np.arange(scene.count(20, max(20, 150 // count)))
     like_ettercap = np.where(steps < 5, steps, 10.0 * steps - 36)
     times = scene.pick(2.0 * steps, 1.0 * steps, like_ettercap, scene.spread(0.05, 5) * steps)
     begin_s = scene.spread(2, 60)
     # The true owners are usually heard first, but the capture may begin too late for that.
-    known = everyone if scene.chance(0.8) else victims[:0]
-    who_has(start(scene, ARP, np.zeros(len(known)), known, scene.server), answered=0)
-    if scene.chance(0.6):
+    if scene.chance(0.85):
+        ends = scene.pick((router, victims), (victims, router), (router, scene.server))
+        heard = start(scene, ARP, np.zeros(count), *ends)
+        who_has(
+            heard.repeated(asks := scene.pick(1, 1, 3), (begin_s - 1) / asks), scene.pick(0, 1, 1)
+        )
+    if scene.chance(0.5):
         who_has(start(scene, ARP, np.full(count + 1, begin_s - 1), liar, everyone))
     pairs = start(scene, ARP, begin_s + np.arange(count) * 1e-3, router, victims)
     claims = pairs[np.tile(np.arange(count), len(times))].after(np.repeat(times, count))
@@ -47,4 +52,4 @@ def arp_spoofing(scene: Scene) -> Rule:
         claims.after(1e-4).back(src_port=operation, detail=liar, is_reply=False)
     # Now and then the true owners speak up, so the address flips back and forth.
     who_has(claims.some(scene.pick(0, 0.03, 0.15)).after(0.3))
-    return Rule(ARP_SPOOFING, router, scene.lan, ARP, begin_s)
+    return Rule(ARP_SPOOFING, router, scene.lan, ARP, after_s=begin_s)

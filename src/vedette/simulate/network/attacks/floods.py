@@ -6,7 +6,6 @@ import numpy as np
 
 from vedette.graph import Array
 from vedette.simulate.network import tcp
-from vedette.simulate.network.attacks.parties import attacker, botnet
 from vedette.simulate.network.flows import (
     BARE_PROTOCOLS,
     NO_PORT,
@@ -49,13 +48,15 @@ def _flood(
 ) -> tuple[Flows, Rule]:
     """From one host, from a botnet, or from a forged address each time."""
     count, origin = len(times), scene.pick("one", "one", "botnet", "forged", "forged")
+    one_port = port if isinstance(port, int) else None
     if origin == "one":
-        source, victim = attacker(scene), scene.pick(scene.server, int(scene.hosts(INTERNET)[0]))
-        sources, rule = np.full(count, source), Rule(label, source, victim, protocol)
+        victim = scene.server if scene.chance(0.75) else int(scene.hosts(INTERNET)[0])
+        sources = np.full(count, scene.intruder)
+        rule = Rule(label, scene.intruder, victim, protocol, one_port)
     else:
         victim = scene.pick(scene.server, scene.server, scene.client)
-        sources = botnet(scene, scene.count(3, 200) if origin == "botnet" else 2**17, count)
-        rule = Rule(label, HOSTILE, victim, protocol)
+        sources = scene.botnet(scene.count(3, 200) if origin == "botnet" else 2**17, count)
+        rule = Rule(label, HOSTILE, victim, protocol, one_port)
     from_ports = _any_ports(scene, count)
     if scene.chance(fixed_port):
         from_ports = 1024 + (from_ports[0] + sources * scene.pick(0, 7919)) % 64_000
@@ -68,14 +69,15 @@ def _times(scene: Scene, slowest_per_s: float, packets_each: float = 2) -> Array
 
 
 def syn_flood(scene: Scene) -> Rule:
-    flows, rule = _flood(scene, SYN_FLOOD, TCP, _target_port(scene), _times(scene, 30), 0.15)
+    port = scene.door if scene.chance(0.6) else _target_port(scene)
+    flows, rule = _flood(scene, SYN_FLOOD, TCP, port, _times(scene, 30), 0.15)
     flags, option_bytes = scene.pick(*[SYN] * 6, SYN | ECE | CWR), scene.pick(0, 0, 4, 12, 20, 20)
     flows.out(scene.pick(0, 0, 0, 0, 120, 900), flags=flags, option_bytes=option_bytes)
     # A victim that is overwhelmed answers only a part.
     answered = flows.some(scene.pick(0, 1, 1, scene.random.random()))
     if scene.chance(0.35):
         tcp.reset(answered)
-    elif rule.src == scene.client and scene.chance(0.6):
+    elif rule.src == scene.intruder and scene.chance(0.6):
         tcp.syn_ack(answered).out(flags=RST, option_bytes=0)  # its own stack never asked
     else:
         tcp.syn_ack(tcp.backing_off(answered, scene.pick(1, 1, 2, 3)))
@@ -106,23 +108,23 @@ def udp_flood(scene: Scene) -> Rule:
 
 def plain_udp_flood(scene: Scene) -> Rule:
     """A flow for each of a few sockets. Only its pace tells it from a stream of video."""
-    source, size = attacker(scene), scene.pick(0, 32, 512, 1024, round(scene.spread(1, 1472)))
+    port, size = _target_port(scene), scene.pick(0, 32, 512, 1024, round(scene.spread(1, 1472)))
     slowest_per_s = 500 + 4 * size
     per_s = scene.spread(slowest_per_s, scene.pick(4 * slowest_per_s, 100_000))
     times = scene.arrivals(scene.count(1500, 30_000), per_s)
     sockets = np.zeros(scene.pick(1, 1, 1, 2, 4, 10))
-    opened = start(scene, UDP, sockets, source, scene.server, _target_port(scene))
+    opened = start(scene, UDP, sockets, scene.intruder, scene.server, port)
     flows = opened[np.arange(len(times)) % len(sockets)].after(times)
     flows.out(size)
     report_error(rate_limited(flows.some(scene.pick(0, 0.1))), NO_PORT)
-    return Rule(UDP_FLOOD, source, scene.server, UDP)
+    return Rule(UDP_FLOOD, scene.intruder, scene.server, UDP, port)
 
 
 def protocol_flood(scene: Scene) -> Rule:
     """Packets of random IP protocols, which count as a kind of UDP flood."""
     flows, rule = _flood(scene, UDP_FLOOD, 0, 0, _times(scene, 300), 0)
     flows.out(scene.spread(40, 1400), protocol=scene.random.choice(BARE_PROTOCOLS, len(flows)))
-    return replace(rule, protocol=None)
+    return replace(rule, protocol=None, port=None)
 
 
 def icmp_flood(scene: Scene) -> Rule:
@@ -136,7 +138,7 @@ def icmp_flood(scene: Scene) -> Rule:
 
 def _reflected(scene: Scene, protocol: int, service_port: Values, times: Array) -> Flows:
     count = len(times)
-    reflectors = botnet(scene, round(count * scene.spread(0.005, 10)) + 8, count)
+    reflectors = scene.botnet(round(count * scene.spread(0.005, 10)) + 8, count)
     few_ports = scene.popular(_any_ports(scene, 4), count)
     ports = scene.pick_values(_target_port(scene), few_ports, _any_ports(scene, count))
     victim = scene.pick(scene.server, scene.client)

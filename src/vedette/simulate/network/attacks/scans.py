@@ -4,7 +4,6 @@ import numpy as np
 
 from vedette.graph import Array
 from vedette.simulate.network import tcp
-from vedette.simulate.network.attacks.parties import attacker
 from vedette.simulate.network.flows import (
     BARE_PROTOCOLS,
     NO_HOST,
@@ -31,6 +30,7 @@ _TCP_SERVICES = (
 _UDP_SERVICES = (161, 137, 53, 123, 69, 111, 500, 623, 1434, 1900, 5060, 5683, 11211, 47808)
 # NULL, FIN, Xmas, ACK (also the window scan) and Maimon.
 _ODD_FLAGS = (0, FIN, FIN | PSH | URG, ACK, FIN | ACK)
+_WITH_VERSIONS = 0.4
 
 
 def _ports(scene: Scene, count: int, favourites: tuple[int, ...]) -> Array:
@@ -60,9 +60,9 @@ def _raw_source_ports(scene: Scene, count: int) -> Values:
     return scene.pick_values(fixed, fixed, fixed, scene.ephemeral_ports(count))
 
 
-def _port_probes(scene: Scene, protocol: int, source: int, is_raw: bool) -> tuple[Flows, Rule]:
+def _port_probes(scene: Scene, protocol: int, is_raw: bool) -> tuple[Flows, Rule]:
     """One host as a rule; otherwise a few, probed side by side."""
-    hosts = scene.count(2, 12) if scene.chance(0.15) else 1
+    source, hosts = scene.intruder, scene.count(2, 12) if scene.chance(0.15) else 1
     targets = scene.hosts(SWEPT, hosts) if hosts > 1 else np.array([scene.server])
     favourites = _TCP_SERVICES if protocol == TCP else _UDP_SERVICES
     ports = np.repeat(_ports(scene, scene.count(20, 1500 // hosts, 2), favourites), hosts)
@@ -112,20 +112,36 @@ def _connecting(listening: Flows, closed: Flows, silent: Flows) -> None:
     tcp.syn(_with_retries(silent))
 
 
+def _ask_versions(probes: Flows) -> None:
+    """nmap -sV tries one greeting after another on the open ports, and waits seconds for each."""
+    scene = probes.scene
+    ports = np.unique([scene.door, *probes.ends["server_port"][: scene.pick(0, 2, 5)]])
+    tries, wait_s = scene.count(1, 25), scene.pick(scene.spread(0.01, 1), 5, 5, 7.5)
+    times = probes.time_s[-1] + 0.1 + scene.rounds(len(ports), tries, wait_s, 1e-3)
+    where = scene.intruder, probes.ends["server"][0], np.resize(ports, len(times))
+    flows = tcp.connect(start(scene, TCP, times, *where))
+    script = tcp.vary(flows, scene.pick((-25, 30), (-25, 20, -30), (40, -300), (40,)), 0.8)
+    tcp.close(tcp.talk(flows, script, scene.spread(1e-4, 0.1)).after(wait_s))
+
+
 def syn_scan(scene: Scene) -> Rule:
-    probes, rule = _port_probes(scene, TCP, attacker(scene), is_raw=True)
+    probes, rule = _port_probes(scene, TCP, is_raw=True)
     _half_open(*_port_states(probes))
+    if scene.chance(_WITH_VERSIONS):
+        _ask_versions(probes)
     return rule
 
 
 def connect_scan(scene: Scene) -> Rule:
-    probes, rule = _port_probes(scene, TCP, attacker(scene), is_raw=False)
+    probes, rule = _port_probes(scene, TCP, is_raw=False)
     _connecting(*_port_states(probes))
+    if scene.chance(_WITH_VERSIONS):
+        _ask_versions(probes)
     return rule
 
 
 def flag_scan(scene: Scene) -> Rule:
-    probes, rule = _port_probes(scene, TCP, attacker(scene), is_raw=True)
+    probes, rule = _port_probes(scene, TCP, is_raw=True)
     listening, closed, silent = _port_states(probes)
     flags = scene.pick(*_ODD_FLAGS)
     for flows in (listening, closed, silent, _with_retries(silent)):
@@ -135,7 +151,7 @@ def flag_scan(scene: Scene) -> Rule:
 
 
 def udp_scan(scene: Scene) -> Rule:
-    probes, rule = _port_probes(scene, UDP, attacker(scene), is_raw=scene.chance(0.8))
+    probes, rule = _port_probes(scene, UDP, is_raw=scene.chance(0.8))
     listening, closed, silent = _port_states(probes)
     ask(listening, scene.spreads(8, 120, len(listening)), 90, answered=0.5)
     usual_bytes, with_payload = scene.pick(0, 0, 0, 1, 40), scene.pick(0, 0.05, 0.3)
@@ -147,7 +163,7 @@ def udp_scan(scene: Scene) -> Rule:
 
 
 def protocol_scan(scene: Scene) -> Rule:
-    source = attacker(scene)
+    source = scene.intruder
     numbers = scene.random.permutation(BARE_PROTOCOLS)
     probes = start(scene, 0, scene.arrivals(len(numbers), _probe_rate(scene)), source, scene.server)
     probes.out(protocol=numbers)
@@ -167,19 +183,19 @@ def _sweep_probes(scene: Scene, protocol: int, ports: tuple[int, ...], is_raw: b
     chosen = np.resize(scene.popular(np.array(ports), per_host), len(targets))
     times = scene.arrivals(len(targets), scene.spread(2, 30_000))
     from_ports = _raw_source_ports(scene, len(targets)) if is_raw else None
-    return start(scene, protocol, times, attacker(scene), targets, chosen, from_ports)
+    return start(scene, protocol, times, scene.intruder, targets, chosen, from_ports)
 
 
 def _swept(probes: Flows) -> Rule:
     scene = probes.scene
     lost = probes.some(scene.pick(0, 0, 0.03))
     report_error(lost, NO_HOST, src=scene.hosts(SWEPT, len(lost)))
-    return Rule(HOST_SWEEP, int(probes.ends["client"][0]), SWEPT, probes.protocol)
+    return Rule(HOST_SWEEP, scene.intruder, SWEPT, probes.protocol)
 
 
 def tcp_sweep(scene: Scene) -> Rule:
     is_raw = scene.chance(0.65)
-    probes = _sweep_probes(scene, TCP, _TCP_SERVICES, is_raw)
+    probes = _sweep_probes(scene, TCP, scene.pick((scene.door,), _TCP_SERVICES), is_raw)
     states = _states(probes, scene.spread(0.002, 0.15), 1 - scene.spread(0.005, 0.8))
     (_half_open if is_raw else _connecting)(*states)
     return _swept(probes)

@@ -3,7 +3,6 @@
 import numpy as np
 
 from vedette.simulate.network import logins, tcp
-from vedette.simulate.network.attacks.parties import attacker, botnet
 from vedette.simulate.network.flows import start
 from vedette.simulate.network.scene import HOSTILE, Rule, Scene
 from vedette.sources.packets.layout import TCP
@@ -16,16 +15,24 @@ _STALLS = (
     *((1883, (25, -4)), (1883, (40, -4))),  # SlowITe
     *((80, (0,)), (443, (0,)), (22, (-30,)), (502, (0,)), (554, (0,))),  # connect and say nothing
 )
-_GUESSED = (*[logins.SSH] * 4, *[logins.TELNET] * 3, *[logins.FTP] * 2)
-_SELDOM_GUESSED = (logins.RDP, logins.VNC)
+_GUESSED = (
+    *[logins.SSH] * 5,
+    logins.OPENSSH,
+    *[logins.TELNET] * 3,
+    *[logins.FTP] * 2,
+    logins.RDP,
+    logins.VNC,
+)
 
 
 def connection_exhaustion(scene: Scene) -> Rule:
-    count, source = scene.count(150, 2000, 10), attacker(scene)
+    count, source = scene.count(150, 2000, 10), scene.intruder
     is_shared = count > 600 and scene.chance(0.3)
-    sources = botnet(scene, scene.count(2, 4), count) if is_shared else source
+    sources = scene.botnet(scene.count(2, 4), count) if is_shared else source
     port, script = scene.pick(*_STALLS)
-    port = scene.pick(port, port, port, round(scene.spread(1024, 50_000)))
+    port = scene.pick(
+        port, port, scene.door, scene.door, scene.door, round(scene.spread(1024, 50_000))
+    )
     times = scene.arrivals(count, scene.spread(8, 10_000))
     flows = start(scene, TCP, times, sources, scene.server, port)
     # The server stops accepting once its table is full.
@@ -36,7 +43,7 @@ def connection_exhaustion(scene: Scene) -> Rule:
     interval_s = scene.spread(5, 60)
     held = tcp.talk(held, [scene.spread(2, 40)] * scene.pick(1, 2), interval_s)
     tcp.close(held.some(scene.pick(0, 1)).after(interval_s + times[-1]))
-    return Rule(CONNECTION_EXHAUSTION, HOSTILE if is_shared else source, scene.server, TCP)
+    return Rule(CONNECTION_EXHAUSTION, HOSTILE if is_shared else source, scene.server, TCP, port)
 
 
 def password_guessing(scene: Scene) -> Rule:
@@ -44,7 +51,8 @@ def password_guessing(scene: Scene) -> Rule:
 
     Hydra runs 4 to 64 of them, patator 10, and Mirai one for each host.
     """
-    login, source = scene.pick(*_GUESSED, *_SELDOM_GUESSED), attacker(scene)
+    login = scene.pick(*[each for each in _GUESSED if scene.door in each.ports] or _GUESSED)
+    port = scene.door if scene.door in login.ports else scene.pick(*login.ports)
     attempts = scene.pick(1, login.most_attempts, min(3, login.most_attempts))
     script = login.greeting + login.attempt * attempts
     is_verdict = np.zeros(len(script), bool)
@@ -53,7 +61,11 @@ def password_guessing(scene: Scene) -> Rule:
     cycle_s = min(attempts * penalty_s + scene.spread(0.05, 2), 3 * workers)
     rounds = -(-scene.count(40, 300, 2 * len(script)) // workers)
     times = scene.rounds(workers, rounds, cycle_s, scene.spread(1e-4, cycle_s / workers))
-    flows = tcp.connect(start(scene, TCP, times, source, scene.server, scene.pick(*login.ports)))
+    flows = tcp.connect(start(scene, TCP, times, scene.intruder, scene.server, port))
+    # Past its limit of logins under way, a server hangs up after the first words.
+    dropped, flows = flows.split(scene.pick(0, 0, 0.3) * (workers > 10))
+    tcp.close(tcp.talk(dropped, script[:2]), by_server=1)
     pauses_s = is_verdict * penalty_s + scene.spread(1e-4, 0.02)
+    pauses_s[len(login.greeting)] += scene.pick(0, 0, 0, scene.spread(0.1, 6))  # awaiting a prompt
     tcp.close(tcp.talk(flows, tcp.vary(flows, script, scene.pick(0, 0.1)), pauses_s), by_server=0.5)
-    return Rule(PASSWORD_GUESSING, source, scene.server, TCP)
+    return Rule(PASSWORD_GUESSING, scene.intruder, scene.server, TCP, port)

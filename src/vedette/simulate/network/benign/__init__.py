@@ -42,7 +42,7 @@ ACTIVITIES: tuple[Activity, ...] = (
     automation.udp_polling,
     automation.ping_monitor,
     automation.long_ping,
-    automation.scripted_logins,
+    *[automation.scripted_logins] * 3,
     automation.remote_work,
     automation.file_transfers,
     streams.calls,
@@ -59,7 +59,7 @@ ACTIVITIES: tuple[Activity, ...] = (
     local.address_reuse,
     local.failover,
     local.proxy_arp,
+    local.two_interfaces,
     local.arp_beacon,
-    *[near_misses.first_steps] * 6,
     *[near_misses.backscatter, near_misses.oddities] * 2,
 )

@@ -9,6 +9,7 @@ from vedette.simulate.network.tcp import RST
 from vedette.sources.packets.layout import ARP, ICMP, TCP, UDP
 
 _POLLED_PORTS = (502, 502, 102, 20000, 44818, 80, 80, 8080, 9100, 10050, 5666, 49153)
+_SCRIPTED = (*(logins.SSH, logins.OPENSSH) * 3, logins.FTP, logins.MAIL, logins.MQTT, logins.TELNET)
 _CHECKED_PORTS = (80, 443, 22, 25, 21, 3306, 5432, 6379, 1883, 3389, 445, 8080, 53, 143)
 
 
@@ -100,8 +101,11 @@ def _log_in(flows: Flows, login: logins.Login, failures: int, pause_s: float) ->
 
 def scripted_logins(scene: Scene) -> None:
     """Ansible, backups, git, mail checks and sensors that log in for each small job."""
-    login = scene.pick(*[logins.SSH] * 4, logins.FTP, logins.MAIL, logins.MQTT, logins.TELNET)
+    login = scene.pick(*_SCRIPTED)
     up, down = _polls(scene, TCP, (scene.pick(*login.ports),), 45, fastest_s=0.5)
+    if scene.chance(0.5):  # all on one host, as often as a guesser would
+        times = scene.arrivals(scene.count(30, 200, 45), scene.spread(0.2, 4))
+        up = start(scene, TCP, times, scene.client, scene.peers()[0], scene.pick(*login.ports))
     done = _log_in(up, login, 0, scene.spread(1e-4, 0.03))
     if login is not logins.MQTT:
         job = (scene.spread(40, 5000), -scene.spread(40, 5000))

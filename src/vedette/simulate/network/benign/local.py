@@ -168,6 +168,16 @@ def proxy_arp(scene: Scene) -> None:
         _answer_for(scene, 0, span_s, addresses, int(scene.neighbours()[0]))
 
 
+def two_interfaces(scene: Scene) -> None:
+    """Linux answers a broadcast on each, so a host on both cable and wireless answers twice."""
+    host, other_card = scene.neighbours(2)
+    count = scene.count(3, 40)
+    askers = scene.popular(np.append(scene.gateway, scene.neighbours(scene.count(1, 8))), count)
+    flows = start(scene, ARP, scene.arrivals(count, scene.spread(0.005, 0.1)), askers, host)
+    who_has(flows)
+    flows.at_server.after(scene.spread(1e-5, 0.2)).back(src_port=ARP_REPLY, detail=other_card)
+
+
 def arp_beacon(scene: Scene) -> None:
     """Some devices announce themselves, or check on the gateway, every few seconds."""
     device, count = scene.neighbours()[0], scene.count(5, 100)

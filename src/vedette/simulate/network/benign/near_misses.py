@@ -23,7 +23,7 @@ _MOST_HARMLESS_FLOWS = {
     sessions.CONNECTION_EXHAUSTION: 80,
     sessions.PASSWORD_GUESSING: 10,
 }
-_MOST_PACKETS_PER_FLOW = 4  # unless it is TCP
+_MOST_HARMLESS_PACKETS = 400  # of a flood from a few sockets
 _ECHOING = (*ATTACKS[floods.SYN_FLOOD], scans.syn_scan, scans.flag_scan, scans.udp_scan)
 
 
@@ -31,21 +31,19 @@ def _elsewhere(scene: Scene, attack: Attack, budget: int) -> Array:
     """Between hosts of its own, so that no label of this scene covers it."""
     other = Scene(scene.random, budget, scene.is_ipv6)
     attack(other)
-    packets = other.take()
-    return packets[np.argsort(packets["time_s"], kind="stable")]
+    return other.take()
 
 
-def first_steps(scene: Scene) -> None:
-    """The first few flows of each kind of attack, and no more."""
-    for label, most in _MOST_HARMLESS_FLOWS.items():
-        packets = _elsewhere(scene, scene.pick(*ATTACKS[label]), budget=1)
-        is_arp = packets["protocol"] == ARP
-        flow = np.where(is_arp, packets["src"] ^ packets["dst"], packets["detail"])
-        firsts = np.sort(np.unique(flow, return_index=True)[1])
-        count = scene.random.integers(most // 2, most + 1)
-        packets = packets[np.isin(flow, flow[firsts[:count]])]
-        is_tcp = packets["protocol"][0] == TCP
-        scene.replay(packets if is_tcp else packets[: count * _MOST_PACKETS_PER_FLOW])
+def cut_short(scene: Scene, label: str, packets: Array) -> Array:
+    """As much of the start of an attack as is harmless."""
+    most = _MOST_HARMLESS_FLOWS.get(label, 0)
+    count = round(most * scene.random.uniform(0.75, 1))
+    packets = packets[np.argsort(packets["time_s"], kind="stable")]
+    flow = np.where(packets["protocol"] == ARP, packets["src"] ^ packets["dst"], packets["detail"])
+    firsts = np.sort(np.unique(flow, return_index=True)[1])
+    if len(firsts) < count:
+        return packets[:_MOST_HARMLESS_PACKETS]
+    return packets[np.isin(flow, flow[firsts[:count]])]
 
 
 def backscatter(scene: Scene) -> None:
