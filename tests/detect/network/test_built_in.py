@@ -56,10 +56,10 @@ def test_a_generated_capture_that_it_has_not_seen(built_in, tmp_path):
     findings, false = sort_out(path, built_in)
     for name in ATTACKS:
         found = [finding.delay_s is not None for rule, finding in findings if rule.label == name]
-        assert len(found) >= 10 and sum(found) >= 0.8 * len(found), name
+        assert len(found) >= 10 and sum(found) >= 0.9 * len(found), name
     assert max(len(finding.incidents) for _, finding in findings) <= 3
     # Most are near misses, which are made to lie just short of an attack.
-    assert len(false) <= 0.15 * len(findings)
+    assert len(false) <= 0.05 * len(findings)
 
 
 def test_the_demo_scene_gives_its_four_attacks_and_nothing_else(built_in, tmp_path):
@@ -78,6 +78,7 @@ def test_the_demo_scene_gives_its_four_attacks_and_nothing_else(built_in, tmp_pa
         (scenes.arp_sweep, 5, 254, "ARP sweep"),
         (scenes.forged_syns, 50, 500, "SYN flood"),
         (scenes.one_socket_udp, 3000, 6000, "UDP flood"),
+        (scenes.one_socket_udp, 30_000, 3000, "UDP flood"),
         (scenes.pings, 200, 2000, "ICMP flood"),
         (scenes.ntp_answers, 200, 1000, "reflection flood"),
         (scenes.slowloris, 10, 200, "connection exhaustion"),

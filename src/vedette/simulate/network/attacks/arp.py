@@ -3,7 +3,7 @@
 import numpy as np
 
 from vedette.simulate.network.flows import ARP_REPLY, ARP_REQUEST, start, who_has
-from vedette.simulate.network.scene import LAN_ADDRESSES, Rule, Scene
+from vedette.simulate.network.scene import LAN_ADDRESSES, Rule, Scene, Values
 from vedette.sources.packets.layout import ARP
 
 ARP_SWEEP, ARP_SPOOFING = "ARP sweep", "ARP spoofing"
@@ -37,11 +37,10 @@ def arp_spoofing(scene: Scene) -> Rule:
     begin_s = scene.spread(2, 60)
     # The true owners are usually heard first, but the capture may begin too late for that.
     if scene.chance(0.85):
-        ends = scene.pick((router, victims), (victims, router), (router, scene.server))
-        heard = start(scene, ARP, np.zeros(count), *ends)
-        who_has(
-            heard.repeated(asks := scene.pick(1, 1, 3), (begin_s - 1) / asks), scene.pick(0, 1, 1)
-        )
+        ends: list[tuple[Values, Values]] = [(router, victims), (victims, router)]
+        heard = start(scene, ARP, np.zeros(count), *scene.pick(*ends, (router, scene.server)))
+        asks = scene.pick(1, 1, 3)
+        who_has(heard.repeated(asks, (begin_s - 1) / asks), answered=scene.pick(0, 1, 1))
     if scene.chance(0.5):
         who_has(start(scene, ARP, np.full(count + 1, begin_s - 1), liar, everyone))
     pairs = start(scene, ARP, begin_s + np.arange(count) * 1e-3, router, victims)
