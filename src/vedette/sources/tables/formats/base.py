@@ -12,7 +12,7 @@ MAX_LINE_BYTES = 1 << 20
 MAX_COLUMNS = 4096
 MAX_NAME_LENGTH = 1024  # of a column, a class or a category
 FIRST_ROWS = 5
-# Workbooks and Parquet are unpacked in memory. Real ones grow 3 to 50 times.
+# Workbooks, and the text in Parquet, are unpacked in memory. Real ones grow 3 to 50 times.
 _MAX_EXPANSION, _ALWAYS_ALLOWED_BYTES = 200, 128 << 20
 
 
