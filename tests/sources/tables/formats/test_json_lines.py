@@ -59,3 +59,13 @@ def test_zeek_fields_that_no_line_sets_are_missing_values(save):
     line = '{"ts":1.5e9,"id.resp_p":53,"conn_state":"S0","orig_pkts":1,"resp_pkts":0}\n'
     rows = read(save(line), "dst_port", "src_packets", "duration", Input("service", ("dns",)))
     assert rows == [[53, 1, None, None]]
+
+
+@pytest.mark.parametrize(
+    ("key", "first", "last"), [("a", "[]", "[3]"), ("a.b", '{"b":null}', '{"b":3}')]
+)
+def test_a_nested_value_that_the_first_block_lacks_is_read(save, small_blocks, key, first, last):
+    path = save(f'{{"a":{first}}}\n' * 300 + f'{{"a":{last}}}\n')
+    tables = open_tables(path, needed=[key])
+    batches = read_records(tables, [Input(key)], lambda records: records.features[:, 0])
+    np.testing.assert_array_equal(np.hstack([*batches]), [np.nan] * 300 + [3])

@@ -28,51 +28,65 @@ _FAULTS = pl.exceptions.PolarsError, RecursionError
 def json_lines_table(text: Text, suffices: Callable[[RawTable], bool]) -> RawTable:
     """A key may first appear on the last line. So unless the keys of the first block suffice, the
     whole file is searched for them, and is then read twice."""
-    head, text = "\n".join(text.head[:FIRST_ROWS]).encode(), text.without_head()
-    # Polars parses three times as fast when it is given a block's schema.
-    schemas: list[pl.Schema | None] = []
-    found: dict[str, None] = {}
+    reader = _Reader(text.without_head())
+    searches = (partial(reader.search, *block) for block in enumerate(reader.text.blocks()))
+    reader.add(*next(searches)())
+    if not suffices(reader.table()):
+        for schema, keys in in_parallel(searches):
+            reader.add(schema, keys)
+    head = _records(text, 0, "\n".join(text.head[:FIRST_ROWS]).encode())
+    return replace(reader.table(), first_rows=[[*map(row.get, reader.keys)] for row in head])
 
-    def search(number: int, data: bytes) -> tuple[pl.Schema | None, list[str]]:
+
+class _Reader:
+    def __init__(self, text: Text) -> None:
+        self.text = text
+        self.keys: dict[str, None] = {}  # in the order found
+        # Of each block searched. Polars parses three times as fast when it is given one.
+        self.schemas: list[pl.Schema | None] = []
+
+    def search(self, number: int, data: bytes) -> tuple[pl.Schema | None, list[str]]:
+        """A block's schema, if Polars can read it, and its keys."""
         # Polars takes rows times keys to find them, which is minutes where values serve as keys.
-        is_crowded = not number and len(set(_KEY.findall(data))) > MAX_COLUMNS
+        is_crowded = number == 0 and len(set(_KEY.findall(data))) > MAX_COLUMNS
         if not is_crowded and (schema := _schema_of(data)):
             with suppress(*_FAULTS):
                 return schema, _flattened(pl.DataFrame(schema=schema)).columns
-        return None, [key for record in _records(text, number, data) for key in record]
+        return None, [key for record in _records(self.text, number, data) for key in record]
 
-    def add(schema: pl.Schema | None, keys: list[str]) -> None:
-        # Blocks mostly agree, and then share one copy.
-        schemas.append(schemas[-1] if schemas and schemas[-1] == schema else schema)
-        found.update(dict.fromkeys(keys))
-        check_width(text.stream.name, len(found))
+    def add(self, schema: pl.Schema | None, keys: list[str]) -> None:
+        if self.schemas and self.schemas[-1] == schema:
+            schema = self.schemas[-1]  # blocks mostly agree, and then share one copy
+        self.schemas.append(schema)
+        self.keys.update(dict.fromkeys(keys))
+        check_width(self.text.stream.name, len(self.keys))
 
-    def parse(number: int, data: bytes, names: dict[int, str | None]) -> Block:
-        wanted = [name for name in names.values() if name is not None] or list(found)[:1]
-        frame = _with_polars(data, schemas[number if number < len(schemas) else 0], wanted)
-        if frame is None and number >= len(schemas):
-            frame = _with_polars(data, _schema_of(data), wanted)
+    def table(self) -> RawTable:
+        header = tuple(self.keys)
+        return RawTable(self.text.stream.name, header, len(header), self.blocks, omits_unset=True)
+
+    def blocks(self, numbers: Collection[int], texts: Collection[int]) -> Blocks:
+        for number, data in enumerate(self.text.blocks()):
+            yield partial(self._parse, number, data, {*numbers, *texts})
+
+    def _parse(self, number: int, data: bytes, positions: set[int]) -> Block:
+        keys = list(self.keys)
+        wanted = {position: keys[position] for position in positions if position < len(keys)}
+        frame = self._read(number, data, list(wanted.values()) or keys[:1])
+        columns = dict.fromkeys(positions, pl.repeat(None, frame.height, eager=True))
+        columns |= {position: frame[key] for position, key in wanted.items() if key in frame}
+        return Block(columns, partial(_place, self.text, number, data))
+
+    def _read(self, number: int, data: bytes, wanted: list[str]) -> pl.DataFrame:
+        if number < len(self.schemas):
+            frame = _with_polars(data, self.schemas[number], wanted)
+        else:
+            frame = _with_polars(data, self.schemas[0], wanted, is_guess=True)
+            if frame is None:
+                frame = _with_polars(data, _schema_of(data), wanted)
         if frame is None:
-            frame = pl.DataFrame(_records(text, number, data), dict.fromkeys(wanted, pl.String))
-        cells, empty = frame.to_dict(), pl.repeat(None, frame.height, eager=True)
-        columns = {p: empty if n is None else cells.get(n, empty) for p, n in names.items()}
-        return Block(columns, partial(_place, text, number, data))
-
-    def blocks(numbers: Collection[int], texts: Collection[int]) -> Blocks:
-        keys = dict(enumerate(found))
-        names = {position: keys.get(position) for position in (*numbers, *texts)}
-        return (partial(parse, number, data, names) for number, data in enumerate(text.blocks()))
-
-    def table() -> RawTable:
-        return RawTable(text.stream.name, tuple(found), len(found), blocks, omits_unset=True)
-
-    searches = (partial(search, *block) for block in enumerate(text.blocks()))
-    add(*next(searches)())
-    if not suffices(table()):
-        for result in in_parallel(searches):
-            add(*result)
-    rows = [list(map(record.get, found)) for record in _records(text, 0, head)]
-    return replace(table(), first_rows=rows)
+            return pl.DataFrame(_records(self.text, number, data), dict.fromkeys(wanted, pl.String))
+        return frame
 
 
 def _schema_of(data: bytes) -> pl.Schema | None:
@@ -81,12 +95,17 @@ def _schema_of(data: bytes) -> pl.Schema | None:
     return None
 
 
-def _with_polars(data: bytes, schema: pl.Schema | None, wanted: list[str]) -> pl.DataFrame | None:
+def _with_polars(
+    data: bytes, schema: pl.Schema | None, wanted: list[str], *, is_guess: bool = False
+) -> pl.DataFrame | None:
     """None if a value is not of the schema's type. Keys that are not wanted are skipped."""
     starts = {name.partition(".")[0] for name in wanted}
     types = {key: dtype for key, dtype in (schema or {}).items() if key.partition(".")[0] in starts}
+    # Inside a list or an object, Polars drops a value of another type without a word.
+    if not types or (is_guess and any(dtype.is_nested() for dtype in types.values())):
+        return None
     with suppress(*_FAULTS):
-        return _flattened(pl.read_ndjson(data, schema=types)) if types else None
+        return _flattened(pl.read_ndjson(data, schema=types))
     return None
 
 
