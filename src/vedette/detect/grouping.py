@@ -16,16 +16,17 @@ from vedette.detect.allow import AllowList
 from vedette.detect.explain import explain
 from vedette.detect.incident import Incident, moment
 from vedette.detect.verdicts import verdict_kernel
-from vedette.errors import VedetteError
 from vedette.graph import Detector
 from vedette.sources import Records
+from vedette.sources.labels import require_benign_class
 from vedette.sources.tables import Table, read_records
 from vedette.sources.tables.context import as_places
 
 QUIET_GAP_US = 300 * 10**6
 # Past this many peers of one host, they are no longer told apart, so a spoofed flood stays small.
 CROWD = 1_000
-_OF_STRONGEST = "score row features src_ip src_port dst_ip dst_port".split()  # noqa: SIM905
+# A group takes these from its record with the highest score.
+_OF_STRONGEST = ("score", "row", "features", "src_ip", "src_port", "dst_ip", "dst_port")
 _GROUPS_BETWEEN_MERGES = 100_000
 
 
@@ -88,8 +89,7 @@ def find_incidents(
     detector: Detector, tables: Sequence[Table], allow: AllowList | None = None
 ) -> Iterator[Incident]:
     """Tables are seldom in time order, so incidents come when all has been read."""
-    if not detector.benign:
-        raise VedetteError("the model has no benign class; convert it again with benign=...")
+    require_benign_class(detector)
     verdicts = verdict_kernel(detector)
 
     def flag(records: Records) -> tuple[str, int, pl.DataFrame]:
@@ -104,7 +104,7 @@ def find_incidents(
             verdict=classes[rows, 0],
             score=scores[rows, 0],
             row=rows,
-            features=rows,
+            features=rows,  # a stand-in until each group's strongest row is known
             count=pl.lit(1, pl.Int64),
             sources=pl.lit(0, pl.UInt32),
             destinations=pl.lit(0, pl.UInt32),

@@ -114,7 +114,7 @@ def judge_single_columns(data: Dataset) -> SingleColumns | None:
     if rows < _FEWEST_RULE_ROWS or (data.labels == data.labels[0]).all():
         return None
     fit, held = np.array_split(np.random.default_rng(0).permutation(rows), 2)
-    tasks = data.labels, data.is_attack[data.labels].astype(int)
+    tasks = data.labels, data.row_is_attack.astype(int)
 
     def accuracies(bins: Array) -> Array:
         return np.array([_rule_accuracy(bins, task, data.weights, fit, held) for task in tasks])

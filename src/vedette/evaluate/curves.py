@@ -31,7 +31,7 @@ class PrecisionAtRate:
 
 def trace_curves(outcome: Outcome) -> Curves | None:
     """None unless there are both benign and attack rows."""
-    benign, attacks, _ = roc_curve(outcome)
+    benign, attacks = roc_curve(outcome)
     if not (benign[-1] and attacks[-1]):
         return None
     false_rates, recalls = benign / benign[-1], attacks / attacks[-1]
@@ -57,18 +57,15 @@ def _evenly_along(*coordinates: Array) -> Array:
 
 def detection_interval(outcome: Outcome, detection_rate: float) -> tuple[float, float]:
     """Rows of unequal weight tell less than their number suggests: Kish's effective size."""
-    is_attack = outcome.is_attack[outcome.truth]
-    weights = np.ones(is_attack.sum()) if outcome.weights is None else outcome.weights[is_attack]
+    weights = outcome.row_weights[outcome.row_is_attack]
     return wilson_interval(detection_rate, round(weights.sum() ** 2 / (weights**2).sum()))
 
 
 def flagged_shares(outcome: Outcome) -> Array:
     """For each true class, the share called an attack of any kind. NaN if it has no rows."""
-    weights = np.ones(len(outcome.truth)) if outcome.weights is None else outcome.weights
-    flagged, total = (
-        np.bincount(outcome.truth, counted, len(outcome.classes))
-        for counted in (weights * outcome.is_attack[outcome.predicted], weights)
-    )
+    weights, classes = outcome.row_weights, len(outcome.classes)
+    total = np.bincount(outcome.truth, weights, classes)
+    flagged = np.bincount(outcome.truth, weights * outcome.is_attack[outcome.predicted], classes)
     return flagged / np.where(total > 0, total, np.nan)
 
 

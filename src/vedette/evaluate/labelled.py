@@ -1,6 +1,6 @@
 """Lines the labels of records up with a model's classes and verdicts."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -38,7 +38,7 @@ class Judged:
     def sampled_rows(self, inputs: tuple[Input, ...]) -> Dataset:
         outcome = self.outcome
         labels = outcome.truth[self.sample].astype(np.int64)
-        weights = np.ones(len(labels)) if outcome.weights is None else outcome.weights[self.sample]
+        weights = outcome.row_weights[self.sample]
         benign = tuple(outcome.classes[label] for label in np.flatnonzero(~outcome.is_attack))
         return Dataset(self.features, labels, labels, weights, inputs, outcome.classes, benign)
 
@@ -62,61 +62,64 @@ def judge(detector: Detector, batches: Iterable[Verdicts], reading: Reading) -> 
         truth = records.labels.replace_strict(codes, default=-1, return_dtype=pl.Int16).to_numpy()
         kept = np.flatnonzero(truth >= 0)
         parts.append((truth[kept], records.classes[kept], records.scores[kept]))
-        first, rows, unlabelled = rows, rows + len(kept), unlabelled + len(truth) - len(kept)
+        first, rows = rows, rows + len(kept)
+        unlabelled += len(truth) - len(kept)
+        # The chance of being sampled falls as rows come in, so this is narrowed again at the end.
         ranks = random.random(len(kept))
         chosen = np.flatnonzero(ranks * rows < SAMPLE_ROWS)
         sampled.append((ranks[chosen], first + chosen, records.features[kept[chosen]]))
     if not rows:
-        raise VedetteError(
-            f"{reading.name}: "
-            + ("the label is empty in every row" if unlabelled else "has no records")
-        )
+        cause = "the label is empty in every row" if unlabelled else "has no records"
+        raise VedetteError(f"{reading.name}: {cause}")
     if unlabelled:
         log.info("skipped %s with no label", counted(unlabelled, "row"))
     ranks, positions, features = map(np.concatenate, zip(*sampled, strict=True))
     truth, predicted, scores = map(np.concatenate, zip(*parts, strict=True))
-    outcome = _line_up(
-        detector, list(names), reading.benign, truth, predicted, scores, reading.name
-    )
-    return Judged(
-        outcome, positions[ranks * rows < SAMPLE_ROWS], features[ranks * rows < SAMPLE_ROWS]
-    )
+    outcome = _line_up(detector, reading, list(names), truth, predicted, scores)
+    is_sampled = ranks * rows < SAMPLE_ROWS
+    return Judged(outcome, positions[is_sampled], features[is_sampled])
+
+
+def _benign_keys(detector: Detector, labels: list[str], reading: Reading) -> set[str]:
+    keys, known = set(map(class_key, labels)), set(map(class_key, detector.classes))
+    if unknown := [name for name in reading.benign if name and class_key(name) not in keys]:
+        raise VedetteError(f"{reading.name}: has no class {unknown[0]!r}, only {listing(labels)}")
+    # A label that the model knows keeps its meaning, whatever its name suggests.
+    settled = known if detector.benign else ()
+    guessed = [name for name in guess_benign(labels) if class_key(name) not in settled]
+    benign = set(map(class_key, [*(reading.benign or guessed), *benign_labels(detector)]))
+    if keys.isdisjoint(benign) and any(key.isdecimal() for key in keys - known):
+        raise VedetteError(
+            f"{reading.name}: which of {listing(labels)} is benign? Say so with --benign"
+        )
+    return benign
 
 
 def _line_up(
     detector: Detector,
+    reading: Reading,
     labels: list[str],
-    asked_benign: Sequence[str],
     truth: Array,
     predicted: Array,
     scores: Array,
-    where: str,
 ) -> Outcome:
     """Where the data and the model name no attack alike, only attack against benign is judged."""
-    index = {class_key(name): i for i, name in enumerate(detector.classes)}
-    keys = [class_key(label) for label in labels]
-    if unknown := [name for name in asked_benign if name and class_key(name) not in keys]:
-        raise VedetteError(f"{where}: has no class {unknown[0]!r}, only {listing(labels)}")
-    # A label that the model knows keeps its meaning, whatever its name suggests.
-    settled = index if detector.benign else ()
-    guessed = [name for name in guess_benign(labels) if class_key(name) not in settled]
-    benign = set(map(class_key, [*(asked_benign or guessed), *benign_labels(detector)]))
+    keys, benign = [class_key(label) for label in labels], _benign_keys(detector, labels, reading)
     is_attack = np.array([key not in benign for key in keys])
-    if is_attack.all() and any(key.isdecimal() and key not in index for key in keys):
-        raise VedetteError(f"{where}: which of {listing(labels)} is benign? Say so with --benign")
-
     model_attacks = [name for name in detector.classes if name not in detector.benign]
     shares_attack = not is_attack.any() or any(class_key(name) in keys for name in model_attacks)
     if detector.benign and (len(model_attacks) == 1 or not shares_attack):
         if len(model_attacks) > 1:
             log.info(
-                "%s: its attack classes are not the model's; judging attack against benign", where
+                "%s: its attack classes are not the model's; judging attack against benign",
+                reading.name,
             )
         pair = (detector.benign[0], model_attacks[0] if len(model_attacks) == 1 else ATTACK)
         truth, predicted = is_attack[truth].astype(int), detector.is_attack[predicted].astype(int)
         return Outcome(pair, np.array([False, True]), truth, predicted, scores)
 
     classes = list(detector.classes)
+    index = {class_key(name): i for i, name in enumerate(classes)}
     for label, key in zip(labels, keys, strict=True):
         if key in index:
             continue

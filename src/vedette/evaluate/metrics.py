@@ -22,6 +22,14 @@ class Outcome:
     scores: Array
     weights: Array | None = None
 
+    @property
+    def row_is_attack(self) -> Array:
+        return self.is_attack[self.truth]
+
+    @property
+    def row_weights(self) -> Array:
+        return np.ones(len(self.truth)) if self.weights is None else self.weights
+
 
 @dataclass(frozen=True)
 class Averages:
@@ -68,13 +76,13 @@ def wilson_interval(share: float, count: int) -> tuple[float, float]:
     return max(0, (middle - half) / (1 + spread)), min(1, (middle + half) / (1 + spread))
 
 
-def roc_curve(outcome: Outcome) -> tuple[Array, Array, Array]:
-    """Benign and attack rows flagged as the threshold falls past each score, and those scores."""
-    scores, rank = np.unique(-outcome.scores, return_inverse=True)
-    is_attack = outcome.is_attack[outcome.truth]
-    weights = 1 if outcome.weights is None else outcome.weights
-    benign, attacks = (np.cumsum(np.bincount(rank, weights * k)) for k in (~is_attack, is_attack))
-    return benign, attacks, -scores
+def roc_curve(outcome: Outcome) -> tuple[Array, Array]:
+    """Benign and attack rows flagged as the threshold falls past each score."""
+    rank = np.unique(-outcome.scores, return_inverse=True)[1]
+    is_attack, weights = outcome.row_is_attack, outcome.row_weights
+    benign = np.bincount(rank, weights * ~is_attack).cumsum()
+    attacks = np.bincount(rank, weights * is_attack).cumsum()
+    return benign, attacks
 
 
 def _ratio(top: Array, bottom: Array) -> Array:
@@ -91,13 +99,14 @@ def measure(outcome: Outcome) -> Metrics:
     present, attack = actual + called > 0, outcome.is_attack
     total, benign, attacks = actual.sum(), actual[~attack].sum(), actual[attack].sum()
     false_alarms, found = confusion[~attack][:, attack].sum(), confusion[attack][:, attack].sum()
-    false_rate = float(false_alarms / benign) if benign else None
-    auc = None
+    false_rate = false_interval = auc = None
+    if benign:
+        false_rate = float(false_alarms / benign)
+        false_interval = wilson_interval(false_rate, int((~outcome.row_is_attack).sum()))
     if benign and attacks:
-        x, y = (np.insert(counts, 0, 0) for counts in roc_curve(outcome)[:2])
+        x, y = (np.insert(counts, 0, 0) for counts in roc_curve(outcome))
         auc = float(np.trapezoid(y / attacks, x / benign))
     accuracy = float(hits.sum() / total)
-    benign_rows = int((~attack[outcome.truth]).sum())
     return Metrics(
         rows=rows,
         accuracy=accuracy,
@@ -106,9 +115,7 @@ def measure(outcome: Outcome) -> Metrics:
         macro=Averages(*(float(figure[present].mean()) for figure in figures)),
         binary_accuracy=float((benign - false_alarms + found) / total),
         false_positive_rate=false_rate,
-        false_positive_interval=None
-        if false_rate is None
-        else wilson_interval(false_rate, benign_rows),
+        false_positive_interval=false_interval,
         detection_rate=float(found / attacks) if attacks else None,
         roc_auc=auc,
         classes=tuple(

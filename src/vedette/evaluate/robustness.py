@@ -77,15 +77,15 @@ def measure_robustness(
     detector: Detector, verdicts: Kernel, data: Dataset, max_scored: int
 ) -> Robustness | None:
     """Scores about `max_scored` rows in all. None if there are no attack rows."""
-    is_attack = data.is_attack[data.labels]
-    if not is_attack.any():
+    if not data.row_is_attack.any():
         return None
     padding, delay = np.array([powers(entry, detector.profile) for entry in detector.inputs]).T
     tactics = {name: p for name, p in (("padding", padding), ("delay", delay)) if p.any()}
     if len(tactics) > 1:
         tactics["both"] = padding + delay
     runs = max(1, len(tactics)) * len(FACTORS)
-    attacks = thin(data.rows(is_attack), int(np.clip(max_scored // runs, _FEWEST_ROWS, _MOST_ROWS)))
+    rows = int(np.clip(max_scored // runs, _FEWEST_ROWS, _MOST_ROWS))
+    attacks = thin(data.rows(data.row_is_attack), rows)
     # Exporters write a negative number for "does not apply".
     scalable = np.isfinite(attacks.features) & (attacks.features > 0)
 

@@ -24,7 +24,7 @@ _PICKS_COLUMNS = (ops.Take, ops.Lookup, ops.Trees)
 
 def usual_ranges(data: Dataset) -> Array:
     """Of benign rows. For a category, the commonest one three times over."""
-    benign = data.features[~data.is_attack[data.labels]]
+    benign = data.features[~data.row_is_attack]
     usual = np.zeros((len(_USUAL_QUANTILES), len(data.inputs)), np.float32)
     for column, entry in enumerate(data.inputs):
         values = benign[:: len(benign) // _USUAL_ROWS + 1, column]

@@ -8,6 +8,7 @@ from vedette.errors import VedetteError
 from vedette.graph import Array
 
 EVEN_ODDS = 0.5
+_A_HAIR_ABOVE = 1 + 1e-6  # so that rows tied with a cut stay unflagged on every back end
 
 
 def rows_to_confirm(rate: float) -> float:
@@ -31,16 +32,25 @@ def threshold_under(
     """`wanted`, raised only if it would flag too many. The ceiling is not there to be used up."""
     if ceiling is None or not len(benign_scores):
         return wanted
-    # A hair above the cut, so that rows tied with it stay unflagged on every back end.
-    return min(1.0, max(wanted, cut_for(benign_scores, ceiling) * (1 + 1e-6)))
+    return min(1.0, max(wanted, cut_for(benign_scores, ceiling) * _A_HAIR_ABOVE))
+
+
+def lowered(benign_scores: Array, threshold: float, extra: float) -> float:
+    """The threshold that flags a further `extra` of benign rows."""
+    if not extra:
+        return threshold
+    share = (benign_scores > threshold).mean() + extra
+    return min(threshold, cut_for(benign_scores, share) * _A_HAIR_ABOVE)
 
 
 def require_rows_for(ceiling: float | None, benign_rows: int) -> None:
     """A ceiling that the data cannot vouch for is refused, not promised. 0 means none seen."""
-    needed = rows_to_confirm(ceiling) if ceiling else ceiling is not None
+    if ceiling is None:
+        return
+    needed = rows_to_confirm(ceiling) if ceiling else 1
     if benign_rows < needed:
         raise VedetteError(
-            f"holding false alarms to {ceiling or 0:.3%} takes {needed:,.0f} benign validation "
+            f"holding false alarms to {ceiling:.3%} takes {needed:,.0f} benign validation "
             f"rows, and there are {benign_rows:,}; give more benign rows, or --max-fpr "
             f"{min(99.9, math.ceil(1e4 / (benign_rows + 1)) / 100):g}%"
         )

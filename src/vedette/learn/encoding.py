@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from vedette.graph import INPUT, Array, GraphBuilder, evaluate, ops, pipeline
+from vedette.graph import INPUT, Array, Graph, GraphBuilder, evaluate, ops, pipeline
 from vedette.graph.ops.encode import FIRST_CATEGORY_ROW
 from vedette.sources import Dataset
 
@@ -18,6 +18,12 @@ _HEAVY_TAIL = 8
 # A value that is nearly always the same would otherwise stand hundreds of deviations away.
 _MAX_DEVIATIONS_IN_RANGE = 8
 _COMMON_GAPS, _DEVIATIONS_BY_CHANCE = 0.01, 4
+
+
+def in_blocks(graph: Graph, features: Array) -> Array:
+    """The graph's first output, without compiling it, and in bounded memory."""
+    blocks = np.split(features, range(_ROWS_AT_ONCE, len(features), _ROWS_AT_ONCE))
+    return np.concatenate([evaluate(graph, block)[0] for block in blocks])
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +43,7 @@ class Encoding:
         return len(self.categories.table) if self.categories else 0
 
     def values(self, features: Array) -> Array:
-        graph = pipeline(self.width, *self.steps)
-        blocks = np.split(features, range(_ROWS_AT_ONCE, len(features), _ROWS_AT_ONCE))
-        return np.concatenate([evaluate(graph, block)[0] for block in blocks])
+        return in_blocks(pipeline(self.width, *self.steps), features)
 
     def standardized(self, features: Array) -> Array:
         return (self.values(features) - self.mean) / self.deviation

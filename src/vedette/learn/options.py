@@ -15,9 +15,9 @@ DEFAULT_SIZE_BYTES = 64 * 1024
 _RECIPES_PER_EFFORT = 9
 _RECIPES_PER_EFFORT_IN_ONE_FAMILY = 2
 _MAX_NEURONS = _MAX_LEAVES = 4096
+CNN_FAMILIES = ("cnn-teacher", "cnn-student", "cnn-ultra")
 
 # Most promising first. The first few cover a tight size, a tight latency, and rare classes.
-CNN_FAMILIES = ("cnn-teacher", "cnn-student", "cnn-ultra")
 _AUTO_RECIPES = (
     replace(STUDENT, balance=0.5),
     Recipe("boosted"),
@@ -100,9 +100,8 @@ class TrainOptions:
             "--int8 needs --family mlp, logistic or svm; the other families store bytes already",
         )
         if self.teacher not in (None, NO_TEACHER):
-            known = isinstance(self.teacher, Detector) or self.teacher in (
-                CNN_FAMILIES if is_cnn else FAMILIES
-            )
+            teachers = CNN_FAMILIES if is_cnn else FAMILIES
+            known = isinstance(self.teacher, Detector) or self.teacher in teachers
             check(known, f"no teacher {self.teacher!r}; name a model file, none, or one of {names}")
             learns = is_cnn or self.family == AUTO or FAMILIES[self.family].takes_soft_labels
             check(learns, f"{self.family} cannot learn from a teacher's soft labels")
@@ -125,10 +124,8 @@ class TrainOptions:
             others = (recipe for family in FAMILIES.values() for recipe in family.recipes)
             recipes, per_effort = [*_AUTO_RECIPES, *others], _RECIPES_PER_EFFORT
         else:
-            recipes, per_effort = (
-                list(FAMILIES[self.family].recipes),
-                _RECIPES_PER_EFFORT_IN_ONE_FAMILY,
-            )
+            recipes = list(FAMILIES[self.family].recipes)
+            per_effort = _RECIPES_PER_EFFORT_IN_ONE_FAMILY
         return list(dict.fromkeys(map(self._as_asked, recipes)))[: per_effort * self.effort]
 
     def _as_asked(self, recipe: Recipe) -> Recipe:

@@ -58,7 +58,7 @@ def evenly(weights: Array) -> Array:
 
 
 def benign_part(data: Dataset) -> Dataset:
-    return data.rows(~data.is_attack[data.labels])
+    return data.rows(~data.row_is_attack)
 
 
 def benign_sample(data: Dataset) -> Dataset:

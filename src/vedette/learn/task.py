@@ -24,9 +24,9 @@ class Task:
         plain = TrainOptions(budget=self.options.budget, seed=self.options.seed)
         unused = [name for name, value in vars(self.options).items() if value != vars(plain)[name]]
         if self.base:
-            unused += [
-                n for n in ("binary", "features", "keep", "drop") if getattr(self.columns, n)
-            ]
-            unused += ["max_fpr"] * (self.options.budget.false_positive_rate is not None)
+            of_columns = ("binary", "features", "keep", "drop")
+            unused += [name for name in of_columns if getattr(self.columns, name)]
+            if self.options.budget.false_positive_rate is not None:
+                unused.append("max_fpr")
         if unused:
             raise UsageError(f"--{unused[0].replace('_', '-')} does not go with {mode}")

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vedette.compiler import Kernel, Layout, timing
+from vedette.compiler import timing
+from vedette.detect.verdicts import verdict_kernel
 from vedette.evaluate import Metrics, Outcome, audit, curves
 from vedette.evaluate.curves import Curves, PrecisionAtRate
 from vedette.evaluate.importance import Importance, permutation_importance
@@ -47,7 +48,7 @@ class Evidence:
 
     @property
     def attack_rows(self) -> int:
-        return int(self.outcome.is_attack[self.outcome.truth].sum())
+        return int(self.outcome.row_is_attack.sum())
 
     @property
     def benign_rows(self) -> int:
@@ -56,40 +57,41 @@ class Evidence:
 
 def gather(detector: Detector, training: Training | None, judged: Judged | None) -> Evidence:
     """Without `judged`, the figures are those of the training's validation rows."""
-    role = "evaluation" if training is None else "validation" if judged is None else "test"
-    saved, size_bytes = detector, len(to_bytes(detector))
+    role, scored = "test" if training else "evaluation", detector
     if judged is None:
         assert training is not None
         # The saved model may have learnt from these rows since.
-        detector = training.validated or detector
-        features = training.validation.features_for(detector.inputs)
+        role, scored = "validation", training.validated or detector
+        features = training.validation.features_for(scored.inputs)
         judged = Judged(training.outcome, np.arange(len(features)), features)
-    outcome, data = judged.outcome, judged.sampled_rows(detector.inputs)
-    metrics = judged.metrics
-    verdicts = Kernel(detector.verdict_graph, Layout.COLUMNS)
-    max_scored = min(int(_BYTES_READ / size_bytes), _MOST_SCORED)
-    timed = data if saved is detector or training is None else training.validation
+    outcome, metrics, data = judged.outcome, judged.metrics, judged.sampled_rows(scored.inputs)
+    size_bytes, caught = len(to_bytes(detector)), metrics.detection_rate
+
     # A model with state reads a stream, which shuffled or altered rows are not.
-    by_row = not detector.graph.states
-    rows = (
-        np.zeros((1, len(saved.inputs))) if saved.graph.states else timed.features_for(saved.inputs)
-    )
-    caught = metrics.detection_rate
+    importance = robustness = None
+    timed_rows = np.zeros((1, len(detector.inputs)))
+    if not detector.graph.states:
+        verdicts = verdict_kernel(scored)
+        max_scored = min(int(_BYTES_READ / size_bytes), _MOST_SCORED)
+        importance = permutation_importance(scored, verdicts, data, max_scored)
+        robustness = measure_robustness(scored, verdicts, data, max_scored // 2)
+        timed = training.validation if training and role == "validation" else data
+        timed_rows = timed.features_for(detector.inputs)
     return Evidence(
-        saved,
-        training,
-        role,
-        size_bytes,
-        timing.latency_s(saved.graph, rows),
-        outcome,
-        metrics,
-        None if caught is None else curves.detection_interval(outcome, caught),
-        curves.flagged_shares(outcome),
-        curves.trace_curves(outcome),
-        curves.precision_at_rates(outcome, metrics),
-        permutation_importance(detector, verdicts, data, max_scored) if by_row else None,
-        measure_robustness(detector, verdicts, data, max_scored // 2) if by_row else None,
-        _audit(training, role, data, judged.is_correct),
+        detector=detector,
+        training=training,
+        role=role,
+        size_bytes=size_bytes,
+        latency_s=timing.latency_s(detector.graph, timed_rows),
+        outcome=outcome,
+        metrics=metrics,
+        detection_interval=None if caught is None else curves.detection_interval(outcome, caught),
+        flagged_shares=curves.flagged_shares(outcome),
+        curves=curves.trace_curves(outcome),
+        precision_at_rates=curves.precision_at_rates(outcome, metrics),
+        importance=importance,
+        robustness=robustness,
+        audit=_audit(training, role, data, judged.is_correct),
     )
 
 

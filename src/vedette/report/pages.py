@@ -35,16 +35,15 @@ def _left_out(training: Training | None) -> dict[str, list[str]]:
 
 
 def _render(evidence: Evidence, model_name: str) -> str:
-    filters: dict[str, Callable[..., str]] = dict(  # noqa: C408
-        fixed="{:.3f}".format,
-        percent=figures.percent,
-        percent_range=figures.percent_range,
-        round_percent=figures.round_percent,
-        seconds=format_seconds,
-        significant=figures.significant,
-        size=format_size,
-        standing=charts.standing,
-    )
+    filters: dict[str, Callable[..., str]] = {
+        "fixed": "{:.3f}".format,
+        "percent_range": figures.percent_range,
+        "round_percent": figures.round_percent,
+        "seconds": format_seconds,
+        "significant": figures.significant,
+        "size": format_size,
+        "standing": charts.standing,
+    }
     return template("page.html.jinja", filters).render(
         vars(evidence),
         model_name=model_name,

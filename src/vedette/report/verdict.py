@@ -66,7 +66,7 @@ def _basis(evidence: Evidence) -> Iterator[Finding]:
                 f"Accuracy falls from {percent(validation.accuracy)} on the validation rows to "
                 f"{percent(test.accuracy)}. A false-alarm ceiling holds only for traffic like "
                 "that in training.",
-                True,
+                is_warning=True,
             )
 
 
@@ -129,14 +129,14 @@ def _classes(evidence: Evidence) -> Iterator[Finding]:
             f"Weak on {len(weak)} of {len(present)} classes." if present[1:] else "Weak recall.",
             f"Under {round_percent(WEAK_RECALL)} of records get the right name in: "
             f"{listing(named, _MOST_NAMED)}.",
-            True,
+            is_warning=True,
         )
     if unknown:
         yield Finding(
             "classes",
             "Some classes are new to the model.",
             f"It may flag these, but cannot name them: {listing(sorted(unknown), _MOST_NAMED)}.",
-            True,
+            is_warning=True,
         )
     if rare := [entry.name for entry in present if entry.rows < _FEW_ROWS]:
         yield Finding(
@@ -174,7 +174,7 @@ def _evasion(evidence: Evidence) -> Iterator[Finding]:
             f"An attacker can hide by {tactic}.",
             f"At a factor of {FACTORS[rates.index(min(rates))]:g}, the share of attacks caught "
             f"falls from {percent(rates[0])} to {percent(min(rates))}.",
-            True,
+            is_warning=True,
         )
 
 
@@ -187,7 +187,7 @@ def _data(evidence: Evidence) -> Iterator[Finding]:
             f"{percent(overlap.shared / overlap.rows)} of {evidence.role} rows repeat a "
             "training row.",
             "None is new." if rest is None else f"On the others, accuracy is {percent(rest, 2)}.",
-            True,
+            is_warning=True,
         )
     for role, repeats in audit.repeats.items():
         if repeats.accuracy_ceiling <= 1 - _NOTABLE_SHARE:
@@ -196,7 +196,7 @@ def _data(evidence: Evidence) -> Iterator[Finding]:
                 f"Labels conflict in the {role} rows.",
                 "Identical rows carry different labels, so no model can be more than "
                 f"{percent(repeats.accuracy_ceiling)} accurate on them all.",
-                True,
+                is_warning=True,
             )
     if audit.single_columns and (shortcuts := audit.single_columns.shortcuts):
         yield Finding(
@@ -204,5 +204,5 @@ def _data(evidence: Evidence) -> Iterator[Finding]:
             "One column is nearly enough to predict the label.",
             "Check that this reflects the attacks, and not how the data was recorded: "
             f"{listing((rule.name for rule in shortcuts), _MOST_NAMED)}.",
-            True,
+            is_warning=True,
         )

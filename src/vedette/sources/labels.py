@@ -73,6 +73,11 @@ def too_many_classes(where: str, names: Iterable[str]) -> VedetteError:
     )
 
 
+def require_benign_class(model: Detector) -> None:
+    if not model.benign:
+        raise VedetteError("the model has no benign class; convert it again with benign=...")
+
+
 def benign_labels(model: Detector) -> list[str]:
     """The labels that were benign in the model's training data, merged ones included."""
     stored = model.card.get("benign_labels")

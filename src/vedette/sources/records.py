@@ -53,6 +53,10 @@ class Dataset:
         """For each class."""
         return np.array([name not in self.benign for name in self.classes])
 
+    @property
+    def row_is_attack(self) -> Array:
+        return self.is_attack[self.labels]
+
     def require_benign(self) -> None:
         if not self.benign:
             hint = ', or --benign "" for the rows with an empty label' if self.unlabelled else ""
@@ -66,7 +70,7 @@ class Dataset:
         attacks = [name for name in self.classes if name not in self.benign]
         benign = self.benign[0] if len(self.benign) == 1 else BENIGN
         attack = attacks[0] if len(attacks) == 1 else ATTACK
-        labels = self.is_attack[self.labels].astype(np.int64)
+        labels = self.row_is_attack.astype(np.int64)
         return replace(self, labels=labels, classes=(benign, attack), benign=(benign,))
 
     def with_one_benign_class(self) -> "Dataset":
@@ -95,9 +99,14 @@ class Dataset:
 
     def joined(self, other: "Dataset") -> "Dataset":
         """These rows and then `other`'s, which must have the same inputs and classes."""
-        names = ("features", "labels", "kinds", "weights")
-        arrays = {n: np.concatenate([getattr(self, n), getattr(other, n)]) for n in names}
-        return replace(self, **arrays, held_out=None)  # type: ignore[arg-type]
+        return replace(
+            self,
+            features=np.concatenate([self.features, other.features]),
+            labels=np.concatenate([self.labels, other.labels]),
+            kinds=np.concatenate([self.kinds, other.kinds]),
+            weights=np.concatenate([self.weights, other.weights]),
+            held_out=None,
+        )
 
     def with_inputs(self, inputs: tuple[Input, ...]) -> "Dataset":
         if inputs == self.inputs:

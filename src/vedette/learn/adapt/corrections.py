@@ -48,66 +48,82 @@ class _Region:
 
 
 def with_corrections(base: Detector, data: Dataset, seed: int) -> Detector:
-    predicted = assemble.outcome_on(base, data).predicted
-    wrong = predicted != data.labels
-    witnesses = np.bincount(predicted[~wrong], minlength=len(data.classes))
-    # The model's usual ranges stand in for its training rows, to give each column a scale.
-    rows = data.features if base.usual is None else np.vstack([data.features, base.usual])
-    encoding = log_encoding(replace(data, features=rows), open_ended=True, relative=True)
-    values, hot = encoding.values(data.features), encoding.hot_columns(data.features)
-    odds = probabilities(base.graph, data.features).astype(np.float64)
-    on_right_side = (odds * (base.is_attack == base.is_attack[data.labels, np.newaxis])).sum(axis=1)
-    surprise = np.clip(np.log10(_UNSURE / on_right_side), 0, _MOST_SURPRISE)
-    unit, groups = np.minimum(encoding.deviation, 1), duplicate_groups(data.features)
-
-    def compact_regions(members: Array) -> Iterator[_Region]:
-        pending = [members]
-        while pending:
-            rows = pending.pop()
-            distinct, spread = len(np.unique(groups[rows])), values[rows].std(axis=0) / unit
-            kinds = [len(np.unique(column)) for column in hot[rows].T]
-            size = np.log(kinds).sum() + np.log(np.hypot(1, spread / _NARROWEST)).sum()
-            growth = _GROWTH + _GROWTH_FOR_WITNESSES * np.log10(
-                1 + witnesses[predicted[rows]].min()
-            )
-            growth += _GROWTH_FOR_SURPRISE * np.median(surprise[rows])
-            is_large = size > growth * np.log(distinct) + 0.1
-            if is_large and len(parts := _halves(values[rows], hot[rows], unit, seed)) > 1:
-                pending += [rows[part] for part in parts]
-                continue
-            table = np.full(encoding.one_hot_width, _OTHER_CATEGORY_DISTANCE)
-            table[hot[rows]] = 0
-            # The more rows agree on a value, the more surely it is what marks them out.
-            narrowest = _NARROWEST / min(distinct, _MOST_NARROWING)
-            yield _Region(
-                rows, find_clusters(values[rows], unit, 1, narrowest, seed).distance, table
-            )
-
-    def sized(region: _Region) -> _Region:
-        label, members = data.labels[region.members[0]], region.members
-        distances = region.distance.evaluate(values)[:, 0] + region.table[hot].sum(axis=1)
-        needed = _gain_needed(base, odds, label)
-        gain = min(_OVERSHOOT * needed[members].max(), 1e30)
-        harmed = ~wrong & (data.labels != label) & (needed < gain)
-        reach = _best_reach(distances[members], distances[harmed])
-        return replace(region, reach=reach, gains=np.eye(len(data.classes))[label] * gain)
-
-    found = [
-        region
-        for label in np.unique(data.labels[wrong])
-        for region in compact_regions(np.flatnonzero(wrong & (data.labels == label)))
-    ]
-    largest = sorted(found, key=lambda region: -len(region.members))[:MAX_REGIONS]
-    if not (regions := [region for region in map(sized, largest) if region.reach]):
+    mistakes = _Mistakes(base, data, seed)
+    largest = sorted(mistakes.regions(), key=lambda region: -len(region.members))[:MAX_REGIONS]
+    if not (regions := [region for region in map(mistakes.sized, largest) if region.reach]):
         return base
     card = dict(base.card)
     # The centre of a region of one row is that row.
-    if min(len(np.unique(groups[r.members])) for r in regions) < _ROWS_THAT_HIDE_EACH_OTHER:
+    if min(mistakes.distinct(region.members) for region in regions) < _ROWS_THAT_HIDE_EACH_OTHER:
         card["holds_training_rows"] = True
-    return replace(base, graph=_graph(base.graph, encoding, regions), card=card)
+    return replace(base, graph=_graph(base.graph, mistakes.encoding, regions), card=card)
 
 
-def _halves(values: Array, hot: Array, unit: Array, seed: int) -> list[Array]:
+class _Mistakes:
+    """The rows that a model gets wrong, among all those given."""
+
+    def __init__(self, base: Detector, data: Dataset, seed: int) -> None:
+        self.base, self.labels, self.seed = base, data.labels, seed
+        self.predicted = assemble.outcome_on(base, data).predicted
+        self.is_wrong = self.predicted != data.labels
+        self.witnesses = np.bincount(self.predicted[~self.is_wrong], minlength=len(data.classes))
+        # The model's usual ranges stand in for its training rows, to give each column a scale.
+        rows = data.features if base.usual is None else np.vstack([data.features, base.usual])
+        self.encoding = log_encoding(replace(data, features=rows), open_ended=True, relative=True)
+        self.values = self.encoding.values(data.features)
+        self.hot = self.encoding.hot_columns(data.features)
+        self.unit = np.minimum(self.encoding.deviation, 1)
+        self.groups = duplicate_groups(data.features)
+        self.odds = probabilities(base.graph, data.features).astype(np.float64)
+        is_right_side = base.is_attack == base.is_attack[data.labels, np.newaxis]
+        on_right_side = (self.odds * is_right_side).sum(axis=1)
+        self.surprise = np.clip(np.log10(_UNSURE / on_right_side), 0, _MOST_SURPRISE)
+
+    def distinct(self, rows: Array) -> int:
+        return len(np.unique(self.groups[rows]))
+
+    def regions(self) -> Iterator[_Region]:
+        """Each class's mistakes, parted again and again until every part is compact."""
+        for label in np.unique(self.labels[self.is_wrong]):
+            pending = [np.flatnonzero(self.is_wrong & (self.labels == label))]
+            while pending:
+                rows, parts = pending.pop(), []
+                if self._is_too_wide(rows):
+                    parts = _parts(self.values[rows], self.hot[rows], self.unit, self.seed)
+                if len(parts) > 1:
+                    pending += [rows[part] for part in parts]
+                else:
+                    yield self._region_around(rows)
+
+    def sized(self, region: _Region) -> _Region:
+        """With its gain, and as much reach as does more good than harm."""
+        label, members = self.labels[region.members[0]], region.members
+        distances = region.distance.evaluate(self.values)[:, 0] + region.table[self.hot].sum(axis=1)
+        needed = _gain_needed(self.base, self.odds, label)
+        gain = min(_OVERSHOOT * needed[members].max(), 1e30)
+        harmed = ~self.is_wrong & (self.labels != label) & (needed < gain)
+        reach = _best_reach(distances[members], distances[harmed])
+        return replace(region, reach=reach, gains=np.eye(len(self.base.classes))[label] * gain)
+
+    def _is_too_wide(self, rows: Array) -> bool:
+        spread = self.values[rows].std(axis=0) / self.unit
+        categories = [len(np.unique(column)) for column in self.hot[rows].T]
+        log_volume = np.log(categories).sum() + np.log(np.hypot(1, spread / _NARROWEST)).sum()
+        witnesses = self.witnesses[self.predicted[rows]].min()
+        growth = _GROWTH + _GROWTH_FOR_WITNESSES * np.log10(1 + witnesses)
+        growth += _GROWTH_FOR_SURPRISE * np.median(self.surprise[rows])
+        return bool(log_volume > growth * np.log(self.distinct(rows)) + 0.1)
+
+    def _region_around(self, rows: Array) -> _Region:
+        table = np.full(self.encoding.one_hot_width, _OTHER_CATEGORY_DISTANCE)
+        table[self.hot[rows]] = 0
+        # The more rows agree on a value, the more surely it is what marks them out.
+        narrowest = _NARROWEST / min(self.distinct(rows), _MOST_NARROWING)
+        cluster = find_clusters(self.values[rows], self.unit, 1, narrowest, self.seed)
+        return _Region(rows, cluster.distance, table)
+
+
+def _parts(values: Array, hot: Array, unit: Array, seed: int) -> list[Array]:
     """By category where the rows differ in one, and otherwise by their numbers."""
     sides = np.unique(hot, axis=0, return_inverse=True)[1]
     if not sides.any():

@@ -18,11 +18,7 @@ from vedette.sources.labels import plain_text
 
 __all__ = ["Converted", "to_graph"]
 
-_READERS = {
-    "lightgbm": "vedette.learn.convert.lightgbm",
-    "xgboost": "vedette.learn.convert.xgboost",
-    "sklearn": "vedette.learn.convert.sklearn",
-}
+_LIBRARIES = ("lightgbm", "xgboost", "sklearn")  # each has a module here
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +36,9 @@ def to_graph(fitted: Any) -> Converted:
 
 
 def _read(fitted: Any) -> Classifier:
-    if library_of(fitted) not in _READERS:
+    if library_of(fitted) not in _LIBRARIES:
         refuse(fitted, "it is not one of LightGBM's, XGBoost's or scikit-learn's own classes")
-    return import_module(_READERS[library_of(fitted)]).read(fitted)
+    return import_module(f"{__name__}.{library_of(fitted)}").read(fitted)
 
 
 def _alone(classifier: Classifier) -> Converted:

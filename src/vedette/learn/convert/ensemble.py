@@ -7,6 +7,7 @@ and a look-up gives that interval's side of every such split on the column.
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 
 import numpy as np
 
@@ -93,7 +94,7 @@ def ensemble_graph(
         by_column: dict[int, list[SpanSplit]] = {}
         for split in dict.fromkeys(ensemble.span_splits.values()):
             by_column.setdefault(split.column, []).append(split)
-        finders, lookups = zip(*map(_side_finder, enumerate(by_column.values())), strict=True)
+        finders, lookups = zip(*starmap(_side_finder, enumerate(by_column.values())), strict=True)
         intervals = builder.add(_join(on_raw_columns(finders), np.zeros(len(finders))), INPUT)
         sides = [builder.add(lookup, intervals) for lookup in lookups]
         tested = builder.add(ops.Concat(), INPUT, *sides)
@@ -108,9 +109,8 @@ def ensemble_graph(
     return builder.build(builder.inline(ensemble.link(len(ensemble.bias)), totals))
 
 
-def _side_finder(numbered: tuple[int, list[SpanSplit]]) -> tuple[LinkedTree, ops.Lookup]:
+def _side_finder(position: int, splits: list[SpanSplit]) -> tuple[LinkedTree, ops.Lookup]:
     """For one column's splits: the tree that numbers intervals, and the table of 1 for right."""
-    position, splits = numbered
     low, high = np.reshape([span for split in splits for span in split.spans], (-1, 2)).T
     tops = np.unique(np.concatenate([just_below(low), high, [np.inf]]))
     # Each interval is known by its top value. NaN fails every test, so it comes last.

@@ -59,7 +59,7 @@ def inputs_of(fitted: Any) -> tuple[Input, ...]:
     return name_inputs(fitted.n_features_in_, names, _vocabularies(fitted))
 
 
-def _linked(tree: Any, values: Array, target: int = 0) -> LinkedTree:
+def linked_tree(tree: Any, values: Array, target: int = 0) -> LinkedTree:
     return LinkedTree(
         left=tree.children_left,
         right=tree.children_right,
@@ -73,7 +73,7 @@ def _linked(tree: Any, values: Array, target: int = 0) -> LinkedTree:
 
 def _forest(fitted: Any) -> Ensemble:
     members = [member.tree_ for member in getattr(fitted, "estimators_", [fitted])]
-    trees = [_linked(tree, tree.value[:, 0]) for tree in members]
+    trees = [linked_tree(tree, tree.value[:, 0]) for tree in members]
     return Ensemble(trees, np.zeros(len(fitted.classes_)), links.vote_shares)
 
 
@@ -84,7 +84,7 @@ def _gradient_boosting(fitted: Any) -> Ensemble:
     start = fitted._raw_predict_init(np.zeros((1, fitted.n_features_in_), np.float32))[0]
     step = fitted.learning_rate * scale
     trees = [
-        _linked(member.tree_, member.tree_.value[:, 0] * step, class_of(output, len(start)))
+        linked_tree(member.tree_, member.tree_.value[:, 0] * step, class_of(output, len(start)))
         for stage in fitted.estimators_
         for output, member in enumerate(stage)
     ]

@@ -13,7 +13,7 @@ from vedette.learn.convert.lightgbm import lightgbm_trees
 from vedette.learn.parallel import stop_if_cancelled
 from vedette.learn.recipe import Fitted, Job, Recipe, class_weighted, shrink_to_fit, training_rows
 
-_MAX_ROUNDS = 120
+_FEWEST_ROUNDS, _MAX_ROUNDS, _MAX_BINARY_ROUNDS = 20, 120, 240
 _MAX_TREES = 1_200
 _PATIENCE = 15
 _LEAVES = 31
@@ -23,12 +23,11 @@ _CELLS_WORTH_ALL_CORES = 8_000_000
 
 def _parameters(job: Job, recipe: Recipe) -> dict[str, object]:
     classes, leaves = len(job.train.classes), recipe.capacity or _LEAVES
-    objective = {"objective": "multiclass", "num_class": classes} if classes > 2 else {}
     # In a thinned table a rare row weighs little. Limits set for whole rows would erase its class.
     row = job.train.weights.min() / job.train.weights.mean()
     return {
-        "objective": "binary",
-        **objective,
+        "objective": "multiclass" if classes > 2 else "binary",
+        "num_class": classes if classes > 2 else 1,
         "num_leaves": leaves,
         "learning_rate": 0.4 if recipe.frugal else 0.2,
         # A split costs bytes, so it has to earn them. Rare and easy classes then get small trees.
@@ -76,11 +75,11 @@ def _graph(job: Job, trees: Sequence[LinkedTree]) -> Graph:
     classes = len(job.train.classes)
     bias, centred = np.zeros(classes), []
     for tree in trees:
-        leaves, target = tree.values[tree.left < 0], tree.target if classes > 2 else 1
+        leaves = tree.values[tree.left < 0]
         middle = (leaves.max() + leaves.min()) / 2
-        bias[target] += middle
+        bias[tree.target] += middle
         values = np.where(tree.left[:, np.newaxis] < 0, tree.values - middle, 0)
-        centred.append(replace(tree, values=values, target=target))
+        centred.append(replace(tree, values=values))
     kept = [tree for tree in centred if len(tree.left) > 1] or centred[:1]
     step = max(np.abs(tree.values).max() for tree in kept) / _LEAF_STEPS or 1
     whole = [replace(tree, values=np.rint(tree.values / step)) for tree in kept]
@@ -94,7 +93,8 @@ def fit(job: Job, recipe: Recipe) -> Iterator[Fitted]:
     """The rounds that fit, up to the least validation loss; and all of them, since accuracy often
     goes on rising after that."""
     per_round = len(job.train.classes) if len(job.train.classes) > 2 else 1
-    limit = max(20, min(_MAX_ROUNDS * (1 + (per_round == 1)), _MAX_TREES // per_round))
+    most_rounds = _MAX_BINARY_ROUNDS if per_round == 1 else _MAX_ROUNDS
+    limit = max(_FEWEST_ROUNDS, min(most_rounds, _MAX_TREES // per_round))
     trees, best = _grow(job, recipe, job.epochs or limit, stop_early=True)
 
     def fitting(job: Job, trees: list[LinkedTree], rounds: int) -> tuple[Graph, int]:

@@ -8,6 +8,7 @@ from vedette.graph import Array, Graph, GraphBuilder, evaluate, ops
 from vedette.learn.encoding import Encoding, log_encoding
 from vedette.learn.recipe import Fitted, Job, Recipe, class_weighted, shrink_to_fit
 from vedette.learn.split import duplicate_groups
+from vedette.sources.thinning import lowest_ranked
 
 _NEIGHBOURS = 5
 _STEPS_PER_DEVIATION = 24  # a column spans at most 8 deviations, so it fits in a byte
@@ -44,10 +45,7 @@ def fit(job: Job, recipe: Recipe) -> Iterator[Fitted]:
     points = evaluate(to_bytes, data.features)[0]
     # Any first part of this order is a sample by weight. Copies past `count` change no vote.
     ranks = np.random.default_rng(job.seed).exponential(1 / class_weighted(data, recipe.balance))
-    groups = duplicate_groups(points)
-    by_group = np.lexsort((ranks, groups))
-    copy_number = np.arange(len(groups)) - np.searchsorted(groups[by_group], groups[by_group])
-    useful = by_group[copy_number < count]
+    useful = lowest_ranked(duplicate_groups(points), ranks, count)
     order = useful[np.argsort(ranks[useful], kind="stable")]
 
     def build(rows: int) -> Graph:

@@ -9,6 +9,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from vedette.graph import Array, Graph, ops, pipeline
 from vedette.graph.ops.trees import LinkedTree, join_trees
+from vedette.learn.convert.sklearn import linked_tree
 from vedette.learn.recipe import Fitted, Job, Recipe, shrink_to_fit, training_rows
 
 FOREST_TREES = 100
@@ -35,13 +36,9 @@ def _graph(job: Job, model: Any) -> Graph:
             rows = tree.n_node_samples[:, np.newaxis]
             shares = (shares * rows + _ROWS_OF_DOUBT / shares.shape[1]) / (rows + _ROWS_OF_DOUBT)
         votes[:, model.classes_] = np.rint(shares * _VOTES_PER_LEAF)
-        votes[np.arange(len(votes)), model.classes_[shares.argmax(axis=1)]] += (
-            votes.sum(axis=1) == 0
-        )
-        return LinkedTree(
-            tree.children_left, tree.children_right, tree.feature, tree.threshold,
-            tree.missing_go_to_left, votes,
-        )  # fmt: skip
+        silent = np.flatnonzero(votes.sum(axis=1) == 0)  # every share was rounded away
+        votes[silent, model.classes_[shares[silent].argmax(axis=1)]] = 1
+        return linked_tree(tree, votes)
 
     trees = [linked(member.tree_) for member in getattr(model, "estimators_", [model])]
     return pipeline(len(job.train.inputs), join_trees(trees, np.zeros(classes)), ops.Normalize())
@@ -82,13 +79,11 @@ def fit_tree(job: Job, recipe: Recipe) -> Iterator[Fitted]:
 
 def fit_forest(job: Job, recipe: Recipe) -> Iterator[Fitted]:
     def make(leaves: int) -> Any:
-        """A small budget is better spent on fewer trees than on stumps."""
-        trees = int(np.clip(np.sqrt(leaves / _FEWEST_FOREST_LEAVES), 1, FOREST_TREES))
+        trees = FOREST_TREES
+        if leaves != allowance:  # a small budget is better spent on fewer trees than on stumps
+            trees = int(np.clip(np.sqrt(leaves / _FEWEST_FOREST_LEAVES), 1, FOREST_TREES))
         return RandomForestClassifier(
-            FOREST_TREES if leaves == allowance else trees,
-            max_leaf_nodes=max(2, leaves // (FOREST_TREES if leaves == allowance else trees)),
-            random_state=job.seed,
-            n_jobs=-1,
+            trees, max_leaf_nodes=max(2, leaves // trees), random_state=job.seed, n_jobs=-1
         )
 
     allowance = FOREST_TREES * (recipe.capacity or len(job.train.labels))

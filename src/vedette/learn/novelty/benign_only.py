@@ -30,7 +30,7 @@ _ROUNDING_MARGIN = 1e-3
 def benign_rows(data: Dataset) -> Dataset:
     """Labelled attack rows are set aside, so that they do not become part of what is normal."""
     data.require_benign()
-    is_attack = data.is_attack[data.labels]
+    is_attack = data.row_is_attack
     if is_attack.any():
         log.info(
             "Left out %s labelled as attacks", counted(round(data.weights[is_attack].sum()), "row")
@@ -42,10 +42,9 @@ def benign_rows(data: Dataset) -> Dataset:
 
 
 def train_benign_only(data: Dataset, options: TrainOptions) -> Training:
-    budget = options.limits
-    if budget.false_positive_rate is None:
-        budget = replace(budget, false_positive_rate=DEFAULT_FALSE_POSITIVE_RATE)
-    rate = budget.false_positive_rate or 0
+    asked = options.budget.false_positive_rate
+    rate = DEFAULT_FALSE_POSITIVE_RATE if asked is None else asked
+    budget = replace(options.limits, false_positive_rate=rate)
     data = trim_vocabularies(benign_rows(data), budget.size_bytes)
     train, validation = split(data, options.seed, _VALIDATION_SHARE)
     samples = benign_sample(validation).features, with_recurring(train, validation)

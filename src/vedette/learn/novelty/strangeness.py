@@ -44,13 +44,9 @@ def fit_strangeness(benign: Dataset, seed: int, clusters: int = CLUSTERS) -> Gra
     surprise = _SURPRISE_WEIGHT * np.log(len(benign.labels) / np.where(seen, seen, 1e-12))
 
     builder = GraphBuilder(encoding.width)
-    nearest = builder.chain(encoding.add_values(builder), found.distance, ops.Minimum())
-    addends = encoding.add_lookup(builder, to_half(surprise[:, np.newaxis]))
-    total = (
-        builder.add(ops.Dense(np.ones((1, 1)), np.zeros(1)), nearest, *addends)
-        if addends
-        else nearest
-    )
+    total = builder.chain(encoding.add_values(builder), found.distance, ops.Minimum())
+    if addends := encoding.add_lookup(builder, to_half(surprise[:, np.newaxis])):
+        total = builder.add(ops.Dense(np.ones((1, 1)), np.zeros(1)), total, *addends)
     return builder.build(builder.add(ops.SignedLog(), total))
 
 

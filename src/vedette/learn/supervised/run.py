@@ -10,7 +10,7 @@ from vedette.errors import VedetteError
 from vedette.evaluate import Metrics, measure
 from vedette.graph import Array, Detector, Graph
 from vedette.learn import assemble
-from vedette.learn.ceiling import EVEN_ODDS, cut_for, require_rows_for, threshold_under
+from vedette.learn.ceiling import EVEN_ODDS, cut_for, lowered, require_rows_for, threshold_under
 from vedette.learn.families import BLEND, FAMILIES
 from vedette.learn.novelty.strangeness import fit_strangeness, with_doubt
 from vedette.learn.options import AUTO, TrainOptions
@@ -18,7 +18,7 @@ from vedette.learn.recipe import Job, probabilities
 from vedette.learn.results import Training
 from vedette.learn.split import benign_part, benign_sample, split, with_recurring
 from vedette.learn.supervised.search import Entry, Search, Teacher, choose
-from vedette.learn.supervised.unseen import LEAST_GAIN, Spending, Trials, attack_types, lowered
+from vedette.learn.supervised.unseen import LEAST_GAIN, Spending, Trials, attack_types
 from vedette.learn.vocabulary import grouped_by_class, trim_vocabularies
 from vedette.sources import Dataset
 from vedette.sources.labels import class_key
@@ -29,8 +29,9 @@ _SEARCH_WORK = 40e6
 _REFIT_WORK = 250e6
 _FEWEST_SEARCH_ROWS = 20_000
 _MAX_NOVELTY_SHARE_OF_SIZE = 0.15
-_LEAST_ROOM_FOR_NOVELTY = 3  # on a device
-# With no ceiling, unseen attacks get the first of these that costs validation no more than that.
+_LEAST_ROOM_FOR_NOVELTY = 3  # times over that it must fit the device, and the latency
+# With no ceiling, unseen attacks get the first of these shares of benign rows that costs
+# validation no more than the accuracy and macro-F1 below.
 _FREE_FALSE_ALARMS = (0.004, 0.002, 0.001, 0.0005)
 _FREE_ACCURACY, _FREE_MACRO_F1 = 0.001, 0.01
 _NEAR_ACCURACY, _NEAR_MACRO_F1 = 0.002, 0.02
@@ -72,10 +73,8 @@ class _Run:
         self.options, self.budget = options, options.limits
         train, validation = split(data, options.seed)
         inputs = grouped_by_class(train)
-        data, self.train, self.validation = (
-            d.with_inputs(inputs) for d in (data, train, validation)
-        )
-        self.data = data
+        self.data = data = data.with_inputs(inputs)
+        self.train, self.validation = train.with_inputs(inputs), validation.with_inputs(inputs)
         self.benign_rows = benign_sample(self.validation).features
         require_rows_for(self.budget.false_positive_rate, len(self.benign_rows))
         self.under_ceiling = []
@@ -108,26 +107,21 @@ class _Run:
 
     def fit_novelty(self) -> Graph | None:
         """Only the search adds one, and only if most of the budget stays with the classifier."""
-        if (
-            self.options.family != AUTO
-            or self.options.select is not None
-            or not len(self.benign_rows)
-        ):
+        is_searched = self.options.family == AUTO and self.options.select is None
+        if not (is_searched and len(self.benign_rows)):
             return None
         strangeness = fit_strangeness(benign_part(self.train), self.options.seed)
         graph = with_doubt(self.blank.graph, strangeness, self.data.is_attack, 0, EVEN_ODDS)
-        assert self.budget.size_bytes is not None
-        small = (
-            self.size_of(graph) - self.bare_size
-            <= _MAX_NOVELTY_SHARE_OF_SIZE * self.budget.size_bytes
-        )
-        small &= self.budget.device_room(self.detector(graph)) >= _LEAST_ROOM_FOR_NOVELTY
-        limit = self.budget.latency_s
-        return (
-            strangeness
-            if small and (not limit or latency_s(graph, self.benign_rows) < limit / 3)
-            else None
-        )
+        size_limit, latency_limit = self.budget.size_bytes, self.budget.latency_s
+        assert size_limit is not None  # the search has a default
+        if self.size_of(graph) - self.bare_size > _MAX_NOVELTY_SHARE_OF_SIZE * size_limit:
+            return None
+        if self.budget.device_room(self.detector(graph)) < _LEAST_ROOM_FOR_NOVELTY:
+            return None
+        latency = latency_s(graph, self.benign_rows) if latency_limit else 0
+        if latency_limit and latency >= latency_limit / _LEAST_ROOM_FOR_NOVELTY:
+            return None
+        return strangeness
 
     def room(self, graph: Graph) -> float:
         """With space kept for the novelty detector, whether or not it proves worth having."""
@@ -181,7 +175,7 @@ class _Run:
         to set the threshold on."""
         extra = self.validation
         if self.budget.false_positive_rate is not None:
-            extra = extra.rows(extra.is_attack[extra.labels])
+            extra = extra.rows(extra.row_is_attack)
         return thin(self.train.joined(extra), self.rows_within(_REFIT_WORK), self.options.seed)
 
     def best_on_unseen_attacks(self, best: Entry, entries: list[Entry]) -> tuple[Entry, Spending]:
@@ -213,8 +207,8 @@ class _Run:
         before = trials.on_validation(Spending())
         for allowance in _FREE_FALSE_ALARMS:
             after = trials.on_validation(spending := trials.spend(allowance))
-            lost = before.accuracy - after.accuracy, before.macro.f1 - after.macro.f1
-            if lost[0] <= _FREE_ACCURACY and lost[1] <= _FREE_MACRO_F1:
+            keeps_accuracy = before.accuracy - after.accuracy <= _FREE_ACCURACY
+            if keeps_accuracy and before.macro.f1 - after.macro.f1 <= _FREE_MACRO_F1:
                 return spending
         return trials.spend(0)
 

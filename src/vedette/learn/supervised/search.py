@@ -1,5 +1,6 @@
 """Trains candidates and judges each on the validation rows, as compiled code."""
 
+import math
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -42,7 +43,7 @@ def quality(metrics: Metrics) -> float:
 def _outcome_under(data: Dataset, class_probabilities: Array, ceiling: float | None) -> Outcome:
     """The verdicts at the threshold that these rows set for the ceiling."""
     scores = ops.AttackShare(data.is_attack).evaluate(class_probabilities)[:, 0]
-    benign = np.flatnonzero(~data.is_attack[data.labels])
+    benign = np.flatnonzero(~data.row_is_attack)
     threshold = threshold_under(scores[benign[evenly(data.weights[benign])]], ceiling)
     return gated_outcome(data, class_probabilities, scores, scores > threshold)
 
@@ -151,13 +152,17 @@ class Search:
 
 def choose(entries: list[Entry], budget: Budget) -> Entry:
     """The best that fits, or a smaller one that is as good."""
-    if fitting := [entry for entry in entries if entry.candidate.fits]:
-        least = max(entry.candidate.metrics.accuracy for entry in fitting) - _ACCURACY_TRADED
-        accurate = [entry for entry in fitting if entry.candidate.metrics.accuracy >= least]
-        top = max(quality(entry.candidate.metrics) for entry in accurate)
-        tied = [entry for entry in accurate if quality(entry.candidate.metrics) >= top - _TIE]
-        return min(tied, key=lambda entry: entry.candidate.size_bytes)
+    fitting = [entry for entry in entries if entry.candidate.fits]
+    if not fitting:
+        raise _none_fits([entry.candidate for entry in entries], budget)
+    least = max(entry.candidate.metrics.accuracy for entry in fitting) - _ACCURACY_TRADED
+    accurate = [entry for entry in fitting if entry.candidate.metrics.accuracy >= least]
+    top = max(quality(entry.candidate.metrics) for entry in accurate)
+    tied = [entry for entry in accurate if quality(entry.candidate.metrics) >= top - _TIE]
+    return min(tied, key=lambda entry: entry.candidate.size_bytes)
 
+
+def _none_fits(candidates: list[Candidate], budget: Budget) -> VedetteError:
     def excess(candidate: Candidate) -> float:
         size, latency = budget.size_bytes, budget.latency_s
         return max(
@@ -166,16 +171,17 @@ def choose(entries: list[Entry], budget: Budget) -> Entry:
             1 / max(budget.room_for(candidate.footprint), 1e-12),
         )
 
-    nearest = min((entry.candidate for entry in entries), key=excess)
-    options = [f"--max-size {-(-nearest.size_bytes // 1024)}KB"] * (budget.size_bytes is not None)
+    nearest, options = min(candidates, key=excess), []
+    if budget.size_bytes is not None:
+        options.append(f"--max-size {math.ceil(nearest.size_bytes / 1024)}KB")
     if budget.latency_s is not None:
         options.append(f"--max-latency {int(nearest.latency_s * 1.25e9) + 1}ns")
     if (need := nearest.footprint) and budget.flash_bytes is not None:
-        options.append(f"--max-flash {-(-need.flash_bytes // 1024)}KB")
+        options.append(f"--max-flash {math.ceil(need.flash_bytes / 1024)}KB")
     if need and budget.ram_bytes is not None:
-        options.append(f"--max-ram {-(-need.ram_bytes // 1024)}KB")
+        options.append(f"--max-ram {math.ceil(need.ram_bytes / 1024)}KB")
     cost = need or f"{format_size(nearest.size_bytes)} and {format_seconds(nearest.latency_s)}"
-    raise VedetteError(
+    return VedetteError(
         f"no model fits the budget. The nearest is {nearest.name}, at {cost} with "
         f"{nearest.metrics.accuracy:.1%} accuracy; {' '.join(options)} would allow it"
     )

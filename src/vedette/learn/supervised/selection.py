@@ -25,6 +25,7 @@ _TOLERANCE = 0.002
 
 
 def _importances(forest: Any) -> Array:
+    """Asked for between fits, which gives Ctrl-C a place to stop the elimination."""
     stop_if_cancelled()
     return forest.feature_importances_
 
@@ -45,10 +46,11 @@ def select_features(data: Dataset, count: int, seed: int) -> list[int]:
 
     forest = RandomForestClassifier(16, max_depth=16, random_state=seed, n_jobs=-1)
     groups = np.unique(duplicate_groups(sample.features), return_inverse=True)[1]
-    folds, how = PredefinedSplit(groups % _FOLDS), {"step": step, "importance_getter": _importances}
-    search = RFECV(forest, min_features_to_select=count or 1, cv=folds, **how)
+    settings = {"step": step, "importance_getter": _importances}
+    folds = PredefinedSplit(groups % _FOLDS)
+    search = RFECV(forest, min_features_to_select=count or 1, cv=folds, **settings)
     results = search.fit(ranks, sample.labels).cv_results_
     good = results["mean_test_score"] >= results["mean_test_score"].max() - _TOLERANCE
     wanted = count or int(results["n_features"][good].min())
-    kept = RFE(forest, n_features_to_select=wanted, **how).fit(ranks, sample.labels).support_
+    kept = RFE(forest, n_features_to_select=wanted, **settings).fit(ranks, sample.labels).support_
     return sorted(shortlist[kept].tolist())

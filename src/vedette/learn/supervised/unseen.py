@@ -14,7 +14,7 @@ import numpy as np
 from vedette.evaluate import Metrics, measure
 from vedette.graph import Array, Graph
 from vedette.learn.assemble import gated_outcome
-from vedette.learn.ceiling import cut_for, rows_to_confirm, threshold_under
+from vedette.learn.ceiling import cut_for, lowered, rows_to_confirm, threshold_under
 from vedette.learn.parallel import train_each
 from vedette.learn.recipe import Job, probabilities
 from vedette.learn.results import UnseenAttacks
@@ -54,16 +54,8 @@ class Spending:
     merit: float = 0  # attacks found and attacks rightly named, less the cost
 
 
-def lowered(benign_scores: Array, threshold: float, extra: float) -> float:
-    """The threshold that flags a further `extra` of benign rows."""
-    if not extra:
-        return threshold
-    share = (benign_scores > threshold).mean() + extra
-    return min(threshold, cut_for(benign_scores, share) * (1 + 1e-6))
-
-
 def attack_types(data: Dataset) -> Array:
-    return np.unique(data.kinds[data.is_attack[data.labels]])
+    return np.unique(data.kinds[data.row_is_attack])
 
 
 class Trials:
@@ -98,39 +90,37 @@ class Trials:
         self.unseen = train_each(without, self._folds(attacks))
 
     def _attacks(self, data: Dataset) -> Dataset:
-        return thin(data.rows(data.is_attack[data.labels]), _JUDGED_ROWS, self.job.seed)
+        return thin(data.rows(data.row_is_attack), _JUDGED_ROWS, self.job.seed)
 
     def _folds(self, attacks: Dataset) -> list[Array]:
         """Dealt out class by class, so that a class keeps most of its types."""
         class_of = dict(zip(attacks.kinds.tolist(), attacks.labels.tolist(), strict=True))
         shuffled = np.random.default_rng(self.job.seed).permutation(self.types)
         order = np.array(sorted(shuffled, key=class_of.__getitem__))
-        return [order[i::_FOLDS] for i in range(min(_FOLDS, len(order)))] if order[1:].size else []
+        return [order[i::_FOLDS] for i in range(min(_FOLDS, len(order)))] if len(order) > 1 else []
 
     def _strange(self, data: Dataset) -> Array:
         if self.strangeness is None:
             return np.zeros(len(data.labels))
         return probabilities(self.strangeness, data.features)[:, 0]
 
-    def _trial(self, graph: Graph, attacks: Dataset) -> _Trial:
-        rows = np.vstack([self.benign.features, attacks.features])
-        on_benign, on_attacks = np.split(probabilities(graph, rows), [len(self.benign.labels)])
-        is_attack = attacks.is_attack
+    def _trial(self, graph: Graph, data: Dataset) -> _Trial:
+        rows = np.vstack([self.benign.features, data.features])
+        on_benign, on_trial = np.split(probabilities(graph, rows), [len(self.benign.labels)])
         return _Trial(
-            on_benign @ is_attack,
-            on_attacks,
-            on_attacks @ is_attack,
-            np.where(is_attack, on_attacks, -1).argmax(axis=1) == attacks.labels,
-            self._strange(attacks),
-            attacks.kinds,
+            benign_scores=on_benign @ data.is_attack,
+            probabilities=on_trial,
+            scores=on_trial @ data.is_attack,
+            is_named=np.where(data.is_attack, on_trial, -1).argmax(axis=1) == data.labels,
+            strangeness=self._strange(data),
+            kinds=data.kinds,
         )
 
     def _flagged(self, trial: _Trial, on_threshold: float, on_novelty: float) -> Array:
         usual = threshold_under(trial.benign_scores, self.ceiling)
         cut = cut_for(self.benign_strangeness, on_novelty) if on_novelty else np.inf
-        return (trial.scores > lowered(trial.benign_scores, usual, on_threshold)) | (
-            trial.strangeness > cut
-        )
+        threshold = lowered(trial.benign_scores, usual, on_threshold)
+        return (trial.scores > threshold) | (trial.strangeness > cut)
 
     def on_validation(self, spending: Spending) -> Metrics:
         trial = self.everything

@@ -2,25 +2,21 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
-from vedette.console import counted, listing, log, progress
+from vedette.console import counted, log, progress
 from vedette.errors import VedetteError
 from vedette.graph import Array, Input
 from vedette.graph.detector import MAX_CLASSES
 from vedette.sources.labels import BENIGN, choose_benign, class_key, guess_benign, too_many_classes
 from vedette.sources.options import TableOptions
 from vedette.sources.records import Dataset
-from vedette.sources.tables import roles
-from vedette.sources.tables.label_column import LabelRule, family_of, no_label, profile_labels
-from vedette.sources.tables.label_search import find_label
-from vedette.sources.tables.profiles import SHARED_COLUMNS
+from vedette.sources.tables.column_choice import ColumnChoice
+from vedette.sources.tables.label_column import LabelRule, family_of
 from vedette.sources.tables.reader import read_records
-from vedette.sources.tables.survey import survey
-from vedette.sources.tables.table import PROTOCOLS, Table, column_key
+from vedette.sources.tables.table import Table, column_key
 from vedette.sources.thinning import cap_per_group, lowest_ranked
 
 _WIDEST_AT_FULL_LENGTH = 500  # a wider table keeps fewer rows, in as many cells
@@ -28,90 +24,43 @@ _WIDEST_AT_FULL_LENGTH = 500  # a wider table keeps fewer rows, in as many cells
 
 def load_dataset(tables: Sequence[Table], options: TableOptions) -> Dataset:
     with progress("Reading", None) as advance:
-        inputs, label, dropped = _choose_columns(tables, options, advance)
-        data = read_dataset(tables, inputs, label, options, advance)
-    first = tables[0]
-    forced = {column.name for column in first.require([*options.keep, *_features(first, options)])}
-    for column, entry in enumerate(inputs):
-        values = data.features[:, column]
-        if entry.name in forced:
-            continue
-        if np.isnan(values).all():
-            dropped[entry.name] = "empty"
-        elif (values == values[0]).all() and not options.benign_only:
-            dropped[entry.name] = "constant"
-        elif roles.gives_label_away(data, column):
-            dropped[entry.name] = "gives the label away"
-    kept = [column for column, entry in enumerate(inputs) if entry.name not in dropped]
-    if not kept:
-        raise _nothing_left(first, dropped)
-    return replace(data.columns(kept), dropped=tuple(dropped.items()))
+        choice = ColumnChoice(tables, options)
+        inputs, label = choice.by_sample(advance)
+        return choice.without_useless(read_dataset(tables, inputs, label, options, advance))
 
 
-def _nothing_left(table: Table, dropped: dict[str, str]) -> VedetteError:
-    reasons = listing(f"{name} ({reason})" for name, reason in dropped.items())
-    return VedetteError(f"{table.name}: no column is left to learn from: {reasons}; see --keep")
+class _Sample:
+    """Rows as they come in. Past `max_rows`, each kind keeps those of lowest random rank."""
 
+    def __init__(self, max_rows: int) -> None:
+        self.max_rows = max_rows
+        self.sizes = np.zeros(0, np.int64)  # of each kind, counting the rows that were let go
+        self._random = np.random.default_rng(0)
+        self._features, self._kinds, self._ranks = list[Array](), list[Array](), list[Array]()
 
-def _features(table: Table, options: TableOptions) -> list[str]:
-    shared = [name for name in SHARED_COLUMNS if table.find(name)] or list(SHARED_COLUMNS)
-    return [n for name in options.features for n in (shared if name == "shared" else [name])]
+    def add(self, features: Array, kinds: Array) -> None:
+        self._features.append(features)
+        self._kinds.append(kinds)
+        self._ranks.append(self._random.random(len(kinds)))
+        sizes = np.bincount(kinds, minlength=len(self.sizes))
+        sizes[: len(self.sizes)] += self.sizes
+        self.sizes = sizes
+        if sum(map(len, self._kinds)) > 2 * self.max_rows:
+            self._thin()
 
+    def features_and_kinds(self) -> tuple[Array, Array]:
+        self._thin()
+        return np.concatenate(self._features), np.concatenate(self._kinds)
 
-def _choose_columns(
-    tables: Sequence[Table], options: TableOptions, advance: Callable[[str], None]
-) -> tuple[list[Input], LabelRule | None, dict[str, str]]:
-    first = tables[0]
-
-    def named(names: Sequence[str]) -> list[str]:
-        return [column.name for column in first.require(names)]
-
-    features = named(_features(first, options))
-    forced, drop = {*features, *named(options.keep)}, set(named(options.drop))
-    known_labels = (
-        named([options.label]) if options.label else [c.name for c in profile_labels(first)]
-    )
-    label, dropped, names = next(iter(known_labels), None), {}, []
-    mixed = len({table.profile.name if table.profile else None for table in tables}) > 1
-    for column in first.columns:
-        name = column.name
-        if name == label or (column.derived and name not in forced):
-            continue
-        reason = None if name in forced else roles.reason_by_name(first, name)
-        if mixed and not all(table.find(name) for table in tables):
-            reason = "not in every data set"
-        elif name in drop or (features and name not in forced):
-            reason = "as asked"
-        if reason:
-            dropped[name] = reason
-        if not reason or (label is None and all(table.find(name) for table in tables)):
-            names.append(name)
-    if not names:
-        raise _nothing_left(first, dropped)
-
-    samples = survey(tables, names, advance)
-    if label is None:
-        found = find_label(first, samples)
-        if found is None and not options.benign_only:
-            raise no_label(first)
-        label = found.column.name if found else None
-        dropped.pop(label or "", None)
-    inputs = []
-    for sample in samples:
-        name = sample.column.name
-        if name == label or name in dropped:
-            continue
-        if name not in forced and (reason := roles.reason_by_content(sample)):
-            dropped[name] = reason
-        elif sample.is_numeric and sample.column.recode is not PROTOCOLS:
-            inputs.append(Input(name))
-        else:
-            inputs.append(Input(name, sample.vocabulary))
-    if not inputs:
-        raise _nothing_left(first, dropped)
-    by_profile = bool(known_labels) and not options.label
-    rule = LabelRule(None if by_profile else label, empty=options.empty_label)
-    return inputs, rule if label else None, dropped
+    def _thin(self) -> None:
+        """Batch by batch, so that the features are not held twice."""
+        kinds, ranks = np.concatenate(self._kinds), np.concatenate(self._ranks)
+        chosen = np.zeros(len(ranks), bool)
+        chosen[lowest_ranked(kinds, ranks, cap_per_group(self.sizes, self.max_rows))] = True
+        masks = np.split(chosen, np.cumsum([len(batch) for batch in self._kinds[:-1]]))
+        for batches in (self._features, self._kinds, self._ranks):
+            for i, mask in enumerate(masks):
+                batches[i] = batches[i][mask]
 
 
 def read_dataset(
@@ -122,28 +71,19 @@ def read_dataset(
     advance: Callable[[str], None] = lambda status: None,
 ) -> Dataset:
     """Past `max_rows`, each label keeps a random sample, and rare ones keep every row."""
-    random, profiles = np.random.default_rng(0), {table.name: table.profile for table in tables}
+    by_name = {table.name: table for table in tables}
     data_sets = {table.name: _data_set(table) for table in tables}
-    kinds: dict[str, int] = {}
+    kinds: dict[str, int] = {}  # a number for each label, by its key
     kinds_by_set: dict[object, set[int]] = {}
-    spellings: dict[int, Counter[str]] = {}
-    parts: list[tuple[Array, Array, Array]] = []
-    sizes, held, unlabelled = np.zeros(0, np.int64), 0, 0
-    max_rows = options.max_rows * _WIDEST_AT_FULL_LENGTH // max(_WIDEST_AT_FULL_LENGTH, len(inputs))
-
-    def compact() -> None:
-        part_kinds, ranks = (np.concatenate([part[i] for part in parts]) for i in (1, 2))
-        chosen = np.zeros(len(ranks), bool)
-        chosen[lowest_ranked(part_kinds, ranks, cap_per_group(sizes, max_rows))] = True
-        masks = np.split(chosen, np.cumsum([len(part[1]) for part in parts[:-1]]))
-        for i, mask in enumerate(masks):
-            parts[i] = parts[i][0][mask], parts[i][1][mask], parts[i][2][mask]
+    spellings: dict[int, Counter[str]] = {}  # of each kind's class
+    widest = max(_WIDEST_AT_FULL_LENGTH, len(inputs))
+    sample, unlabelled = _Sample(options.max_rows * _WIDEST_AT_FULL_LENGTH // widest), 0
 
     for records in read_records(tables, inputs, lambda records: records, label=label):
         names = records.labels
         if names is None:
             names = pl.repeat(BENIGN, len(records.features), eager=True)
-        profile, kind_of = profiles[records.origin], {}
+        profile, kind_of = by_name[records.origin].profile, {}
         by_family = options.families
         if by_family is None:
             by_family = bool(profile and profile.classes_are_families)
@@ -157,20 +97,12 @@ def read_dataset(
         codes = names.replace_strict(kind_of, default=-1, return_dtype=pl.Int32).to_numpy()
         labelled = codes >= 0
         unlabelled += int((~labelled).sum())
-        parts.append((records.features[labelled], codes[labelled], random.random(labelled.sum())))
-        sizes = np.pad(sizes, (0, len(kinds) - len(sizes))) + np.bincount(
-            parts[-1][1], minlength=len(kinds)
-        )
-        held += len(parts[-1][1])
-        if held > 2 * max_rows:
-            compact()
-            held = max_rows
-        advance(f"{sizes.sum():,} rows")
+        sample.add(records.features[labelled], codes[labelled])
+        advance(f"{sample.sizes.sum():,} rows")
     if not kinds:
         raise VedetteError(f"{tables[0].name}: the label is empty in every row")
-    compact()
 
-    row_kinds = np.concatenate([part[1] for part in parts])
+    features, row_kinds = sample.features_and_kinds()
     classes, class_of_kind = _classes(spellings)
     label_column = label.bind(tables[0]).column.title if label else None
     asked = [name or BENIGN for name in options.benign]
@@ -182,10 +114,10 @@ def read_dataset(
     if unlabelled and (benign or options.benign_only):
         log.info("skipped %s with no label", counted(unlabelled, "row"))
     data = Dataset(
-        features=np.concatenate([part[0] for part in parts]),
+        features=features,
         labels=class_of_kind[row_kinds],
         kinds=row_kinds,
-        weights=(sizes / np.bincount(row_kinds))[row_kinds],
+        weights=(sample.sizes / np.bincount(row_kinds))[row_kinds],
         inputs=tuple(inputs),
         classes=classes,
         benign=benign,

@@ -1,7 +1,7 @@
 """The public data sets that are known by content. Column names here are keys: see `column_key`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 
 # What `--features shared` stands for. `flow_state` is shared too, but CIC's files lack it.
@@ -75,11 +75,29 @@ _CICFLOWMETER = {
 _CIC_FAMILIES = _groups(
     DoS="dos", DDoS="ddos", Bot="bot botnet", PortScan="portscan", BruteForce="ftp ssh"
 ) | _groups(Infiltration="infiltration infilteration", WebAttack="web brute sql")
-_UNSW_LEFT_OUT = {
-    "identifies the testbed's machines": "sttl dttl ct_state_ttl",
-    "TCP sequence number": "stcpb dtcpb",
-}
-_UNSW_FAMILIES = {"backdoors": "Backdoor"}
+# The official split. The raw files differ from it only in their columns.
+_UNSW = Profile(
+    "UNSW-NB15",
+    signature="smean ct_srv_src",
+    labels="attack_cat label",
+    shared=_ARGUS,
+    leave_out={
+        "identifies the testbed's machines": "sttl dttl ct_state_ttl",
+        "TCP sequence number": "stcpb dtcpb",
+    },
+    state="state",
+    coarse_label="label",
+    empty_label="Normal",
+    families={"backdoors": "Backdoor"},
+    classes_are_families=True,
+    columns="id dur proto service state spkts dpkts sbytes dbytes rate sttl dttl sload dload "
+    "sloss dloss sinpkt dinpkt sjit djit swin stcpb dtcpb dwin tcprtt synack ackdat smean "
+    "dmean trans_depth response_body_len ct_srv_src ct_state_ttl ct_dst_ltm ct_src_dport_ltm "
+    "ct_dst_sport_ltm ct_dst_src_ltm is_ftp_login ct_ftp_cmd ct_flw_http_mthd ct_src_ltm "
+    "ct_srv_dst is_sm_ips_ports attack_cat label",
+    optional_columns=2,
+    row_pattern=r"\d+ \S+ \S+ \S+ (int|fin|con|req|acc|rst|clo|eco|par|urn|no) ",
+)
 
 PROFILES = (
     Profile(
@@ -111,46 +129,21 @@ PROFILES = (
         optional_columns=2,
         row_pattern=r"\S+ (tcp|udp|icmp) \S+ [a-z]",
     ),
-    Profile(
-        "UNSW-NB15 raw",
+    replace(
+        _UNSW,
+        name="UNSW-NB15 raw",
         signature="smeansz ct_srv_src",
-        labels="attack_cat label",
         shared=_ARGUS
         | {"smean": "smeansz", "dmean": "dmeansz", "response_body_len": "res_bdy_len"}
         | {"sinpkt": "sintpkt", "dinpkt": "dintpkt"},
-        leave_out=_UNSW_LEFT_OUT,
-        state="state",
-        coarse_label="label",
-        empty_label="Normal",
-        families=_UNSW_FAMILIES,
-        classes_are_families=True,
         columns="srcip sport dstip dsport proto state dur sbytes dbytes sttl dttl sloss dloss "
         "service sload dload spkts dpkts swin dwin stcpb dtcpb smeansz dmeansz trans_depth "
         "res_bdy_len sjit djit stime ltime sintpkt dintpkt tcprtt synack ackdat is_sm_ips_ports "
         "ct_state_ttl ct_flw_http_mthd is_ftp_login ct_ftp_cmd ct_srv_src ct_srv_dst ct_dst_ltm "
         "ct_src_ltm ct_src_dport_ltm ct_dst_sport_ltm ct_dst_src_ltm attack_cat label",
-        optional_columns=2,
         row_pattern=r"(\d+\.){3}\d+ \S+ (\d+\.){3}\d+ ",
     ),
-    Profile(
-        "UNSW-NB15",
-        signature="smean ct_srv_src",
-        labels="attack_cat label",
-        shared=_ARGUS,
-        leave_out=_UNSW_LEFT_OUT,
-        state="state",
-        coarse_label="label",
-        empty_label="Normal",
-        families=_UNSW_FAMILIES,
-        classes_are_families=True,
-        columns="id dur proto service state spkts dpkts sbytes dbytes rate sttl dttl sload dload "
-        "sloss dloss sinpkt dinpkt sjit djit swin stcpb dtcpb dwin tcprtt synack ackdat smean "
-        "dmean trans_depth response_body_len ct_srv_src ct_state_ttl ct_dst_ltm ct_src_dport_ltm "
-        "ct_dst_sport_ltm ct_dst_src_ltm is_ftp_login ct_ftp_cmd ct_flw_http_mthd ct_src_ltm "
-        "ct_srv_dst is_sm_ips_ports attack_cat label",
-        optional_columns=2,
-        row_pattern=r"\d+ \S+ \S+ \S+ (int|fin|con|req|acc|rst|clo|eco|par|urn|no) ",
-    ),
+    _UNSW,
     Profile(
         "BoT-IoT",
         signature="saddr daddr spkts sbytes dur",

@@ -19,7 +19,8 @@ from vedette.sources.tables.label_column import LabelRule
 from vedette.sources.tables.table import Table
 
 T = TypeVar("T")
-_UNSW_TEST_ROWS, _UNSW_TRAINING_ROWS = 82_332, 175_341
+# By its rows: what a file of UNSW-NB15 is, and the word in its name if that is swapped.
+_UNSW_SPLITS = {82_332: ("test", "train"), 175_341: ("training", "test")}
 
 
 def read_records(
@@ -31,19 +32,17 @@ def read_records(
     context: bool = False,
 ) -> Iterator[T]:
     """`then` takes each batch on the thread that parsed it, while it is still in the cache."""
+
+    def job(reader: _Reader, parse: Callable[[], Block]) -> tuple[int, Counter[str], T]:
+        block = parse()
+        records = reader.records(block)
+        return len(records.features), Counter(block.skipped), then(records)
+
     readers = [_Reader(table, inputs, label, context) for table in tables]
     total = 0
     for reader in readers:
-
-        def job(
-            parse: Callable[[], Block], reader: _Reader = reader
-        ) -> tuple[int, Counter[str], T]:
-            block = parse()
-            records = reader.records(block)
-            return len(records.features), Counter(block.skipped), then(records)
-
         rows, skipped = 0, Counter[str]()
-        for count, others, result in in_parallel(partial(job, b) for b in reader.blocks()):
+        for count, others, result in in_parallel(partial(job, reader, b) for b in reader.blocks()):
             rows, skipped = rows + count, skipped + others
             if count:
                 yield result
@@ -62,17 +61,13 @@ def no_rows(tables: Sequence[Table]) -> VedetteError:
 def _report(table: Table, rows: int, skipped: Counter[str]) -> None:
     for kind, count in skipped.items():
         log.info("%s: skipped %s", table.name, counted(count, kind))
-    if table.profile and table.profile.name == "UNSW-NB15":
-        name = table.name.rpartition("/")[2].lower()
-        for word, size, truth in (
-            ("train", _UNSW_TEST_ROWS, "test"),
-            ("test", _UNSW_TRAINING_ROWS, "training"),
-        ):
-            if word in name and rows == size:
-                log.warning(
-                    "%s: has %s rows, so it is UNSW-NB15's %s set; many copies swap the two names",
-                    *(table.name, f"{rows:,}", truth),
-                )
+    if table.profile and table.profile.name == "UNSW-NB15" and rows in _UNSW_SPLITS:
+        truth, wrong_word = _UNSW_SPLITS[rows]
+        if wrong_word in table.name.rpartition("/")[2].lower():
+            log.warning(
+                "%s: has %s rows, so it is UNSW-NB15's %s set; many copies swap the two names",
+                *(table.name, f"{rows:,}", truth),
+            )
 
 
 class _Reader:
@@ -93,7 +88,7 @@ class _Reader:
         numbers = {c.position for i, c in enumerate(self.columns) if i not in self.coders}
         texts = {self.columns[i].position for i in self.coders}
         if self.context:  # a time needs more digits than float32 has
-            texts |= self.context.positions - numbers | self.context.clock.positions
+            texts |= (self.context.positions - numbers) | self.context.clock.positions
         texts |= self.label.positions if self.label else set()
         return self.table.raw.blocks(numbers - texts, texts)
 

@@ -149,7 +149,7 @@ def gives_label_away(data: Dataset, column: int) -> bool:
         return False
     values = np.nan_to_num(data.features[:, column], nan=-2)
     distinct, codes = np.unique(values, return_inverse=True)
-    is_attack = data.is_attack[data.labels].astype(int)
+    is_attack = data.row_is_attack.astype(int)
     if 5 * len(distinct) > len(values):
         return False
     if entry.vocabulary is None and len(distinct) > len(data.classes):
@@ -168,5 +168,7 @@ def gives_label_away(data: Dataset, column: int) -> bool:
 def _implies(codes: Array, labels: Array) -> bool:
     counts = np.zeros((codes.max() + 1, labels.max() + 1))
     np.add.at(counts, (codes, labels), 1)
-    shares = counts[:, counts.any(axis=0)] / counts.sum(axis=0)[counts.any(axis=0)]
-    return shares.shape[1] > 1 and shares.max(axis=1).sum() >= _GIVES_AWAY_RECALL * shares.shape[1]
+    counts = counts[:, counts.any(axis=0)]
+    # The mean recall over the classes, if each code stood for the class that it covers most of.
+    classes, shares = counts.shape[1], counts / counts.sum(axis=0)
+    return classes > 1 and shares.max(axis=1).sum() >= _GIVES_AWAY_RECALL * classes

@@ -18,6 +18,7 @@ from vedette.sources.tables.table import Column, Table
 SAMPLE_ROWS, _SAMPLE_CELLS = 20_000, 10_000_000
 _MAX_TEXTS = 2_000
 _FEWEST_CODES = 8
+_NUMBERS_PER_STRAY_WORD = 9
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +47,15 @@ class ColumnSample:
     @cached_property
     def is_numeric(self) -> bool:
         """A few words among numbers are mistakes, which the reader will point out."""
-        words = self._parsed.null_count()
-        if not (words and len(self.numbers)):
-            return bool(len(self.numbers)) or not (words or self.vocabulary)
+        words, numbers = self._parsed.null_count(), len(self.numbers)
+        if not numbers:
+            return not (words or self.vocabulary)
+        if not words:
+            return True
         # Codes such as 00, 7f and ff may be numbers in nearly every row, but not in their kinds.
         kinds = self.texts.filter(self._parsed.is_null()).n_unique()
-        are_codes = kinds >= max(_FEWEST_CODES, self._parsed.n_unique() / 9)
-        return 9 * words <= len(self.numbers) and not are_codes
+        are_codes = kinds >= max(_FEWEST_CODES, self._parsed.n_unique() / _NUMBERS_PER_STRAY_WORD)
+        return _NUMBERS_PER_STRAY_WORD * words <= numbers and not are_codes
 
     @cached_property
     def distinct(self) -> int:

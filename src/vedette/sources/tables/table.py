@@ -21,12 +21,12 @@ from vedette.sources.tables.profiles import (
     Profile,
 )
 
-# IANA's numbers, under the names that Argus and Zeek use.
-PROTOCOLS = {"1": "icmp", "2": "igmp", "6": "tcp", "17": "udp", "47": "gre", "50": "esp"} | {
-    "58": "ipv6-icmp",
-    "89": "ospf",
-    "132": "sctp",
-}
+# IANA's numbers, under the names that Argus and Zeek use. To add one would change what stored
+# models read, so this is not `places.PROTOCOL_NAMES`.
+PROTOCOLS = {
+    "1": "icmp", "2": "igmp", "6": "tcp", "17": "udp", "47": "gre", "50": "esp",
+    "58": "ipv6-icmp", "89": "ospf", "132": "sctp",
+}  # fmt: skip
 # What pandas, Polars, R and Spark call the columns of a file that has no header.
 _PLACEHOLDER = re.compile(r"(column_|v|x|c|unnamed_|index_level_)?\d+|unnamed|index|")
 
@@ -121,13 +121,7 @@ def name_columns(raw: RawTable, expected_profile: str | None = None) -> Table:
         unset = [key for key in profile.may_be_unset.split() if key not in keys]
         titles, keys = titles + unset, keys + unset
 
-    names = dict(zip(keys, titles, strict=True)) if profile else {}
-    renamed = {
-        source: shared
-        for shared, sources in (profile.shared.items() if profile else ())
-        for source in [key for key in sources.split() if key in names][:1]
-        if shared not in names
-    }
+    renamed = _shared_names(profile, keys) if profile else {}
     columns = []
     for position, (title, key) in enumerate(zip(titles, keys, strict=True)):
         name = renamed.get(key, title)
@@ -137,6 +131,16 @@ def name_columns(raw: RawTable, expected_profile: str | None = None) -> Table:
         state = columns[keys.index(profile.state)]
         columns.append(replace(state, name=FLOW_STATE, recode=FLOW_STATES, derived=True))
     return Table(raw, profile, tuple(columns))
+
+
+def _shared_names(profile: Profile, keys: list[str]) -> dict[str, str]:
+    """By key, the columns that stand for a shared name that the table lacks."""
+    renamed = {}
+    for shared, sources in profile.shared.items():
+        present = [key for key in sources.split() if key in keys]
+        if present and shared not in keys:
+            renamed[present[0]] = shared
+    return renamed
 
 
 def _known_header(raw: RawTable) -> list[str] | None:

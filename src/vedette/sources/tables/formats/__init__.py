@@ -7,6 +7,7 @@ from vedette.errors import VedetteError
 from vedette.sources.inputs import ZIP_MAGIC, Stream
 from vedette.sources.tables.formats import dialects
 from vedette.sources.tables.formats.base import Block, RawTable
+from vedette.sources.tables.formats.csv_dialect import csv_dialect
 from vedette.sources.tables.formats.delimited import delimited_table
 from vedette.sources.tables.formats.frame import as_frame, frame_table
 from vedette.sources.tables.formats.json_lines import json_lines_table
@@ -65,4 +66,4 @@ def _text_table(stream: Stream, suffices: Callable[[RawTable], bool]) -> RawTabl
         return delimited_table(text, dialects.zeek_dialect(text))
     if dialects.is_arff(text):
         return delimited_table(text, dialects.arff_dialect(text))
-    return delimited_table(text, dialects.csv_dialect(text))
+    return delimited_table(text, csv_dialect(text))

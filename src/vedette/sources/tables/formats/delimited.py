@@ -73,11 +73,7 @@ def delimited_table(text: Text, dialect: Dialect) -> RawTable:
     head = dialect.prepare("\n".join(text.head[dialect.skip_lines :]).encode()).decode()
     rows = [row for row in dialect.rows(head) if len(row) == dialect.width and any(row)]
     columns = list(map(set, zip(*rows, strict=True))) or [set()] * dialect.width
-    own = [decimal_marks(cells) for cells in columns] if dialect.quote else []
-    in_file = "".join(sorted(set("".join(own))))
-    if not in_file and dialect.separator == ";":
-        in_file = ",."  # either is likely where semicolons separate
-    marks = {position: mark or in_file for position, mark in enumerate(own)}
+    marks = _marks_by_column(columns, dialect.separator) if dialect.quote else {}
 
     def likely_type(position: int) -> type[pl.DataType]:
         cells = columns[position]
@@ -98,6 +94,15 @@ def delimited_table(text: Text, dialect: Dialect) -> RawTable:
     return RawTable(name, dialect.header, dialect.width, blocks, first_rows, marks)
 
 
+def _marks_by_column(columns: list[set[str]], separator: str) -> dict[int, str]:
+    """A column that shows no decimal mark of its own has those of the file."""
+    own = [decimal_marks(cells) for cells in columns]
+    in_file = "".join(sorted(set("".join(own))))
+    if not in_file and separator == ";":
+        in_file = ",."  # either is likely where semicolons separate
+    return {position: marks or in_file for position, marks in enumerate(own)}
+
+
 class _Parser:
     def __init__(self, text: Text, dialect: Dialect, types: dict[int, type[pl.DataType]]) -> None:
         self.text, self.dialect, self.positions = text, dialect, sorted(types)
@@ -111,9 +116,8 @@ class _Parser:
 
     def parse(self, number: int, data: bytes) -> Block:
         data, skipped = self.dialect.prepare(data), Counter[str]()
-        last_line = data.rfind(b"\n", 0, len(data) - 1) + 1
-        if _TOTALS_ROW.match(data, last_line) and self._ends_with_totals(data):
-            data, skipped["row of totals"] = data[:last_line], 1
+        if (totals := _totals_row_start(data)) is not None:
+            data, skipped["row of totals"] = data[:totals], 1
         frame = self._with_polars(data)
         if frame is None:
             rows = [
@@ -125,11 +129,6 @@ class _Parser:
             return self._place(number, self._rows(number, data, Counter())[row][0])
 
         return Block(dict(zip(self.positions, frame.get_columns(), strict=True)), place, skipped)
-
-    def _ends_with_totals(self, data: bytes) -> bool:
-        """Not if earlier rows start with the word too: then it is a category."""
-        word = _TOTALS_ROW.match(data, data.rfind(b"\n", 0, len(data) - 1) + 1)
-        return word is not None and data.count(word[0]) == 1
 
     def _with_polars(self, data: bytes) -> pl.DataFrame | None:
         rows = self._count_even_rows(data)
@@ -163,8 +162,9 @@ class _Parser:
             is_quoted = np.logical_xor.accumulate(is_quote)
             # Polars takes a quote inside a cell, or after a space, to open a quoted text.
             may_open = is_separator[:-1] | is_end | is_quote[:-1]
-            if is_quoted[-1] or ((is_quote & is_quoted)[1:] > may_open).any():
+            if is_quoted[-1] or ((is_quote & is_quoted)[1:] & ~may_open).any():
                 return None
+            # For booleans, a > b is a & ~b in one pass.
             is_separator, is_end = is_separator > is_quoted, is_end > is_quoted[:-1]
         starts, expected = np.append(0, np.flatnonzero(is_end) + 1), self.dialect.width - 1
         if not data or np.count_nonzero(is_separator) != len(starts) * expected:
@@ -230,6 +230,13 @@ class _Parser:
     def _place(self, block: int, line: int) -> str:
         before = self.text.lines_before(block, self.dialect.skip_lines, self.dialect.quote)
         return f"line {before + line:,}"
+
+
+def _totals_row_start(data: bytes) -> int | None:
+    """Of the last line. If earlier rows start with the word too, it is a category."""
+    start = data.rfind(b"\n", 0, len(data) - 1) + 1
+    word = _TOTALS_ROW.match(data, start)
+    return start if word and data.count(word[0]) == 1 else None
 
 
 def _folded(cells: Sequence[str]) -> tuple[str, ...]:

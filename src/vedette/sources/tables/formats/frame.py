@@ -32,13 +32,13 @@ def first_rows(frame: pl.DataFrame) -> list[tuple[str | None, ...]]:
     return list(zip(*map(as_text, frame.head(FIRST_ROWS)), strict=True))
 
 
-def frame_table(frame: pl.DataFrame, name: str = "the data frame") -> RawTable:
+def frame_table(frame: pl.DataFrame) -> RawTable:
     def blocks(numbers: Collection[int], texts: Collection[int]) -> Blocks:
         positions = sorted({*numbers, *texts})
         slices = frame[:, positions].iter_slices(rows_per_block(len(positions)))
         return row_blocks(slices, positions)
 
-    return RawTable(name, tuple(frame.columns), frame.width, blocks, first_rows(frame))
+    return RawTable("the data frame", tuple(frame.columns), frame.width, blocks, first_rows(frame))
 
 
 def as_frame(frame: Any) -> pl.DataFrame:
