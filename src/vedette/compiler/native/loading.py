@@ -89,9 +89,9 @@ def prepare(*entries: Entry) -> None:
             shares = [missing[first::cores] for first in range(cores)]
             with ThreadPoolExecutor(cores) as pool:
                 for share, built in zip(shares, pool.map(_build, shares), strict=True):
-                    for each, code in zip(share, built, strict=True):
-                        cache.write(keys[each], code)
-                        codes[each] = code
+                    for each, made in zip(share, built, strict=True):
+                        cache.write(keys[each], made)
+                        codes[each] = made
         for each, code in codes.items():
             assert code is not None
             each.loaded[checks_bounds()] = load_entry(code, host())

@@ -128,7 +128,8 @@ class Reader:
     def _pause(self, source: _Log, file: GrowingFile, *, is_last: bool) -> Looks:
         """A log that has gone quiet no longer tells the time, yet its incidents must end."""
         quiet_us = round((time.monotonic() - self._heard_s) * SECOND_US)
-        mark = self._bookmarks and partial(self._bookmarks.move, file.path, file.bookmark, is_last)
+        marks = self._bookmarks
+        mark = partial(marks.move, file.path, file.bookmark, is_last) if marks else None
         return Looks(source.position, np.empty(0, FLOW), self._clock_us + quiet_us, mark)
 
     def _take(self, source: _Log, blocks: Iterable[Lines]) -> Iterator[Looks]:
