@@ -188,7 +188,7 @@ class Model:
 
 def _is_native(rows: Any) -> bool:
     """Compiled code can read these in place."""
-    return type(rows) is np.ndarray and rows.dtype is _FLOAT32 and rows.flags.c_contiguous
+    return type(rows) is np.ndarray and rows.dtype == _FLOAT32 and rows.flags.c_contiguous
 
 
 def _lists_numbers(data: Any) -> bool:
