@@ -1,5 +1,6 @@
 import lzma
 import re
+import warnings
 from types import SimpleNamespace
 
 import numpy as np
@@ -114,9 +115,21 @@ def test_the_search_runs_on_the_official_nsl_kdd_files(shared, tmp_path):
     assert trained.classes == ("DoS", "normal", "Probe", "R2L", "U2R")
     assert trained.size_bytes <= 64 * 1024
     assert trained.test.accuracy > 0.75
+    incidents = list(vedette.detect(folder / "KDDTest+.txt.xz", model=trained))
+    flagged = np.delete(trained.test.confusion, trained.classes.index("normal"), axis=1).sum()
+    assert sum(incident.count for incident in incidents) == flagged
 
 
 def test_a_table_of_a_few_rows_many_times_over_is_learnt():
     bits = pl.DataFrame({"a": [0, 0, 1, 1] * 200, "b": [0, 1] * 400})
     table = bits.with_columns(label=pl.col("a") ^ pl.col("b"))
     assert vedette.train(table, family="tree").evaluate(table).accuracy == 1
+
+
+def test_scikit_learns_warnings_stay_hidden_when_its_threads_lose_the_filters(recwarn):
+    def train(library):
+        warnings.resetwarnings()
+        warnings.warn_explicit(library, UserWarning, f"lib/{library}/fit.py", 1)
+
+    train_each(train, ["sklearn", "other"])
+    assert [str(warning.message) for warning in recwarn] == ["other"]

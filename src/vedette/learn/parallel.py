@@ -7,9 +7,11 @@ other work, and the sums are added in the same order however many cores there ar
 import os
 import threading
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
-from typing import TypeVar
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -25,6 +27,24 @@ def stop_if_cancelled() -> None:
         raise CancelledError
 
 
+@contextmanager
+def _without_sklearn_warnings() -> Iterator[None]:
+    """Its solvers are stopped early on purpose, and validation judges the result.
+
+    A filter is not enough: scikit-learn's threads each reset the filters, and may leave them empty.
+    """
+    show = warnings.showwarning
+
+    def show_others(message: Any, category: Any, filename: str, *rest: Any) -> None:
+        if "sklearn" not in Path(filename).parts:
+            show(message, category, filename, *rest)
+
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", module="sklearn")
+        warnings.showwarning = show_others  # type: ignore[assignment]
+        yield
+
+
 def train_each(
     train: Callable[[Item], Result], items: Iterable[Item], *, one_at_a_time: bool = False
 ) -> list[Result]:
@@ -35,9 +55,7 @@ def train_each(
         1 if one_at_a_time else _THREADS,
         initializer=lambda: setattr(_worker, "cancelled", cancelled),
     )
-    with threadpool_limits(1, "blas"), warnings.catch_warnings():
-        # Its solvers are stopped early on purpose, and validation judges the result.
-        warnings.filterwarnings("ignore", module="sklearn")
+    with threadpool_limits(1, "blas"), _without_sklearn_warnings():
         try:
             futures = [pool.submit(train, item) for item in items]
             for future in as_completed(futures):
