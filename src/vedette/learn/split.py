@@ -31,6 +31,7 @@ def held_out(kinds: Array, groups: Array, share: float, seed: int) -> Array:
 
 
 def _copies(groups: Array) -> Array:
+    """For each row, the size of its group."""
     _, group, sizes = np.unique(groups, return_inverse=True, return_counts=True)
     return sizes[group]
 

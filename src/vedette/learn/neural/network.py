@@ -23,6 +23,7 @@ DISTILLATION_WEIGHT = 0.4
 _SMALLEST_PROBABILITY = 1e-12
 _ROWS_AT_ONCE = 1 << 14
 _SHARE_OF_STEPS_PRUNING = 0.6
+_STEPS_PER_PRUNING = 20
 # PyTorch's thread count is global, and steps this small hold the GIL most of the time anyway.
 _ONE_NETWORK_AT_A_TIME = threading.Lock()
 
@@ -105,9 +106,8 @@ class _Tensors:
         """A number that is not `shown` counts as its column's mean."""
         one_hot = self.numbers.new_zeros(len(rows), self.one_hot_width)
         values = torch.cat([self.numbers[rows] * shown, one_hot.scatter_(1, self.hot[rows], 1)], 1)
-        for depth, (weights, bias) in enumerate(
-            zip(parameters[::2], parameters[1::2], strict=True)
-        ):
+        layers = zip(parameters[::2], parameters[1::2], strict=True)
+        for depth, (weights, bias) in enumerate(layers):
             values = torch.addmm(bias, values.relu() if depth else values, weights)
         losses = functional.cross_entropy(values, self.labels[rows], reduction="none")
         if self.teacher is not None:
@@ -164,7 +164,8 @@ def fit_network(
                 mean = learning.loss(parameters, batch, shown(len(batch))) / len(batch)
                 torch.autograd.backward(mean)
                 optimizer.step()
-                if schedule.sparsity and step <= pruning_steps and (pruning_steps - step) % 20 == 0:
+                is_due = step <= pruning_steps and (pruning_steps - step) % _STEPS_PER_PRUNING == 0
+                if schedule.sparsity and is_due:
                     share = polynomial_sparsity(schedule.sparsity, (step + 1) / (pruning_steps + 1))
                     masks = [largest(weights, share) for weights in _prunable(parameters)]
                 for weights, mask in zip(_prunable(parameters), masks, strict=False):
@@ -190,6 +191,7 @@ def _prunable(parameters: list[torch.Tensor]) -> list[torch.Tensor]:
 
 
 def largest(weights: torch.Tensor, share_dropped: float) -> torch.Tensor:
+    """A mask of the weights that pruning by magnitude keeps."""
     sizes = weights.detach().abs()
     cut = sizes.ravel().sort().values[int(share_dropped * sizes.numel())]
     return sizes >= cut

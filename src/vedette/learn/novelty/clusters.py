@@ -17,6 +17,7 @@ class Clusters:
 
 
 def _squared_distances(points: Array, centres: Array) -> Array:
+    """Less each point's own squared length, which changes no point's nearest centre."""
     return np.square(centres).sum(axis=1) - 2 * points @ centres.T
 
 

@@ -52,7 +52,9 @@ class Clock:
     def __init__(self, table: Table, fields: Mapping[int, Field | None]) -> None:
         self.table, self.columns = table, _time_columns(table, fields)
         self.positions = {column.position for column in self.columns}
-        self._usual = times.Order.DAY_FIRST if table.profile and table.profile.day_first else None
+        self._usual_order = (
+            times.Order.DAY_FIRST if table.profile and table.profile.day_first else None
+        )
         self._recorded = table.profile.recorded if table.profile else None
         self._lock = threading.Lock()
         self._searched = False
@@ -70,7 +72,7 @@ class Clock:
             order = self._proven_order() if in_doubt else None
             if in_doubt and order is None:
                 self._ambiguous.add(min(in_doubt))
-            read = read.fill_null(times.from_dates(texts, dates, order or self._usual))
+            read = read.fill_null(times.from_dates(texts, dates, order or self._usual_order))
             if self._recorded:
                 read = times.in_working_hours(read, texts, *self._recorded)
             unread = texts.filter(read.is_null() & ~texts.str.to_lowercase().is_in(_UNSET))
@@ -97,7 +99,7 @@ class Clock:
     def report(self) -> None:
         undated = "such records get the time of detection"
         if self._ambiguous:
-            outcome = "the day is taken to come first" if self._usual else undated
+            outcome = "the day is taken to come first" if self._usual_order else undated
             example, cause = min(self._ambiguous), f"could be day or month first; {outcome}"
         elif self._unread:
             example, cause = min(self._unread), f"cannot be read as a date and time; {undated}"
