@@ -16,8 +16,8 @@ def check_output(output: Path, inputs: Iterable[Path] = ()) -> None:
         raise VedetteError(f"{output}: is a folder; name a file to write")
     if not output.parent.is_dir():
         raise VedetteError(f"{output}: the folder {output.parent} does not exist")
-    is_device = output.exists() and not output.is_file()
-    if not is_device and not os.access(folder := output.resolve().parent, os.W_OK):
+    # What exists may be a device, or a log to append to.
+    if not output.exists() and not os.access(folder := output.resolve().parent, os.W_OK):
         raise VedetteError(f"{output}: the folder {folder} cannot be written; choose another")
     if output.is_file() and any(path.exists() and output.samefile(path) for path in inputs):
         raise VedetteError(f"{output}: is also an input; choose another output")
