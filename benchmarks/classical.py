@@ -173,9 +173,7 @@ def run(bench: Bench) -> Iterator[Row]:
     sklearn.set_config(assume_finite=True, skip_parameter_validation=True)
     threadpool_limits(1)
     for split in splits(bench):
-        for work, case in bench.wanted(CASES):
+        for work, case in bench.wanted(CASES, split.name):
             learnt, rows = getattr(split, case.form)
             fitted = split.fit(bench, work, case.estimator, learnt[: case.points], case.binary)
-            yield from _compare(
-                bench, f"{work}; {split.name}", case, fitted, rows[: case.batches[1]]
-            )
+            yield from _compare(bench, work, case, fitted, rows[: case.batches[1]])

@@ -21,7 +21,7 @@ from vedette.compiler import host
 from vedette.export.onnx_ops import Nodes
 from vedette.graph import Array, Detector, Graph
 from vedette.graph.ops.encode import FIRST_CATEGORY_ROW
-from vedette.learn.layers import Layer, float_graph, int8_graph, remove_neurons
+from vedette.learn.neural.layers import Layer, float_graph, int8_graph, remove_neurons
 
 _STUDENT, _TEACHER, _WIDE = (32, 16), (256, 128, 64, 32), (1024, 1024, 512)
 # Its layers, the vector unit, and the leads wanted for one row and for a batch.
@@ -59,7 +59,7 @@ def _peer(split: Split, layers: list[Layer]) -> tuple[Scorer, Array]:
 
 
 def _beside_onnx_runtime(bench: Bench, split: Split) -> Iterator[Row]:
-    for work, (hidden, unit, row_lead, batch_lead) in bench.wanted(CASES):
+    for work, (hidden, unit, row_lead, batch_lead) in bench.wanted(CASES, split.name):
         layers, raw = _layers(split, hidden, bench.seed), split.raw[0]
         score = _model(split, float_graph(split.encoding, layers, halve=False)).scores
         peer, encoded = _peer(split, layers)
@@ -69,7 +69,7 @@ def _beside_onnx_runtime(bench: Bench, split: Split) -> Iterator[Row]:
         for counts in bench.sizes([1, 1_000], [10_000], [1_000_000]):
             for count in counts:
                 yield bench.contest(
-                    f"{work}; {split.name}",
+                    work,
                     "`scores`",
                     (count, "rows"),
                     scoring(score, raw, count),

@@ -44,8 +44,10 @@ class Bench:
     def wants(self, work: str) -> bool:
         return self.only.lower() in work.lower()
 
-    def wanted(self, works: Mapping[str, T]) -> Iterator[tuple[str, T]]:
-        return ((work, each) for work, each in works.items() if self.wants(work))
+    def wanted(self, works: Mapping[str, T], on: str = "") -> Iterator[tuple[str, T]]:
+        """`on` names the data, and joins each work's name."""
+        named = {f"{work}; {on}" if on else work: each for work, each in works.items()}
+        return ((work, each) for work, each in named.items() if self.wants(work))
 
     def needs(self, name: str, present: object, remedy: str) -> bool:
         if not present and (note := f"{name} (needs {remedy})") not in self.skipped:

@@ -67,12 +67,13 @@ def _line(rows: Sequence[Row], names_every_peer: bool) -> list[str]:
     peers = dict.fromkeys(row.best_peer for row in rows if row.best_peer)
     if names_every_peer:
         peers = [f"{name} {_amount(cost, first.unit)}" for name, cost in first.peers.items()]
+    noun = first.noun.removesuffix("s") if rows[-1].count == 1 else first.noun
     memory_bytes = max(row.memory_bytes for row in rows)
     targets = dict.fromkeys(filter(None, map(_target, rows)))
     return [
         first.work,
         first.interface,
-        _series(f"{row.count:,} {row.noun}" for row in rows) if first.count else "",
+        _series(f"{row.count:,} {noun}" for row in rows) if first.count else "",
         _series(_amount(row.ours, row.unit) for row in rows),
         ", ".join(peers),
         _series(f"{_figure(row.lead)}x" if row.lead else "-" for row in rows) if peers else "",

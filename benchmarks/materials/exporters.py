@@ -62,8 +62,7 @@ def _by_emlearn(fitted: Any, rows: Array) -> Iterator[Export]:
 
 
 def _by_m2cgen(fitted: Any, rows: Array) -> Iterator[Export]:
-    with np.errstate():  # importing it makes every underflow an error
-        import m2cgen
+    import m2cgen
 
     sys.setrecursionlimit(10_000)
     width, classes = rows.shape[1], len(fitted.classes_)
@@ -98,14 +97,15 @@ def fields(bench: Bench, *exporters: str) -> Iterator[Field]:
         "Logistic": (LogisticRegression(max_iter=30), "encoded", ["m2cgen"]),
     }
     for split in splits(bench):
-        for work, (estimator, form, able) in bench.wanted(models):
+        for work, (estimator, form, able) in bench.wanted(models, split.name):
             if able := [name for name in able if name in exporters]:
                 learnt, rows = getattr(split, form)
                 count, rows = min(_TRAINING_ROWS, len(learnt) // 4), rows[:_TEST_ROWS]
                 fitted = split.fit(bench, work, estimator, learnt[:count])
-                model, title = vedette.convert(fitted, benign="0"), f"{work}; {split.name}"
+                model = vedette.convert(fitted, benign="0")
                 exports = [Export(VEDETTE, c_sources(model), rows)]
                 for name in (name for name in able if bench.has(name, modules=name)):
                     written = partial(list, _EXPORTERS[name](fitted, rows))
-                    exports += bench.remembered(f"{title}, {name}", written)
-                yield Field(title, model, exports, fitted.predict(rows))
+                    with np.errstate():  # importing emlearn makes underflows errors
+                        exports += bench.remembered(f"{work}, {name}", written)
+                yield Field(work, model, exports, fitted.predict(rows))

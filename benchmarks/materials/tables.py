@@ -103,7 +103,7 @@ class Split:
     ) -> Any:
         labels = self.data.labels[: len(rows)]
         labels = self.data.is_attack[labels].astype(int) if binary else labels
-        return bench.remembered(f"{self.name}, {work}", lambda: estimator.fit(rows, labels))
+        return bench.remembered(work, lambda: estimator.fit(rows, labels))
 
 
 def splits(bench: Bench) -> Iterator[Split]:
