@@ -231,11 +231,12 @@ def test_a_compiler_whose_output_does_not_load_here_is_named(monkeypatch, model)
         lightgbm.LGBMClassifier(n_estimators=10, n_jobs=1, verbose=-1, zero_as_missing=True),
         xgboost.XGBClassifier(n_estimators=10, n_jobs=1),
         RandomForestClassifier(23, max_depth=4, random_state=0),
+        RandomForestClassifier(123, max_depth=9, random_state=0),
         make_pipeline(StandardScaler(), KNeighborsClassifier()),
         make_pipeline(StandardScaler(), MLPClassifier((8,), max_iter=20, random_state=0)),
         GaussianNB(),
     ],
-    ids=["lightgbm", "xgboost", "forest", "neighbours", "mlp", "bayes"],
+    ids=["lightgbm", "xgboost", "forest", "walked forest", "neighbours", "mlp", "bayes"],
 )
 @both_formats
 def test_a_converted_model_exports_with_its_librarys_probabilities(estimator, to):

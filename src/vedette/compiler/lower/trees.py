@@ -13,8 +13,8 @@ from vedette.compiler.lower.tree_tables import tables
 from vedette.compiler.lower.tree_walk import has_fixed_steps, rank_of, walk
 from vedette.graph import Array, ops
 
-# A forest's trees are unlike each other, and a CPU foresees the branches of only so many.
-_TREES_WORTH_WALKING = 16
+# A forest's trees are unlike each other, and a CPU foresees only so many of their branches.
+_SPLITS_WORTH_WALKING, _TREES_WORTH_WALKING = 2_000, 4
 
 
 def trees(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
@@ -35,7 +35,8 @@ def _on_the_host(tile: Tile, op: ops.Trees, x: Stored) -> Tensor:
 
 def _on_a_device(tile: Tile, op: ops.Trees, x: Stored) -> Tensor:
     may_branch = not tile.target.saves_flash and can_branch(tile, op)
-    is_large_forest = op.leaves.shape[1] > 1 and len(op.targets) >= _TREES_WORTH_WALKING
+    is_forest = op.leaves.shape[1] > 1 and len(op.targets) >= _TREES_WORTH_WALKING
+    is_large_forest = is_forest and np.count_nonzero(op.nodes) >= _SPLITS_WORTH_WALKING
     fast = branches if may_branch and not (is_large_forest and has_fixed_steps(op)) else _walked
     small = branches if may_branch and not branches_fill_flash(op) else _packed
     if fast is small or not tile.target.is_c:
