@@ -7,7 +7,7 @@ from tests.documented import arguments
 from tests.learn.avtp.test_training import one_thread  # noqa: F401
 from tests.sources.avtp.test_frames import GPTP
 from vedette.cli import run
-from vedette.learn.avtp import cnn, shapes
+from vedette.learn.avtp import cnn_training, shapes
 from vedette.papers import automotive, automotive_data
 
 
@@ -34,7 +34,7 @@ def test_without_the_whole_data_set_traffic_is_generated_and_says_so(published, 
 def test_the_published_files_give_every_table(published, tmp_path, monkeypatch, capsys):
     for name in shapes.SHAPES:
         monkeypatch.setitem(shapes.SHAPES, name, shapes.Shape((2,), 3, 4))
-    monkeypatch.setattr(automotive, "QUICK", cnn.Schedule(1, 32, epoch_windows=64))
+    monkeypatch.setattr(automotive, "QUICK", cnn_training.Schedule(1, 32, epoch_windows=64))
     monkeypatch.setattr(automotive, "best_seconds", lambda call, budget: 200 * 4e-6)
     report = tmp_path / "r.html"
     more = f"--data {published} --quick --watts 5 --json --report {report}"

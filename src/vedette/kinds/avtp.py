@@ -14,8 +14,9 @@ from vedette.detect.watch import Watch
 from vedette.graph import Detector
 from vedette.sources.avtp import INPUTS, AvtpFrames
 from vedette.sources.avtp.frames import stream_ids
+from vedette.sources.avtp.labels import WindowLabels
 from vedette.sources.avtp.layout import WINDOW_FRAMES
-from vedette.sources.avtp.recordings import WindowLabels, labelled_inputs, read_batches
+from vedette.sources.avtp.recordings import labelled_inputs, read_batches
 from vedette.sources.inputs import Stream
 from vedette.sources.labelling import Labels
 from vedette.sources.packets import Interface, read_frames
@@ -62,12 +63,11 @@ def features(reading: Reading) -> Iterator["pl.DataFrame"]:
     """The bytes that a model reads. All that it works out from them is in its graph."""
     import polars as pl
 
-    for each in _inputs(reading):
-        for found, labels in _batches(*each):
+    names = [entry.name for entry in INPUTS]
+    for stream, own_labels in _inputs(reading):
+        for found, labels in _batches(stream, own_labels):
             frame = _context(found).with_columns(time_us=found.time_us)
-            frame = frame.hstack(
-                pl.from_numpy(found.headers, [e.name for e in INPUTS], orient="row")
-            )
+            frame = frame.hstack(pl.from_numpy(found.headers, names, orient="row"))
             yield frame if labels is None else frame.with_columns(labels)
 
 
@@ -77,10 +77,8 @@ def verdicts(reading: Reading, detector: Detector) -> Iterator[Verdicts]:
     for stream, own_labels in _inputs(reading):
         judge.restart()
         for found, labels in _batches(stream, own_labels, detector.card.get(WINDOW_FRAMES)):
-            scores, classes = (
-                np.zeros(len(found), np.float32),
-                np.full(len(found), benign, np.int32),
-            )
+            scores = np.zeros(len(found), np.float32)
+            classes = np.full(len(found), benign, np.int32)
             rows = found.is_stream
             scores[rows], classes[rows] = judge(found.headers[rows])
             context = None if own_labels else _context(found)

@@ -16,8 +16,9 @@ from vedette.errors import UsageError
 from vedette.graph import Detector
 from vedette.sources.reading import Reading
 from vedette.sources.uav.features import FEATURES, feature_graph
-from vedette.sources.uav.flights import find_logs, read_link, read_logs
+from vedette.sources.uav.flights import find_logs, read_logs
 from vedette.sources.uav.labelled import read_labelled
+from vedette.sources.uav.link import read_link
 from vedette.sources.uav.running import PerFlight
 from vedette.sources.uav.samples import SIGNALS, Samples
 
@@ -103,6 +104,6 @@ def report(reading: Reading, found: Sequence[Incident], title: str) -> str:
 
 
 def train(reading: Reading, task: "Task") -> "Training":
-    from vedette.learn import uav
+    from vedette.learn.uav.run import train
 
-    return uav.train(reading, task)
+    return train(reading, task)

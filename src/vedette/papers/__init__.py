@@ -5,17 +5,12 @@ from importlib import import_module
 from pathlib import Path
 
 from vedette.errors import UsageError, needs_extra
-from vedette.papers.protocol import Section
+from vedette.papers.sections import Section
 
 __all__ = ["PAPERS", "Section", "reproduce"]
 
 AUTOMOTIVE = "automotive"
-PAPERS = {
-    "kd-ids": "kd_ids",
-    "liteshield": "liteshield",
-    AUTOMOTIVE: AUTOMOTIVE,
-    "fedtranskd": "fedtranskd",
-}
+PAPERS = ("kd-ids", "liteshield", AUTOMOTIVE, "fedtranskd")
 
 
 def reproduce(
@@ -32,7 +27,7 @@ def reproduce(
     if watts is not None and not 0 < watts < float("inf"):
         raise UsageError("--watts must be a number above 0")
     with needs_extra("train"):
-        recipe = import_module(f"{__name__}.{PAPERS[paper]}")
+        recipe = import_module(f"{__name__}.{paper.replace('-', '_')}")
     if paper == AUTOMOTIVE:
         return recipe.reproduce(folder, epochs, seed, quick=quick, watts=watts)
     if quick or watts:

@@ -16,14 +16,15 @@ from vedette.evaluate import Outcome, measure
 from vedette.evaluate.curves import trace_curves
 from vedette.graph import Array, Graph
 from vedette.graph.file import to_bytes
-from vedette.learn.avtp import cnn
+from vedette.learn.avtp.cnn import Network
+from vedette.learn.avtp.cnn_training import LAST_SPARSITY, Schedule, fit, remembering, side_by_side
 from vedette.learn.avtp.graphs import float_graph, int8_graph
 from vedette.learn.avtp.shapes import STUDENT, TEACHER, ULTRA
 from vedette.learn.avtp.streams import as_detector, outcome_of, scores_of
 from vedette.learn.avtp.windowed import CHECKED_WINDOWS, QUICK, trained
 from vedette.learn.avtp.windows import ROWS, Windows, windows_of
 from vedette.papers import automotive_data
-from vedette.papers.protocol import CurvesSection, Section, percent
+from vedette.papers.sections import CurvesSection, Row, Section, percent
 from vedette.sources.avtp.recordings import Recorded
 
 FOLDS = 5
@@ -68,7 +69,7 @@ Figures = Sequence[float | None]
 
 
 class _Fold(NamedTuple):
-    network: cnn.Network
+    network: Network
     train: Windows
     validation: Windows
     validated: Figures
@@ -84,9 +85,8 @@ class _Test:
         if balanced:
             random, is_attack = np.random.default_rng(0), self.truth[self.rows]
             sides = self.rows[is_attack], self.rows[~is_attack]
-            self.rows = np.concatenate(
-                [random.permutation(s)[: min(map(len, sides))] for s in sides]
-            )
+            count = min(map(len, sides))
+            self.rows = np.concatenate([random.permutation(side)[:count] for side in sides])
 
     def __call__(self, graph: Graph) -> Outcome:
         return outcome_of(self.truth[self.rows], scores_of(graph, self.captures)[self.rows])
@@ -105,35 +105,17 @@ def _with_mean(folds: list[Figures]) -> list[Figures]:
 
 def _beside(
     title: str, names: Sequence[str], ours: Sequence[Figures], published: Sequence[Figures]
-) -> list[dict[str, object]]:
-    rows: list[dict[str, object]] = [{title: name} for name in names]
+) -> list[Row]:
+    rows: list[Row] = [{title: name} for name in names]
     for row, figures, papers in zip(rows, ours, published, strict=True):
         for name, figure, paper in zip(FIGURES, figures, papers, strict=True):
             row |= {name[0].upper() + name[1:]: percent(figure), f"Paper's {name}": paper}
     return rows
 
 
-def reproduce(
-    folder: Path | None, epochs: int | None, seed: int, *, quick: bool, watts: float | None
-) -> Iterator[Section]:
-    data = automotive_data.find(folder, seed)
-    is_quick, notes = quick or data.is_generated, list(data.notes)
-    schedule = QUICK if is_quick else cnn.Schedule()
-    schedule = replace(schedule, epochs=epochs or schedule.epochs)
-    if is_quick:
-        notes.append(
-            f"Quick setting: {schedule.epochs} epochs of {schedule.epoch_windows:,} windows."
-        )
-    else:
-        log.info("The paper's full protocol takes days on a CPU; --quick takes minutes.")
-    log.info("%s", " ".join(notes))
-    is_cut = is_quick and not data.is_generated
-    test = _Test(
-        automotive_data.stretches(data.test) if is_cut else data.test, balanced=data.is_generated
-    )
-
-    windows = windows_of(data.train)
-
+def _cross_validate(
+    windows: Windows, test: _Test, schedule: Schedule, seed: int, *, is_quick: bool
+) -> list[_Fold]:
     def run_fold(fold: tuple[int, tuple[Array, Array]]) -> _Fold:
         number, (learnt, held) = fold
         judged = windows[held].sample(_QUICK_FOLD_WINDOWS if is_quick else len(held), seed)
@@ -145,51 +127,80 @@ def reproduce(
         return _Fold(network, windows[learnt], checked, validated, tested)
 
     splitter = StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
-    folds = cnn.side_by_side(run_fold, [*enumerate(splitter.split(windows.starts, windows.labels))])
+    return side_by_side(run_fold, [*enumerate(splitter.split(windows.starts, windows.labels))])
+
+
+def _compress(
+    fold: _Fold, schedule: Schedule, seed: int, *, is_quick: bool
+) -> tuple[list[Graph], list[int]]:
+    """Each of MODELS, from that fold's network, and their numbers of parameters."""
+    log.info("Pruning and distilling")
+    teacher, train, validation = fold.network, fold.train, fold.validation
+    pruning = replace(
+        schedule,
+        epochs=min(_PRUNING_EPOCHS, schedule.epochs),
+        batch_windows=schedule.batch_windows if is_quick else _PRUNING_BATCH,
+        sparsity=LAST_SPARSITY,
+    )
+
+    def prune() -> list[Network]:
+        return [fit("pruning", teacher, train, validation, pruning, seed)]
+
+    def distil() -> list[Network]:
+        teach = remembering(teacher, train)
+        return [trained(n, train, validation, schedule, seed, teach) for n in (STUDENT, ULTRA)]
+
+    (pruned,), students = side_by_side(lambda job: job(), [prune, distil])
+    graphs = [float_graph(network.layers()) for network in (teacher, pruned, *students)]
+    graphs.insert(2, int8_graph(pruned.layers(), train))
+    return graphs, [network.parameter_count for network in (teacher, pruned, pruned, *students)]
+
+
+def reproduce(
+    folder: Path | None, epochs: int | None, seed: int, *, quick: bool, watts: float | None
+) -> Iterator[Section]:
+    data = automotive_data.find(folder, seed)
+    is_quick, notes = quick or data.is_generated, list(data.notes)
+    schedule = QUICK if is_quick else Schedule()
+    schedule = replace(schedule, epochs=epochs or schedule.epochs)
+    if is_quick:
+        notes.append(
+            f"Quick setting: {schedule.epochs} epochs of {schedule.epoch_windows:,} windows."
+        )
+    else:
+        log.info("The paper's full protocol takes days on a CPU; --quick takes minutes.")
+    log.info("%s", " ".join(notes))
+    is_cut = is_quick and not data.is_generated
+    captures = automotive_data.stretches(data.test) if is_cut else data.test
+    test = _Test(captures, balanced=data.is_generated)
+
+    folds = _cross_validate(windows_of(data.train), test, schedule, seed, is_quick=is_quick)
     names = [*map(str, range(1, FOLDS + 1)), "Mean"]
-    tested = _with_mean([_figures(fold.tested) for fold in folds])
     leak = "Windows overlap, so these folds share frames. The test's figures have no such leak."
     rows = _beside("Fold", names, _with_mean([f.validated for f in folds]), PUBLISHED_VALIDATION)
     yield Section("Table 2: cross-validation of the full model", [*notes, leak], rows)
     notes.append(f"{len(test.rows):,} test windows; one is an attack if any of its 45 frames is.")
-    yield Section(
-        "Table 3: each fold's model on the test",
-        notes,
-        _beside("Fold", names, tested, PUBLISHED_TEST),
-    )
+    tested = _with_mean([_figures(fold.tested) for fold in folds])
+    rows = _beside("Fold", names, tested, PUBLISHED_TEST)
+    yield Section("Table 3: each fold's model on the test", notes, rows)
 
-    log.info("Pruning and distilling")
-    pruning = replace(
-        schedule, epochs=min(_PRUNING_EPOCHS, schedule.epochs), sparsity=cnn.LAST_SPARSITY
-    )
-    pruning = pruning if is_quick else replace(pruning, batch_windows=_PRUNING_BATCH)
-    teacher, train, validation, *_ = folds[0]
-
-    def prune() -> list[cnn.Network]:
-        return [cnn.fit("pruning", teacher, train, validation, pruning, seed)]
-
-    def distil() -> list[cnn.Network]:
-        teach = cnn.remembering(teacher, train)
-        return [trained(n, train, validation, schedule, seed, teach) for n in (STUDENT, ULTRA)]
-
-    (pruned,), students = cnn.side_by_side(lambda job: job(), [prune, distil])
-    graphs = [float_graph(network.layers()) for network in (teacher, pruned, *students)]
-    graphs.insert(2, int8_graph(pruned.layers(), train))
+    graphs, parameters = _compress(folds[0], schedule, seed, is_quick=is_quick)
     outcomes = [folds[0].tested, *map(test, graphs[1:])]
     rows = _beside("Model", MODELS, [tested[-1], *map(_figures, outcomes[1:])], PUBLISHED_MODELS)
     one_fold = "The full model's row is the mean of the folds. The others come from the first."
     yield Section("Table 4: the models on the test", [*notes, one_fold], rows)
     yield _roc(outcomes)
     if data.samples:
-        real = _Test(automotive_data.stretches(data.samples))
-        rows = _beside(
-            "Model", MODELS, [_figures(real(graph)) for graph in graphs], PUBLISHED_MODELS
-        )
-        share = real.truth[real.rows].mean()
-        note = f"NOT COMPARABLE: {len(real.rows):,} windows, {share:.0%} of them attacks."
-        yield Section("The same models on the real captures in the folder", [note], rows)
-    counts = [network.parameter_count for network in (teacher, pruned, pruned, *students)]
-    yield from _costs(graphs, counts, data.test[0], watts)
+        yield _on_real_samples(graphs, data.samples)
+    yield from _costs(graphs, parameters, data.test[0], watts)
+
+
+def _on_real_samples(graphs: Sequence[Graph], samples: Sequence[Recorded]) -> Section:
+    test = _Test(automotive_data.stretches(samples))
+    rows = _beside("Model", MODELS, [_figures(test(graph)) for graph in graphs], PUBLISHED_MODELS)
+    share = test.truth[test.rows].mean()
+    note = f"NOT COMPARABLE: {len(test.rows):,} windows, {share:.0%} of them attacks."
+    return Section("The same models on the real captures in the folder", [note], rows)
 
 
 def _roc(outcomes: Sequence[Outcome]) -> Section:
@@ -199,7 +210,7 @@ def _roc(outcomes: Sequence[Outcome]) -> Section:
         for name, c in traced
         if c
     }
-    rows: list[dict[str, object]] = []
+    rows: list[Row] = []
     for rate in _FALSE_POSITIVE_RATES:
         caught = {
             name: max((y for x, y in zip(*curve, strict=True) if x <= rate), default=0.0)
@@ -209,12 +220,8 @@ def _roc(outcomes: Sequence[Outcome]) -> Section:
             {"Benign flagged": f"{100 * rate:g}%"}
             | {name: percent(share) for name, share in caught.items()}
         )
-    return CurvesSection(
-        "Figure 5: ROC curves",
-        ["Attack windows caught. --report draws the whole curves."],
-        rows,
-        curves,
-    )
+    note = "Attack windows caught. --report draws the whole curves."
+    return CurvesSection("Figure 5: ROC curves", [note], rows, curves)
 
 
 def _costs(
@@ -224,7 +231,7 @@ def _costs(
     times_us = [
         1e6 * best_seconds(partial(Streams(graph), frames), 1) / len(frames) for graph in graphs
     ]
-    rows: list[dict[str, object]] = [
+    rows: list[Row] = [
         {
             "Model": name,
             "Parameters": parameters[at],

@@ -12,7 +12,8 @@ from vedette.console import listing
 from vedette.learn.avtp.windows import ROWS
 from vedette.papers.protocol import is_whole
 from vedette.simulate.avtp import attacks, talkers
-from vedette.sources.avtp.recordings import Recorded, Replayed, read_whole
+from vedette.sources.avtp.labels import Replayed
+from vedette.sources.avtp.recordings import Recorded, read_whole
 from vedette.sources.inputs import Stream, find_files, open_streams
 
 # Section 5: benign and injected frames.

@@ -11,7 +11,7 @@ from vedette.evaluate import Metrics
 from vedette.graph import Array, Detector, Input
 from vedette.learn.split import duplicate_groups
 from vedette.papers import protocol
-from vedette.papers.protocol import RoundsSection, Section, percent
+from vedette.papers.sections import RoundsSection, Row, Section, accuracy_cells, percent
 from vedette.sources import Dataset
 from vedette.sources.labels import class_key
 from vedette.sources.options import TableOptions
@@ -30,9 +30,11 @@ NODES = 5
 # The abstract's peak figures. Those of each node are only drawn.
 PUBLISHED_ACCURACY, PUBLISHED_RECALL = 99.18, 99.99
 # Each input under UNSW-NB15's name, and BoT-IoT's where that differs.
-_NUMBERS = {"srcip": "saddr", "sport": "", "dstip": "daddr", "dsport": "dport"} | dict.fromkeys(
-    ["spkts", "dpkts", "sbytes", "dbytes", "stime", "ltime", "dur"], ""
+_NUMBERS = (
+    *("srcip", "sport", "dstip", "dsport"),
+    *("spkts", "dpkts", "sbytes", "dbytes", "stime", "ltime", "dur"),
 )
+_IN_BOT_IOT = {"srcip": "saddr", "dstip": "daddr", "dsport": "dport"}
 _ONE_HOT = {
     "proto": ("tcp", "udp", "icmp", "arp", "igmp"),
     "state": ("rst", "req", "int", "fin", "con", "eco", "acc", "par"),
@@ -51,7 +53,7 @@ _TEST_SHARE = 0.2
 
 def paper_inputs(tables: Sequence[Table]) -> Dataset:
     """The 24 inputs, in the rows whose protocol and state the paper knows."""
-    titles = [name if tables[0].find(name) else other or name for name, other in _NUMBERS.items()]
+    titles = [name if tables[0].find(name) else _IN_BOT_IOT.get(name, name) for name in _NUMBERS]
     data = load_dataset(
         tables, TableOptions(features=(*titles, *_ONE_HOT), max_rows=protocol.EVERY_ROW)
     )
@@ -118,12 +120,12 @@ def _without_leaks(data: Dataset) -> Dataset:
 
 def _row(
     name: str, metrics: Metrics, alone: Metrics | None = None, both: Metrics | None = None
-) -> dict[str, object]:
+) -> Row:
     (true_negatives, false_positives), (false_negatives, true_positives) = metrics.confusion
     attack = metrics.classes[1]
     return {
         "Model": name,
-        **protocol.accuracy_cells(metrics),
+        **accuracy_cells(metrics),
         "Precision": percent(attack.precision),
         "Recall": percent(attack.recall),
         "F1": percent(attack.f1),
@@ -139,7 +141,7 @@ def _row(
 
 def _rows(
     shared: Detector, nodes: Sequence[SiteData], test: Dataset, epochs: int, seed: int
-) -> list[dict[str, object]]:
+) -> list[Row]:
     rows = [_row("Shared CNN", judge(shared, test))]
     for at, node in enumerate(nodes):
         result = transfer(shared, node, seed, epochs=epochs)

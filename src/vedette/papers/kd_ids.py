@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from vedette.console import listing, log
 from vedette.errors import VedetteError
@@ -17,7 +18,7 @@ from vedette.learn.recipe import probabilities
 from vedette.learn.results import Budget
 from vedette.learn.supervised import train_supervised
 from vedette.papers import protocol, splits
-from vedette.papers.protocol import Section, percent
+from vedette.papers.sections import Row, Section, accuracy_cells, judge, ns_a_row, percent
 from vedette.papers.uav_table import attack_flights
 from vedette.sources import Dataset
 from vedette.sources.tables import Table
@@ -46,13 +47,21 @@ PUBLISHED_ROWS = dict(zip(PUBLISHED, (148_517, 257_673, 2_827_829, 625_415, 10_0
 _SCHEDULE = Schedule(epochs=30, batch_rows=256, learning_rate=1e-3, patience=5, anneal=False)
 _EARLY_STOPPING_SHARE = 0.1
 _UAV_SIZE_BYTES = 16 * 1024
-_UNPUBLISHED = (None,) * 5
+
+
+class _Published(NamedTuple):
+    accuracy: float | None = None
+    precision: float | None = None
+    f1: float | None = None
+    parameters: int | None = None
+    row_us: float | None = None
 
 
 def _train(data: Dataset, epochs: int | None, seed: int) -> Iterator[tuple[Detector, int]]:
     """Each of MODELS, with its number of parameters."""
     encoding = min_max_encoding(data)
     stopping = protocol.stratified(data, _EARLY_STOPPING_SHARE, seed)
+    parts = [(rows, data.rows(rows)) for rows in (~stopping, stopping)]
     inputs = encoding.numeric_width + encoding.one_hot_width
     schedule, teacher = replace(_SCHEDULE, epochs=epochs or _SCHEDULE.epochs), None
     # Our look-up tables also have rows for unseen and missing categories, which the paper's lack.
@@ -61,13 +70,8 @@ def _train(data: Dataset, epochs: int | None, seed: int) -> Iterator[tuple[Detec
         log.info("  %s", name)
         soft = probabilities(teacher, data.features) if teacher and name == MODELS[-1] else None
         train, validation = (
-            Examples(
-                data.features[rows],
-                data.labels[rows],
-                data.weights[rows],
-                None if soft is None else soft[rows],
-            )
-            for rows in (~stopping, stopping)
+            Examples(part.features, part.labels, part.weights, None if soft is None else soft[rows])
+            for rows, part in parts
         )
         start = initial_layers([inputs, *hidden, len(data.classes)], seed)
         layers, _ = fit_network(name, encoding, start, train, validation, schedule, seed)
@@ -81,31 +85,31 @@ def _row(
     name: str,
     trials: Sequence[tuple[Detector, Dataset]],
     parameters: int | None,
-    paper: Sequence[float | None] = _UNPUBLISHED,
-) -> dict[str, object]:
-    ours = protocol.judge(*trials)
+    paper: _Published,
+) -> Row:
+    ours = judge(*trials)
     return {
         "Model": name,
         "Parameters": parameters,
-        "Paper's parameters": paper[3],
-        **protocol.accuracy_cells(ours),
-        "Paper's accuracy": paper[0],
+        "Paper's parameters": paper.parameters,
+        **accuracy_cells(ours),
+        "Paper's accuracy": paper.accuracy,
         "Precision": percent(ours.weighted.precision),
-        "Paper's precision": paper[1],
+        "Paper's precision": paper.precision,
         "F1": percent(ours.weighted.f1),
-        "Paper's F1": paper[2],
-        "ns a row": protocol.ns_a_row(*trials[0]),
-        "Paper's ns": paper[4] and round(paper[4] * 1000),
+        "Paper's F1": paper.f1,
+        "ns a row": ns_a_row(*trials[0]),
+        "Paper's ns": paper.row_us and round(paper.row_us * 1000),
     }
 
 
 def _rows(
     data: Dataset,
     folds: Sequence[Array],
-    published: Sequence[Sequence[float | None]],
+    published: Sequence[_Published],
     epochs: int | None,
     seed: int,
-) -> Iterator[dict[str, object]]:
+) -> Iterator[Row]:
     trains, tests = zip(*(splits.sides(data, is_test) for is_test in folds), strict=True)
     models = zip(*(_train(train, epochs, seed) for train in trains), strict=True)
     for name, paper, by_fold in zip(MODELS, published, models, strict=True):
@@ -113,13 +117,15 @@ def _rows(
         yield _row(name, list(zip(detectors, tests, strict=True)), sizes[0], paper)
 
 
-def _own_row(split: splits.Split, epochs: int | None, seed: int) -> dict[str, object]:
+def _own_row(split: splits.Split, epochs: int | None, seed: int) -> Row:
     """What `vedette train --max-size` makes of the paper's training rows."""
     log.info("  Vedette's own search")
     train, test = splits.sides(split.data, split.is_test)
     options = TrainOptions(budget=Budget(_UAV_SIZE_BYTES), epochs=epochs, seed=seed)
     detector = train_supervised(train, options).detector
-    return _row(f"Vedette, {format_size(len(to_bytes(detector)))}", [(detector, test)], None)
+    return _row(
+        f"Vedette, {format_size(len(to_bytes(detector)))}", [(detector, test)], None, _Published()
+    )
 
 
 def _section(name: str, split: splits.Split, epochs: int | None, seed: int) -> Section:
@@ -133,13 +139,13 @@ def _section(name: str, split: splits.Split, epochs: int | None, seed: int) -> S
     notes.append("The paper's parameters include Adam's state; its times are on its own machine.")
     teacher, student, *times = PUBLISHED_COSTS[name]
     each = zip(PUBLISHED[name], (teacher, student, student), times, strict=True)
-    published = [(*scores, size, time) for scores, size, time in each]
+    published = [_Published(*scores, size, time) for scores, size, time in each]
     rows = list(_rows(split.data, [split.is_test], published, epochs, seed))
     if name == "UAV IDS":
         rows.append(_own_row(split, epochs, seed))
     if honest := split.leak_free:
         notes.append(honest.note)
-        more = _rows(honest.data, honest.folds, [_UNPUBLISHED] * len(MODELS), epochs, seed)
+        more = _rows(honest.data, honest.folds, [_Published()] * len(MODELS), epochs, seed)
         rows += [row | {"Model": f"{row['Model']}, {honest.name}"} for row in more]
     return Section(f"KD-IDS on {name}", notes, rows)
 

@@ -18,7 +18,7 @@ from vedette.learn.recipe import Job, Recipe
 from vedette.learn.split import duplicate_groups
 from vedette.learn.supervised.selection import select_features
 from vedette.papers import protocol, splits
-from vedette.papers.protocol import Section, percent
+from vedette.papers.sections import Row, Section, accuracy_cells, judge, ns_a_row, percent
 from vedette.sources import Dataset
 
 SELECTED_FEATURES = 20
@@ -75,28 +75,26 @@ def _fit(family: str, train: Dataset, seed: int) -> Detector:
 
 
 def _accuracy(family: str, train: Dataset, test: Dataset, seed: int) -> float | None:
-    return percent(protocol.judge((_fit(family, train, seed), test)).accuracy)
+    return percent(judge((_fit(family, train, seed), test)).accuracy)
 
 
-def _row(
-    family: str, paper: Sequence[float], sides: Sides, honest: Sides, seed: int
-) -> dict[str, object]:
-    train, test = sides
+def _row(family: str, paper: Sequence[float], sides: Sides, honest: Sides, seed: int) -> Row:
+    (train, test), (accuracy, f1, size_mb) = sides, paper
     model = _fit(family, train, seed)
-    ours, function = protocol.judge((model, test)), lower_record(model.graph, host(), "judge")
+    ours, function = judge((model, test)), lower_record(model.graph, host(), "judge")
     memory_bytes = function.bytes_in(Storage.CONSTANT) + function.bytes_in(Storage.STACK)
     return {
         "Model": family,
-        **protocol.accuracy_cells(ours),
-        "Paper's accuracy": paper[0],
+        **accuracy_cells(ours),
+        "Paper's accuracy": accuracy,
         "Leak-free": _accuracy(family, *honest, seed),
         "F1": percent(ours.classes[1].f1 if len(train.classes) == 2 else ours.weighted.f1),
-        "Paper's F1": paper[1],
+        "Paper's F1": f1,
         "False positives": percent(ours.false_positive_rate),
         "File KB": len(to_bytes(model)) / 1024,
-        "Paper's KB": paper[2] * 1024,
+        "Paper's KB": size_mb * 1024,
         "Memory KB": memory_bytes / 1024,
-        "ns a row": protocol.ns_a_row(model, test),
+        "ns a row": ns_a_row(model, test),
     }
 
 

@@ -1,18 +1,15 @@
-"""What the recipes share: finding the data sets in a folder, and reading them as papers do."""
+"""Finding the data sets in a folder, and reading them as papers do."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
-from vedette.compiler.timing import latency_s
 from vedette.console import listing, waiting
 from vedette.errors import VedetteError
-from vedette.evaluate import Metrics, Outcome, measure
-from vedette.graph import Array, Detector
-from vedette.learn.recipe import probabilities
+from vedette.graph import Array
 from vedette.learn.split import duplicate_groups, held_out
 from vedette.sources import Dataset, find_files
 from vedette.sources.labels import class_key
@@ -24,29 +21,6 @@ from vedette.sources.tables.roles import reason_by_name
 
 EVERY_ROW = 10**9
 _SHARE_OF_ROWS_ASTRAY = 0.002
-
-
-@dataclass(frozen=True)
-class Section:
-    """One table. Rates are percentages; None is a figure that the paper does not give."""
-
-    title: str
-    notes: list[str]
-    rows: list[dict[str, object]]
-
-
-@dataclass(frozen=True)
-class CurvesSection(Section):
-    """With each model's ROC curve: its false-positive rates, and its detection rates."""
-
-    curves: dict[str, tuple[list[float], list[float]]]
-
-
-@dataclass(frozen=True)
-class RoundsSection(Section):
-    """With the accuracy at each node after each round."""
-
-    accuracies: list[list[float]]
 
 
 def known_tables(folder: Path) -> list[Table]:
@@ -76,10 +50,9 @@ def read_as_published(
 ) -> Dataset:
     """Every row, and every column but the labels and those named in `without`."""
     first = tables[0]
-    left_out = [*profile_labels(first), *filter(None, map(first.find, ["label", *without.split()]))]
-    columns = [
-        c.name for c in first.columns if not c.derived and c.name not in {x.name for x in left_out}
-    ]
+    named = filter(None, map(first.find, ["label", *without.split()]))
+    left_out = {column.name for column in (*profile_labels(first), *named)}
+    columns = [c.name for c in first.columns if not c.derived and c.name not in left_out]
     options = TableOptions(features=tuple(columns), families=families, max_rows=EVERY_ROW)
     return load_dataset(tables, options)
 
@@ -106,25 +79,3 @@ def stratified(data: Dataset, test_share: float, seed: int, *, leak_free: bool =
 def is_whole(rows: int, published_rows: int) -> bool:
     """Copies of a data set differ by a few broken rows."""
     return abs(rows / published_rows - 1) <= _SHARE_OF_ROWS_ASTRAY
-
-
-def judge(*trials: tuple[Detector, Dataset]) -> Metrics:
-    """Over the test rows of all the trials together. As in the papers, the likeliest class wins."""
-    scores = np.concatenate([probabilities(m.graph, t.features_for(m.inputs)) for m, t in trials])
-    labels, test = np.concatenate([t.labels for _, t in trials]), trials[0][1]
-    return measure(
-        Outcome(test.classes, test.is_attack, labels, scores.argmax(1), scores @ test.is_attack)
-    )
-
-
-def ns_a_row(model: Detector, test: Dataset) -> int:
-    return round(1e9 * latency_s(model.graph, test.features_for(model.inputs)))
-
-
-def accuracy_cells(metrics: Metrics) -> dict[str, object]:
-    interval = tuple(map(percent, metrics.accuracy_interval))
-    return {"Accuracy": percent(metrics.accuracy), "95% interval": interval}
-
-
-def percent(share: float | None) -> float | None:
-    return None if share is None else round(100 * share, 2)

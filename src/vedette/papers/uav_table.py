@@ -24,7 +24,7 @@ _TOPICS = (
     "vehicle_gps_position",
     "vehicle_local_position",
 )
-_LEFT_OUT = ("ref_timestamp",)
+_LEFT_OUT = ("timestamp", "ref_timestamp")
 
 
 def attack_flights(folder: Path, tables: Sequence[Table]) -> list[Table]:
@@ -67,11 +67,11 @@ def _merged(log: Log, onset_us: int) -> Table | None:
     if onset_us not in times:
         return None
     columns = {"timestamp": times}
-    for topic in map(topics.__getitem__, _TOPICS):
+    for topic in (topics[name] for name in _TOPICS):
         rows = times.searchsorted(topic["timestamp"])
-        for field in [
-            f for f in topic if f not in ("timestamp", *_LEFT_OUT) and "_padding" not in f
-        ]:
+        for field in topic:
+            if field in _LEFT_OUT or "_padding" in field:
+                continue
             name = field
             if field in columns:  # as pandas names the two
                 columns[f"{field}_x"], name = columns.pop(field), f"{field}_y"

@@ -13,7 +13,7 @@ from vedette.detect import Incident
 from vedette.graph import Array
 from vedette.report.plot import Axis, Line, Mark, Plot
 from vedette.report.render import template
-from vedette.sources.uav.samples import INTERFERENCE, SIGNALS, Flight, Samples
+from vedette.sources.uav.samples import INTERFERENCE, JAMMING, SIGNALS, SPOOFING, Flight, Samples
 
 _MOST_FLIGHTS = 20
 _MOST_POINTS = 600
@@ -38,8 +38,8 @@ _SIGNAL_PLOTS = (
 )
 _STYLES = ("first", "second", "third")
 _MEANINGS = {
-    "GPS jamming": "The receiver lost its satellites and its fix.",
-    "GPS spoofing": "The position left what its own velocity says. Do not trust the track here.",
+    JAMMING: "The receiver lost its satellites and its fix.",
+    SPOOFING: "The position left what its own velocity says. Do not trust the track here.",
     INTERFERENCE: "The signals were overpowered, by a jammer or a spoofer that did not take hold.",
 }
 # Each feature that can be a reason, in a pilot's words.
@@ -106,17 +106,12 @@ class _Section:
         places, time_s = places[has_fix].astype(float), self.time_s[has_fix]
         unit, size = ("km", 1000) if np.ptp(places) > _IN_KILOMETRES_FROM_M else ("m", 1)
         canvas = np.array([Plot.right - Plot.left, Plot.bottom - Plot.top])
-        reach = (
-            0.55 * canvas * (np.maximum(np.ptp(places, axis=0), _SMALLEST_TRACK_M) / canvas).max()
-        )
-        middle, places = (places.min(axis=0) + places.max(axis=0)) / 2, places / size
+        extent = np.maximum(np.ptp(places, axis=0), _SMALLEST_TRACK_M) / size
+        reach = 0.55 * canvas * (extent / canvas).max()  # from the middle, with a margin
+        places = places / size
+        middle = (places.min(axis=0) + places.max(axis=0)) / 2
         x, y = (
-            _axis(
-                f"{name} of the start ({unit})",
-                (at - half) / size,
-                (at + half) / size,
-                is_tight=True,
-            )
+            _axis(f"{name} of the start ({unit})", at - half, at + half, is_tight=True)
             for name, at, half in zip(("East", "North"), middle, reach, strict=True)
         )
         lines = [Line("first", "as GPS reported it", _thinned(places))]

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from vedette.papers.protocol import CurvesSection, RoundsSection, Section
+from vedette.papers.sections import CurvesSection, RoundsSection, Section
 from vedette.report.federation import rounds_plot
 from vedette.report.figures import round_percent
 from vedette.report.plot import Line, Plot, log_axis, share_axis

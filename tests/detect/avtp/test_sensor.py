@@ -12,7 +12,7 @@ from tests.sources.avtp.test_frames import GPTP, IP, batch
 from vedette import kinds
 from vedette.cli import run
 from vedette.detect.avtp import AvtpSensor
-from vedette.detect.avtp.judge import Slots
+from vedette.detect.avtp.slots import Slots
 from vedette.detect.watch import Watch
 from vedette.learn.avtp.streams import scores_of
 from vedette.simulate.avtp import attacks, talkers

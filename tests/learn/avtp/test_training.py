@@ -6,7 +6,7 @@ import vedette
 from tests import avtp
 from vedette.errors import UsageError, VedetteError
 from vedette.graph import ops
-from vedette.learn.avtp import causal, cnn, windowed
+from vedette.learn.avtp import causal, cnn, cnn_training, windowed
 from vedette.learn.avtp.graphs import float_graph, int8_graph
 from vedette.learn.avtp.shapes import SHAPES
 from vedette.learn.avtp.streams import scores_of
@@ -52,7 +52,9 @@ def test_the_compiled_step_scores_as_pytorch_does_and_int8_nearly(monkeypatch):
     monkeypatch.setattr(cnn, "_has_bfloat16", lambda: False)
     windows = windows_of([stream()])
     start = cnn.Network(SHAPES["cnn-student"], 0)
-    network = cnn.fit("", start, windows, windows[:8], cnn.Schedule(1, 32, 1e-4), 0)
+    network = cnn_training.fit(
+        "", start, windows, windows[:8], cnn_training.Schedule(1, 32, 1e-4), 0
+    )
     expected = network.probabilities(windows)[:, 1]
     assert np.ptp(expected) > 0.1
     assert scores_of(float_graph(network.layers()), [stream()]) == pytest.approx(expected, abs=1e-4)
@@ -66,12 +68,16 @@ def test_a_student_follows_its_teacher_more_than_the_labels():
     def contrary(batch):
         return np.where(batch.labels[:, None], [0.999, 0.001], [0.001, 0.999]).astype(np.float32)
 
-    student = cnn.fit("", start, windows, windows, cnn.Schedule(1, 2), 0, contrary)
+    student = cnn_training.fit(
+        "", start, windows, windows, cnn_training.Schedule(1, 2), 0, contrary
+    )
     assert student.probabilities(windows[windows.labels])[:, 1].max() < 0.5
 
 
 def test_a_cnn_family_trains_prunes_and_is_judged_by_window(capture, monkeypatch):
-    monkeypatch.setattr(windowed, "QUICK", cnn.Schedule(3, 32, epoch_windows=1000, anneal=True))
+    monkeypatch.setattr(
+        windowed, "QUICK", cnn_training.Schedule(3, 32, epoch_windows=1000, anneal=True)
+    )
     monkeypatch.setattr(windowed, "CHECKED_WINDOWS", 100)
     model = vedette.train(capture, family="cnn-ultra", teacher="none", prune="60%", int8=True)
     (dense,) = [node.op for node in model.detector.graph.nodes if isinstance(node.op, ops.IntDense)]

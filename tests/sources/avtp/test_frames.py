@@ -10,12 +10,8 @@ from tests import avtp
 from tests.packets import ethernet, ip, udp
 from vedette.errors import VedetteError
 from vedette.sources.avtp import find_avtp, holds_avtp
-from vedette.sources.avtp.recordings import (
-    WindowLabels,
-    labelled_inputs,
-    read_batches,
-    read_whole,
-)
+from vedette.sources.avtp.labels import WindowLabels
+from vedette.sources.avtp.recordings import labelled_inputs, read_batches, read_whole
 from vedette.sources.packets import FRAME, Frames
 from vedette.sources.reading import Reading
 

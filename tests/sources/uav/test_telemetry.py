@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from tests.flights import DATE_US, columns_of, gps_frame, link, mavlink_2, samples_of, tlog
 from vedette.errors import VedetteError
-from vedette.sources.uav.flights import read_link
+from vedette.sources.uav.link import read_link
 from vedette.sources.uav.mavlink import Parser
 from vedette.sources.uav.telemetry import MESSAGES
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from vedette.detect.avtp.judge import MOST_STREAMS, Slots
+from vedette.detect.avtp.slots import MOST_STREAMS, Slots
 from vedette.detect.avtp.suspicion import CALM_US, SEEN
 from vedette.graph import Array
 
@@ -29,7 +29,8 @@ class Flood:
         for stream in [*filter(slots.is_established, held)]:
             del held[stream]
         is_over = now_us is None or now_us - self._latest_us > CALM_US
-        is_flood = len(held) > (0 if is_known else _MOST_LEFT_SHORT if is_over else MOST_STREAMS)
+        most_harmless = _MOST_LEFT_SHORT if is_over else MOST_STREAMS
+        is_flood = len(held) > (0 if is_known else most_harmless)
         if is_over or is_flood:
             self._first_frames = {}
         if not is_flood:

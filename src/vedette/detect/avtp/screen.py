@@ -7,7 +7,15 @@ import numpy as np
 from vedette.graph import Graph
 from vedette.graph.signals import Memory, fill, minimum, record, trace, where
 from vedette.sources.avtp import layout
-from vedette.sources.avtp.counters import PERIODS, TICK_S, counters, is_foreign, shortest_way
+from vedette.sources.avtp.counters import (
+    CLOCK,
+    PERIODS,
+    SEQUENCE,
+    TICK_S,
+    counters,
+    is_foreign,
+    shortest_way,
+)
 
 _MOST_PLACES_LATE = 16
 # A later frame may have the earlier clock, since pictures are sent out of order.
@@ -25,12 +33,13 @@ def screen_graph() -> Graph:
     now, foreign = counters(frame), is_foreign(frame)
     newest, allowance = Memory([np.nan] * 2), Memory(_MOST_PLACES_LATE)
     steps = shortest_way(now - newest, PERIODS)
+    places, ticks = steps[SEQUENCE], steps[CLOCK]
     is_other_time = where(
-        steps[0] < 0, (steps[1] < _LEAST_TICKS) | (steps[1] > _MOST_TICKS), abs(steps[1]) > 0
+        places < 0, (ticks < _LEAST_TICKS) | (ticks > _MOST_TICKS), abs(ticks) > 0
     )
-    is_behind = (steps[0] <= 0) & (steps[0] >= -_MOST_PLACES_LATE) & ~is_other_time & ~foreign
+    is_behind = (places <= 0) & (places >= -_MOST_PLACES_LATE) & ~is_other_time & ~foreign
     is_straggler = is_behind & (allowance > 0)
     newest.becomes(where(is_behind, newest, fill(now, newest)))
-    earned = minimum(allowance + fill(steps[0], 0), 2 * _MOST_PLACES_LATE) * ~(steps[0] <= 0)
+    earned = minimum(allowance + fill(places, 0), 2 * _MOST_PLACES_LATE) * ~(places <= 0)
     allowance.becomes(where(is_straggler, allowance - 1, earned))
     return trace(now, is_straggler, foreign)

@@ -8,8 +8,9 @@ import numpy as np
 from vedette.compiler import Streams
 from vedette.detect.avtp.evidence import ENOUGH, evidence_graph
 from vedette.detect.avtp.flood import Flood
-from vedette.detect.avtp.judge import MOST_STREAMS, Judge, run_starts
+from vedette.detect.avtp.judge import Judge
 from vedette.detect.avtp.screen import screen_graph
+from vedette.detect.avtp.slots import MOST_STREAMS, run_starts
 from vedette.detect.avtp.suspicion import CALM_FRAMES, CALM_US, FRAMES_REMEMBERED, SEEN, Suspicion
 from vedette.detect.explain import Reason
 from vedette.detect.incident import Incident, moment
@@ -22,7 +23,7 @@ from vedette.sources.places import PLACE
 
 _FRAMES_TO_CONFIRM = 8192  # however little the evidence
 _GROWTH_PER_UPDATE = 10
-_HURRIED_FRAMES = 500  # such a batch from a file is followed at once by another
+_FULL_BATCH_FRAMES = 500  # a file's batch of so many is followed at once by another
 _FLOOD = -1  # in place of a stream id
 _NEW_IDS = Reason("new_stream_ids", "hundreds", "a few")
 
@@ -45,10 +46,10 @@ class AvtpSensor:
             self._read_us = int(frames.index["time_us"][-1])
         self._read_us = frames.now_us or self._read_us
         self._held.append(found := find_avtp(frames, self.watch.counts))
-        is_hurried = frames.now_us is None and len(found) >= _HURRIED_FRAMES
-        if is_hurried and sum(map(len, self._held)) < FRAMES_AT_ONCE:
+        expects_more = frames.now_us is None and len(found) >= _FULL_BATCH_FRAMES
+        if expects_more and sum(map(len, self._held)) < FRAMES_AT_ONCE:
             return []
-        return self._judge_held(in_background=is_hurried)
+        return self._judge_held(in_background=expects_more)
 
     def finish(self) -> list[Incident]:
         reports = [*self._judge_held(in_background=False), *self._follow_flood(None)]
@@ -95,7 +96,7 @@ class AvtpSensor:
         is_flagged, is_new = (stands[:, 0] > 0) | is_foreign, slots < 0
         if not (self._suspicions or is_flagged.any() or is_new.any()):
             return
-        by_rule = is_foreign | is_new
+        by_rule = is_foreign | is_new  # a new stream's first frame counts only in a flood
         scores[by_rule], classes[by_rule] = 1, detector.is_attack.argmax()
         evidence[is_foreign] = ENOUGH
         columns = found.numbers[rows] + 1, found.time_us[rows], rows, classes, scores, steps
@@ -132,17 +133,20 @@ class AvtpSensor:
     def _follow_stream(
         self, stream: int, seen: Array, own: Array, found: AvtpFrames
     ) -> Iterator[Incident]:
-        """`last` is the place of the latest flagged frame, among the stream's in this batch."""
+        """`own` are the stream's rows of `seen`."""
         suspicion, is_flagged = self._suspicions.get(stream), seen["is_flagged"][own]
+        # The place in `own` of the latest flagged frame; negative if it was in an earlier batch.
         last = -1 - suspicion.calm_frames if suspicion else -FRAMES_REMEMBERED
         is_return = seen["evidence"][own] >= ENOUGH
-        near = np.flatnonzero(is_flagged | np.append(last == -1, is_flagged[:-1]) | is_return)
+        follows_flagged = np.append(last == -1, is_flagged[:-1])
+        near = np.flatnonzero(is_flagged | follows_flagged | is_return)
         is_apart = (np.diff(near) > CALM_FRAMES) | (np.diff(seen["time_us"][own[near]]) > CALM_US)
         for group in filter(len, np.split(near, np.flatnonzero(is_apart) + 1)):
             if suspicion and suspicion.is_over(seen[own[group[0]]], group[0] - last):
                 yield from self._end(stream)
             if stream not in self._suspicions:
-                if not len(group := group[np.logical_or.accumulate(is_flagged[group])]):
+                group = group[np.logical_or.accumulate(is_flagged[group])]  # from the first flagged
+                if not len(group):
                     suspicion = None
                     continue
                 first = seen[own[group[0]]].copy()

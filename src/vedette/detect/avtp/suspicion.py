@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from vedette.detect.avtp.evidence import ENOUGH
-from vedette.detect.avtp.judge import run_starts
+from vedette.detect.avtp.slots import run_starts
 from vedette.detect.explain import Reason
 from vedette.graph import Array
 from vedette.sources.avtp import layout
@@ -18,6 +18,7 @@ CALM_US = 30_000_000
 _MOST_RANGES = 100
 _FOREIGN = Reason("source_address", "a second one", "one for each stream")
 
+# A judged frame. `number` counts packets from 1, `row` is in its batch, and `verdict` is a class.
 SEEN = np.dtype(
     [(name, "i8") for name in ("number", "time_us", "row", "verdict")]
     + [("score", "f4"), ("steps", "f4", 2), ("evidence", "u1")]

@@ -101,9 +101,8 @@ class FlightSensor:
         detector, vehicle = self._detector, samples.flight.vehicle
         for attack in list(self._attacks.values()):
             is_other_input = attack.flight.origin != samples.flight.origin
-            if is_other_input or (
-                attack.flight.vehicle == vehicle and attack.flight != samples.flight
-            ):
+            is_earlier_flight = attack.flight.vehicle == vehicle and attack.flight != samples.flight
+            if is_other_input or is_earlier_flight:
                 yield self._end(attack, attack.last_s)
         self._watch.counts["samples"] += len(samples)
         self._note_date(samples)

@@ -1,5 +1,6 @@
 """One training run, from captures."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -61,7 +62,8 @@ def train(reading: Reading, task: Task) -> Training:
     scores = scores_of(graph, judging)
     threshold = threshold_under(scores[~truth], ceiling)
     outcome = outcome_of(truth, scores, threshold)
-    if (outcome.predicted != truth).mean() >= min(truth.mean(), 1 - truth.mean()) > 0:
+    rarer_share = min(truth.mean(), 1 - truth.mean())
+    if 0 < rarer_share <= (outcome.predicted != truth).mean():
         log.warning("the model is no better than a constant answer; give more frames or --epochs")
     shown, validation = _as_rows(learning, _ROWS_SHOWN), _as_rows(judging, len(truth))
     card = assemble.blank_detector(shown, options.seed, options.limits).card
@@ -84,15 +86,15 @@ def train(reading: Reading, task: Task) -> Training:
 
 def _refuse_what_would_be_ignored(task: Task) -> None:
     unused = [name for name in ("features", "keep", "drop") if getattr(task.columns, name)]
-    unused += ["from"] * bool(task.base) + ["select"] * (task.options.select is not None)
+    unused += ["from"] if task.base else []
+    unused += ["select"] if task.options.select is not None else []
     teacher, family = task.options.teacher, task.options.family
     if unused:
         raise UsageError(f"--{unused[0]} does not go with automotive Ethernet")
     if teacher and family == AUTO:
         raise UsageError("for automotive Ethernet, --teacher needs --family")
-    if isinstance(teacher, Detector) and not (
-        family in CNN_FAMILIES and WINDOW_FRAMES in teacher.card
-    ):
+    is_cnn = family in CNN_FAMILIES
+    if isinstance(teacher, Detector) and not (is_cnn and WINDOW_FRAMES in teacher.card):
         raise UsageError(
             "for automotive Ethernet, a model can teach only if both are of a cnn family"
         )
@@ -121,7 +123,7 @@ def _require_within_budget(detector: Detector, task: Task, stream: Recorded) -> 
 
 
 def _as_rows(streams: Sequence[Recorded], most: int) -> Dataset:
-    step = -(-sum(map(len, streams)) // most)
+    step = math.ceil(sum(map(len, streams)) / most)
     headers = np.concatenate([stream.headers[::step] for stream in streams])
     labels = np.concatenate([stream.injected[::step] for stream in streams]).astype(np.int64)
     rows = headers.astype(np.float32), labels, labels, np.ones(len(labels))

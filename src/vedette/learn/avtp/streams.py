@@ -7,6 +7,7 @@ import numpy as np
 from vedette.compiler import Streams
 from vedette.evaluate import Outcome
 from vedette.graph import Array, Detector, Graph
+from vedette.learn.ceiling import EVEN_ODDS
 from vedette.learn.split import VALIDATION_SHARE
 from vedette.sources.avtp import INPUTS, layout
 from vedette.sources.avtp.recordings import Recorded
@@ -18,7 +19,7 @@ _ENOUGH_STREAMS = 10
 
 
 def as_detector(graph: Graph) -> Detector:
-    return Detector(graph, INPUTS, CLASSES, CLASSES[:1], threshold=0.5, source="avtp")
+    return Detector(graph, INPUTS, CLASSES, CLASSES[:1], threshold=EVEN_ODDS, source="avtp")
 
 
 def split_streams(streams: Sequence[Recorded], seed: int) -> tuple[list[Recorded], list[Recorded]]:
@@ -27,7 +28,7 @@ def split_streams(streams: Sequence[Recorded], seed: int) -> tuple[list[Recorded
         cuts = [(stream, round((1 - VALIDATION_SHARE) * len(stream))) for stream in streams]
         return [s[:cut] for s, cut in cuts], [s[cut:] for s, cut in cuts if cut < len(s)]
     shuffled = [streams[at] for at in np.random.default_rng(seed).permutation(len(streams))]
-    shuffled.sort(key=lambda stream: not stream.injected.any())
+    shuffled.sort(key=lambda stream: not stream.injected.any())  # so each side gets its share
     every = round(1 / VALIDATION_SHARE)
     return [s for at, s in enumerate(shuffled) if at % every != 1], shuffled[1::every]
 
@@ -46,6 +47,6 @@ def scores_of(graph: Graph, streams: Sequence[Recorded]) -> Array:
     return np.concatenate([outputs[0][:, 1] for _, outputs in run_over(graph, streams)])
 
 
-def outcome_of(is_attack: Array, scores: Array, threshold: float = 0.5) -> Outcome:
+def outcome_of(is_attack: Array, scores: Array, threshold: float = EVEN_ODDS) -> Outcome:
     truth, predicted = is_attack.astype(np.int8), (scores > threshold).astype(np.int8)
     return Outcome(CLASSES, np.array([False, True]), truth, predicted, scores)

@@ -24,7 +24,15 @@ from vedette.graph.signals import (
     where,
 )
 from vedette.sources.avtp import layout
-from vedette.sources.avtp.counters import PERIODS, TICK_S, counters, is_foreign, shortest_way
+from vedette.sources.avtp.counters import (
+    CLOCK,
+    PERIODS,
+    SEQUENCE,
+    TICK_S,
+    counters,
+    is_foreign,
+    shortest_way,
+)
 
 _CHAINS = 4
 _RIVAL_IDLE = 64  # frames of silence that halve a chain's claim to be the rival
@@ -34,15 +42,15 @@ _LONGEST_COUNT, _MOST_TICKS, _MOST_RETURNS, _MOST_REPEATS = 1000, 200, 30, 6
 _REPEAT_FRAMES = 256
 _CREDIT_KEPT, _PACE_KEPT = 0.998, 0.95
 _FEW_LOST, _MANY_LOST, _MOST_OVERTAKEN = 8, 64, 3
-# Steps of the clock: the pace assumed at first, the longest stall and first step.
-_FIRST_PACE, _STALL, _FIRST_STEP = (s / TICK_S for s in (0.05, 0.25, 1.1))
+_FIRST_PACE = 0.05 / TICK_S  # assumed until a chain's clock has moved
+_STALL, _FIRST_STEP = 0.25 / TICK_S, 1.1 / TICK_S  # the longest of each
 # A frame joins the chain that it costs least to follow, or starts one if all cost this much.
 _NEW_CHAIN_COST = 5.5
 _WAKING_COST, _NEVER = 3.2, 1e4
 
 _HISTORY = ("frames", "ticks", "repeats", "returns", "age", "idle", "sequence_step", "paces")
 _BIRTH = ("first_sequence", "first_sequence_step", "first_paces")
-# A model has 16 KB, and each feature takes room from its trees. They make no use of the others.
+# The parts of _HISTORY that trees make use of. Any other would only take room from them.
 _OURS = ("frames", "ticks", "repeats", "returns", "age", "idle", "sequence_step")
 _THEIRS = ("frames", "ticks", "returns", "age", "idle", "paces")
 _COMPARED = ("rival_outlived_by", "rival_older_by")
@@ -64,7 +72,7 @@ def _cost(sequence_step: Signal, clock_step: Signal, pace: Signal, idle: Signal)
         _within(sequence_step, 2, _MANY_LOST), where(sequence_step > _FEW_LOST, 5, 2), _NEVER
     )
     # An attacker in the path may renumber a chain's frames to make room for those between them.
-    renumbered = (sequence_step - idle) % PERIODS[0] == 1
+    renumbered = (sequence_step - idle) % PERIODS[SEQUENCE] == 1
     of_sequence = where(renumbered, 1, where(overtaken, 3, lost)) * (sequence_step != 1)
     # Lost frames take their time with them, and a frame that was overtaken is from the past.
     usual = _or_first(pace) * (where(renumbered, 1, minimum(abs(sequence_step), _FEW_LOST)) + 0.5)
@@ -75,7 +83,7 @@ def _cost(sequence_step: Signal, clock_step: Signal, pace: Signal, idle: Signal)
     return of_sequence + where(is_nan(clock_step), 2, of_clock)
 
 
-def _least(values: Signal) -> Signal:
+def _first_least(values: Signal) -> Signal:
     """1 for the first that is least, and 0 for the others."""
     places = where(values == values.then(ops.Minimum()), _PLACES, _CHAINS)
     return places == places.then(ops.Minimum())
@@ -96,14 +104,15 @@ def on_raw_frames(classifier: Graph) -> Graph:
 def _features(frame: Signal) -> Signal:
     """Each memory holds one value for each chain."""
     now = counters(frame)
-    sequence, clock = now[0], now[1]
+    sequence, clock = now[SEQUENCE], now[CLOCK]
     last_sequence, last_clock, first_clock = (Memory([np.nan] * _CHAINS) for _ in range(3))
     # Ticks are steps of the clock, and the pace is the largest of late. Credit is recent frames.
-    frames, ticks, repeats, returns, age, idle, pace, credit, *birth = (
-        Memory([0] * _CHAINS) for _ in range(8 + len(_BIRTH))
+    frames, ticks, repeats, returns, age, idle, pace, credit = (
+        Memory([0] * _CHAINS) for _ in range(8)
     )
-    sequence_step = shortest_way(sequence - last_sequence, PERIODS[0])
-    clock_step = shortest_way(clock - last_clock, PERIODS[1])
+    birth = [Memory([0] * _CHAINS) for _ in _BIRTH]
+    sequence_step = shortest_way(sequence - last_sequence, PERIODS[SEQUENCE])
+    clock_step = shortest_way(clock - last_clock, PERIODS[CLOCK])
     paces = fill(clock_step / _or_first(pace), 0)
 
     # A clock comes back to the very time that a chain began with only when it is played again.
@@ -117,10 +126,10 @@ def _features(frame: Signal) -> Signal:
     )
     is_new = cost.then(ops.Minimum()) >= _NEW_CHAIN_COST
     strength = where(repeats, credit / 64, credit)
-    weakest = _least(where(echoes & repeats, -1, strength))
-    own = where(is_new, weakest, _least(cost + (idle > 0) / 4 - strength / 4096))
+    weakest = _first_least(where(echoes & repeats, -1, strength))
+    own = where(is_new, weakest, _first_least(cost + (idle > 0) / 4 - strength / 4096))
     born, kept = own & is_new, ~(own & is_new)
-    rival = _least(where(own, 1, -strength / (idle + _RIVAL_IDLE)))
+    rival = _first_least(where(own, 1, -strength / (idle + _RIVAL_IDLE)))
 
     def of(chain: Signal, values: Signal) -> Signal:
         return (chain * values).sum()

@@ -5,7 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from vedette.graph import Array, Detector, Graph
-from vedette.learn.avtp import cnn
+from vedette.learn.avtp import cnn_training
+from vedette.learn.avtp.cnn import Network
+from vedette.learn.avtp.cnn_training import Schedule, Teacher, remembering
 from vedette.learn.avtp.graphs import float_graph, int8_graph
 from vedette.learn.avtp.shapes import SHAPES, TEACHER
 from vedette.learn.avtp.streams import scores_of
@@ -14,7 +16,7 @@ from vedette.learn.options import NO_TEACHER, TrainOptions
 from vedette.sources.avtp.recordings import Recorded
 
 # A short run: about two minutes of one core for the teacher.
-QUICK = cnn.Schedule(epochs=8, batch_windows=32, epoch_windows=6400, anneal=True)
+QUICK = Schedule(epochs=8, batch_windows=32, epoch_windows=6400, anneal=True)
 CHECKED_WINDOWS = 1000
 
 
@@ -22,13 +24,12 @@ def trained(
     family: str,
     train: Windows,
     validation: Windows,
-    schedule: cnn.Schedule,
+    schedule: Schedule,
     seed: int,
-    teacher: cnn.Teacher | None = None,
-) -> cnn.Network:
-    return cnn.fit(
-        family, cnn.Network(SHAPES[family], seed), train, validation, schedule, seed, teacher
-    )
+    teacher: Teacher | None = None,
+) -> Network:
+    start = Network(SHAPES[family], seed)
+    return cnn_training.fit(family, start, train, validation, schedule, seed, teacher)
 
 
 def fit(
@@ -44,19 +45,19 @@ def fit(
         teacher = _given_teacher(asked, train, learning)
         traits.append("from the given model")
     elif asked != NO_TEACHER:
-        teacher = cnn.remembering(trained(asked, learning, judging, schedule, seed), learning)
+        teacher = remembering(trained(asked, learning, judging, schedule, seed), learning)
         traits.append(f"from {asked}")
     network = trained(options.family, learning, judging, schedule, seed, teacher)
     if options.prune:
         pruning = replace(schedule, sparsity=options.prune)
-        network = cnn.fit("pruning", network, learning, judging, pruning, seed, teacher)
+        network = cnn_training.fit("pruning", network, learning, judging, pruning, seed, teacher)
         traits.append(f"{options.prune:.0%} pruned")
     layers = network.layers()
     graph = int8_graph(layers, learning) if options.int8 else float_graph(layers)
     return graph, ", ".join(traits + ["int8"] * options.int8)
 
 
-def _given_teacher(teacher: Detector, streams: list[Recorded], windows: Windows) -> cnn.Teacher:
+def _given_teacher(teacher: Detector, streams: list[Recorded], windows: Windows) -> Teacher:
     scores = np.zeros(len(windows.differences), np.float32)
     scores[windows.starts] = scores_of(teacher.graph, streams)
 

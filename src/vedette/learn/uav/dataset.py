@@ -43,17 +43,8 @@ def load_flights(reading: Reading, options: TableOptions, seed: int) -> Flights:
 
     order = np.argsort(flights, kind="stable")  # the vehicles of one log take turns
     flights, labels, inputs = flights[order], labels[order], tuple(map(Input, FEATURES))
-    data = Dataset(
-        features[order],
-        labels,
-        labels,
-        np.ones(len(labels)),
-        inputs,
-        merged.names,
-        merged.benign,
-        "label",
-    )
-    data = data.with_one_benign_class()
+    rows = features[order], labels, labels, np.ones(len(labels))
+    data = Dataset(*rows, inputs, merged.names, merged.benign, "label").with_one_benign_class()
     if options.binary and 0 < len(data.benign) < len(data.classes):
         data = data.binary()
     starts = np.flatnonzero(np.diff(flights, prepend=-1))

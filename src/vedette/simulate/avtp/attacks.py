@@ -36,9 +36,8 @@ def replay(talker: Talker, traffic: Traffic, during: range, random: Generator) -
 
 
 def clip(talker: Talker, traffic: Traffic, during: range, random: Generator) -> Traffic:
-    return _injected(
-        traffic, *_repeated(_recording(talker, traffic, during, random), during, random), CLIP
-    )
+    recorded = _recording(talker, traffic, during, random)
+    return _injected(traffic, *_repeated(recorded, during, random), CLIP)
 
 
 def lone(talker: Talker, traffic: Traffic, during: range, random: Generator) -> Traffic:
@@ -52,11 +51,13 @@ def flood(talker: Talker, traffic: Traffic, during: range, random: Generator) ->
     """One recorded frame: unchanged, with counters that run, or with random ones."""
     count = int(log_uniform(random, 200, 3000))
     frames = np.repeat(_recording(talker, traffic, during, random)[:1], count, axis=0)
-    style = random.integers(3)
-    if style:
-        number(frames, np.arange(count) if style == 1 else random.integers(256, size=count))
-    if style == 2 and random.random() < 0.5:
-        frames[:, _clock_of(frames)] = random.integers(256, size=(count, 4))
+    counters = ("fixed", "running", "random")[random.integers(3)]
+    if counters == "running":
+        number(frames, np.arange(count))
+    elif counters == "random":
+        number(frames, random.integers(256, size=count))
+        if random.random() < 0.5:
+            frames[:, _clock_of(frames)] = random.integers(256, size=(count, 4))
     genuine = min(len(during), 1 + int(count / log_uniform(random, 1, 10_000)))
     before = np.sort(random.integers(during.start, during.start + genuine, count))
     return _injected(traffic, frames, before, FLOOD)

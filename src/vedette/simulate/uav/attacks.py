@@ -6,9 +6,7 @@ from vedette.graph import Array
 from vedette.simulate.uav.curves import Curves, integral, lag
 from vedette.simulate.uav.motion import Motion
 from vedette.simulate.uav.reception import Reception
-from vedette.sources.uav.samples import INTERFERENCE
-
-JAMMING, SPOOFING = "GPS jamming", "GPS spoofing"
+from vedette.sources.uav.samples import INTERFERENCE, JAMMING, SPOOFING
 
 
 def jam(curves: Curves, motion: Motion, sky: Reception, start_s: float, length_s: float) -> None:

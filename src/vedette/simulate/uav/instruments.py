@@ -6,18 +6,17 @@ from vedette.graph import Array
 from vedette.simulate.uav.curves import STEP_S, Curves, delayed, integral, lag
 from vedette.simulate.uav.motion import Motion
 from vedette.simulate.uav.reception import Reception
-from vedette.sources.uav.samples import EARTH_RADIUS_M, FIX_3D
+from vedette.sources.uav.samples import ACCURACIES, EARTH_RADIUS_M, FIX_3D
 
 Columns = dict[str, Array]  # as the readers have them; NaN where an instrument is absent
 
 _SATELLITES_FOR_A_FIX = 4
 _STEEP_RAD = 0.8
 _RADIO = ("noise", "jamming_indicator")
-_ACCURACIES = ("horizontal_accuracy_m", "vertical_accuracy_m", "speed_accuracy_m_s")
 # What a log may lack, and how often it does.
 _OPTIONAL = {
     _RADIO: 0.3,
-    _RADIO + _ACCURACIES: 0.15,
+    _RADIO + ACCURACIES: 0.15,
     ("speed_accuracy_m_s",): 0.04,
     ("hdop",): 0.06,
     ("satellites",): 0.05,
@@ -35,7 +34,7 @@ def measure(curves: Curves, motion: Motion, sky: Reception, *, is_sound: bool) -
     for names, chance in _OPTIONAL.items():
         if "noise" in names and sky.shows_only_in_noise:
             continue
-        if curves.chance(chance / (2 if is_sound and len(names) > len(_ACCURACIES) else 1)):
+        if curves.chance(chance / (2 if is_sound and len(names) > len(ACCURACIES) else 1)):
             columns |= dict.fromkeys(names, np.full_like(curves.time_s, np.nan))
     # Real logs seldom lack the attitude. Flips that could not be told from jamming would teach
     # a detector to overlook it.

@@ -28,9 +28,8 @@ class Reception:
 def receive(curves: Curves, motion: Motion, *, is_sound: bool) -> Reception:
     """A flight that `is_sound` has no grave trouble, so that an attack on it can be told."""
     # One constellation, two or three, or all of them on several bands.
-    low, high = [(5, 10), (9, 15), (12, 22), (20, 36)][
-        curves.random.choice(4, p=[0.15, 0.4, 0.3, 0.15])
-    ]
+    receiver = curves.random.choice(4, p=[0.15, 0.4, 0.3, 0.15])
+    low, high = [(5, 10), (9, 15), (12, 22), (20, 36)][receiver]
     satellites = max(int(curves.random.integers(low, high)), 10 * is_sound)
     sky = Reception(satellites, len(curves.time_s))
     _everyday(curves, motion, sky)

@@ -8,6 +8,7 @@ from vedette.sources.avtp import layout
 
 # The clock is the top 22 of a timestamp's 32 bits of nanoseconds, which a float holds exactly.
 TICK_S = 1024e-9
+SEQUENCE, CLOCK = 0, 1  # their places in a pair of counters, or of steps
 PERIODS = np.array([256, 2**22])
 _TICKS_PER_BYTE = (2**14, 2**6, 2**-2)
 
@@ -22,12 +23,13 @@ def counters(frame: Signal) -> Signal:
     has_source_packets = (
         (subtype == layout.IEC_61883)
         & (frame[layout.CIP_FLAGS] % (2 * layout.HAS_SOURCE_PACKETS) >= layout.HAS_SOURCE_PACKETS)
-        # Whole source packets give no length whose two bytes add up to less.
+        # Longer than its CIP header. With whole source packets, adding the length's two bytes
+        # tells that, and takes less of the model than weighing them.
         & (frame[layout.DATA_LENGTH].sum() > layout.CIP_BYTES)
     )
     # CRF has no timestamp there. TSCF sends when it has something to say, so it keeps no pace.
     keeps_time = (subtype < layout.CRF) | (subtype > layout.TSCF)
-    is_stamped = (frame[layout.FLAGS] % 2) & keeps_time
+    is_stamped = (frame[layout.FLAGS] % (2 * layout.TIMESTAMP_VALID)) & keeps_time
     stamp = where(
         has_source_packets, top(layout.SOURCE_TIMESTAMP), top(layout.TIMESTAMP) * is_stamped
     )

@@ -21,8 +21,9 @@ FRAMES_AT_ONCE = 16_384  # a capture's own batches are too small to work on one 
 _LINKS = {LINK_ETHERNET: (6, 12, 14), 113: (6, 14, 16), 276: (12, 0, 20)}
 _LINK_TYPES, _LINK_PLACES = np.array([*_LINKS])[:, np.newaxis], np.array([*_LINKS.values()]).T
 _TAG_TYPES = np.array(layout.TAG_TYPES, np.uint16)[:, np.newaxis]
-_ADDRESS_PLACES = 256 ** np.arange(7, 1, -1, dtype=np.uint64)
+_ADDRESS_AS_ID = 256 ** np.arange(7, 1, -1, dtype=np.uint64)  # the top six bytes of eight
 _TAG_CONTROL = slice(14, 16)
+_FRAMES_PEEKED = 50_000
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def stream_ids(headers: Array) -> Array:
     """A frame that says it has no valid id goes by its source address."""
     ids = headers[:, layout.STREAM_ID].view(">u8")[:, 0].astype(np.uint64)
     unnamed = np.flatnonzero(headers[:, layout.FLAGS] < layout.STREAM_ID_VALID)
-    ids[unnamed] = headers[unnamed, layout.SOURCE] @ _ADDRESS_PLACES
+    ids[unnamed] = headers[unnamed, layout.SOURCE] @ _ADDRESS_AS_ID
     return ids
 
 
@@ -96,7 +97,7 @@ def _locate(frames: Frames) -> tuple[Array, Array, Array, Array]:
     and its payload."""
     index, links = frames.index, frames.index["link_type"]
     links = links[:1] if (links == links[0]).all() else links
-    places = _LINK_PLACES @ (links == _LINK_TYPES)
+    places = _LINK_PLACES @ (links == _LINK_TYPES)  # zeros for any other link type
     sources, types, starts = places + index["offset"]
     types, is_tagged = _word_at(frames.data, types), np.zeros(len(index), bool)
     for _ in range(layout.MOST_TAGS):
@@ -129,12 +130,11 @@ def find_avtp(frames: Frames, counts: Counter[str]) -> AvtpFrames:
         return _NONE
     starts, sizes = starts[rows], sizes[rows]
 
-    # That is right for Ethernet with one tag. Other frames get their first 18 bytes rebuilt.
+    # Ethernet with one tag is laid out already. Other frames get their first 18 bytes rebuilt.
     headers = _bytes_at(data, starts - layout.SUBTYPE, layout.HEADER_BYTES)
     is_ethernet = index["link_type"][rows] == LINK_ETHERNET
-    if len(
-        odd := np.flatnonzero((starts - index["offset"][rows] != layout.SUBTYPE) | ~is_ethernet)
-    ):
+    has_one_tag = starts - index["offset"][rows] == layout.SUBTYPE
+    if len(odd := np.flatnonzero(~(is_ethernet & has_one_tag))):
         addresses = _bytes_at(data, sources[rows[odd]] - layout.SOURCE.start, layout.SOURCE.stop)
         addresses[~is_ethernet[odd], layout.DESTINATION] = 0
         headers[odd, : layout.SOURCE.stop] = addresses
@@ -149,12 +149,12 @@ def find_avtp(frames: Frames, counts: Counter[str]) -> AvtpFrames:
     )
 
 
-def holds_avtp(stream: Stream, within_frames: int = 50_000) -> bool:
+def holds_avtp(stream: Stream) -> bool:
     """Whether a capture has an AVTP stream near its start. This reads it, so give no pipe."""
     with closing(read_frames(stream, Event(), Counter())) as batches:  # type: ignore[type-var]
         for frames in batches:
             if find_avtp(frames, Counter()).is_stream.any():
                 return True
-            if frames.first_number >= within_frames:
+            if frames.first_number >= _FRAMES_PEEKED:
                 break
     return False

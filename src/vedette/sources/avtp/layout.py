@@ -20,9 +20,6 @@ PACKET_TAG = 40
 CIP_FLAGS = 44
 BLOCK_COUNT = 45
 SOURCE_TIMESTAMP = slice(50, 54)
-UNIT_START = 55
-PID_LOW = 56
-CONTINUITY = 57
 
 # Values of SUBTYPE. From FIRST_CONTROL on, a frame has no sequence number where streams have it.
 IEC_61883, AAF, CVF, CRF, TSCF, ENCRYPTED = 0x00, 0x02, 0x03, 0x04, 0x05, 0x6E

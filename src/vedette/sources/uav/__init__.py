@@ -3,5 +3,5 @@
 ulog, topic_files -> px4 -------+-> samples -> features (with filters and movement)
 link, mavlink -> telemetry -----+
 
-`recognise` tells these inputs from others, and `flights` reads any of them.
+`recognise` tells these inputs from others, and `flights` reads any log.
 """

@@ -56,22 +56,20 @@ FEATURES: dict[str, tuple[float, float] | None] = {
     "usual_satellites": None,
     "satellites_left": None,
 }
-_RECEIVER = (
-    "satellites",
-    "hdop",
-    "horizontal_accuracy_m",
-    "vertical_accuracy_m",
-    "speed_accuracy_m_s",
-    "noise",
-    "jamming_indicator",
-)
-# Added before a ratio is taken, so that RTK going from 2 cm to 20 cm is no tenfold change.
-_FLOORS = (1, 0.3, 1, 1.5, 0.3, 10, 60)
-# A normal follows at once a signal that is better than this, as in a cold start.
-_LOWEST_NORMAL = (0.8, 0, 0, 0, 0, 0, 0)
-_HIGHEST_NORMAL = (1e3, 2, 2, 2, 2, 1e3, 1e3)
-# The change in each ratio at which learning slows by half.
-_TROUBLE = (0.25, 1e3, 0.7, 1e3, 0.9, 1e3, 1e3)
+# The receiver's signals, in the order of their ratios in FEATURES, each with:
+# - a floor, added before the ratio is taken, so that RTK's 2 cm to 20 cm is no tenfold change;
+# - the least and most that its normal may be, in multiples of it, to follow a cold start;
+# - the change in its ratio at which learning slows by half.
+_RECEIVER = {
+    "satellites": (1, 0.8, 1e3, -0.25),
+    "hdop": (0.3, 0, 2, 1e3),
+    "horizontal_accuracy_m": (1, 0, 2, 0.7),
+    "vertical_accuracy_m": (1.5, 0, 2, 1e3),
+    "speed_accuracy_m_s": (0.3, 0, 2, 0.9),
+    "noise": (10, 0, 1e3, 1e3),
+    "jamming_indicator": (60, 0, 1e3, 1e3),
+}
+_FLOORS, _LOWEST_NORMAL, _HIGHEST_NORMAL, _TROUBLE = zip(*_RECEIVER.values(), strict=True)
 _TROUBLED_NORMAL_S = 900
 _ANTENNA_SHADED_RAD = 0.9
 
@@ -117,11 +115,11 @@ def _against_normal(sample: Sample, is_displaced: Signal) -> tuple[Signal, Signa
 
     Learning all but stops in trouble, or a long attack would become the normal.
     """
-    signals = maximum(sample[_RECEIVER], 0) + _FLOORS
+    signals = maximum(sample[tuple(_RECEIVER)], 0) + _FLOORS
     normal, age_s = Memory(np.full(len(_RECEIVER), np.nan)), Memory(0)
     usual = fill(normal, signals)
     ratios = signals / usual
-    trouble = fill(maximum((ratios - 1) * [-1, 1, 1, 1, 1, 1, 1], 0) / _TROUBLE, 0)
+    trouble = fill(maximum((ratios - 1) * np.sign(_TROUBLE), 0) / np.abs(_TROUBLE), 0)
     trouble = (trouble * trouble).sum() + 10 * is_displaced
     has_fix = ~is_nan(sample["north_m"])
     interval_s = minimum(sample.interval_s, STALE_S)

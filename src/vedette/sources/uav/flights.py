@@ -1,25 +1,20 @@
-"""Any flight input to samples."""
+"""Flight logs of any format to samples."""
 
-import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache, partial
-from threading import Event
+from functools import partial
 
 from vedette.console import listing, log, silenced
 from vedette.errors import VedetteError
 from vedette.sources.inputs import Stream
 from vedette.sources.uav import recognise
-from vedette.sources.uav.link import listen
-from vedette.sources.uav.mavlink import Parser, dialect
+from vedette.sources.uav.mavlink import Parser
 from vedette.sources.uav.pieces import pieces, report_damage
 from vedette.sources.uav.px4 import FIELDS, Topic, reports_of
 from vedette.sources.uav.samples import Sampler, Samples
-from vedette.sources.uav.telemetry import GPS, MESSAGES, Vehicles
+from vedette.sources.uav.telemetry import MESSAGES, Vehicles
 from vedette.sources.uav.ulog import read_ulog
-
-_MOST_SENDERS = 256
 
 Wanted = Mapping[str, Collection[str] | None]  # for each topic, the fields needed; None for all
 ReadTopics = Callable[[Wanted], dict[str, Topic]]
@@ -44,12 +39,13 @@ def find_logs(streams: Sequence[Stream]) -> list[Log]:
         if head.startswith(recognise.ULOG_MAGIC):
             logs.append(_px4_log(stream.name, stream, partial(read_ulog, stream)))
         elif recognise.is_telemetry(stream.name, head):
-            gap = recognise.stamp_bytes(head)
-            logs.append(Log(stream.name, stream, partial(_telemetry_samples, stream, gap)))
+            samples = partial(_telemetry_samples, stream, recognise.stamp_bytes(head))
+            logs.append(Log(stream.name, stream, samples))
         elif magic := next(filter(head.startswith, recognise.UNREAD), None):
             logs.append(Log(stream.name, stream, partial(_refuse, stream.name, magic)))
         elif found := recognise.topic_file(stream.name, head):
-            tables[found[0]][found[1]][found[2]] = stream
+            name, topic, instance = found
+            tables[name][topic][instance] = stream
         else:
             others.append(stream.name)
     originals = {entry.name.rpartition(".ulg")[0] for entry in logs}
@@ -86,7 +82,7 @@ def read_logs(logs: Sequence[Log]) -> Iterator[tuple[Log, Samples]]:
             )
         elif not has_fix:
             faults.append(f"{entry.name}: never has a 3D fix: a blocked sky, or jamming all along")
-    for fault in faults[not has_samples :]:
+    for fault in faults if has_samples else faults[1:]:
         log.warning("%s", fault)
     if not has_samples:
         raise VedetteError(faults[0])
@@ -124,36 +120,3 @@ def _telemetry_samples(stream: Stream, stamp_bytes: int) -> Iterator[Samples]:
         yield from vehicles.samples(parser.parse(piece))
     yield from vehicles.samples(parser.finish())
     report_damage(stream.name, parser.damaged, is_cut=parser.is_cut)
-
-
-def read_link(interface: str, stop: Event) -> Iterator[list[Samples]]:
-    """Several times a second, the samples that have come, if any."""
-    dialect()  # a missing library shows before anything is heard
-    vehicles = Vehicles(interface)
-    # A frame may span datagrams, so each sender has a parser of its own.
-    parser_of = lru_cache(_MOST_SENDERS)(lambda sender: Parser(MESSAGES))
-    addresses: dict[tuple[int, int], Hashable] = {}
-
-    @cache
-    def warn_of_twins(system: int) -> None:
-        log.warning(
-            "%s: system %d is heard from two addresses; if those are two vehicles, give each an "
-            "id of its own, or they are judged as one", interface, system,
-        )  # fmt: skip
-
-    with listen(interface) as receive:
-        is_last = False
-        while not is_last:
-            is_last = stop.is_set()
-            messages = []
-            for address, data in receive():
-                for message in parser_of(address).parse(data):
-                    messages.append(message)
-                    if (
-                        message.name == GPS
-                        and addresses.setdefault(message.sender, address) != address
-                    ):
-                        warn_of_twins(message.sender[0])
-            yield list(vehicles.samples(messages, time.time()))
-    if not vehicles.rows:
-        log.warning("%s: no GPS report (GPS_RAW_INT) was heard", interface)

@@ -18,9 +18,8 @@ def read_labelled(
     """With the index of each sample's label."""
     logs = find_logs(reading.streams)
     streams = [entry.stream for entry in logs]
-    labels = dict(
-        zip(logs, labels_of(replace(reading, streams=streams), required=required), strict=True)
-    )
+    found = labels_of(replace(reading, streams=streams), required=required)
+    labels = dict(zip(logs, found, strict=True))
     counts = dict.fromkeys(logs, 0)
     for entry, samples in read_logs(logs):
         counts[entry] += len(samples)
@@ -30,7 +29,10 @@ def read_labelled(
 
 
 def _indices(labels: Labels, samples: Samples) -> Array:
-    """A rule with one end open reaches into the other clock's times. That shows at the border."""
+    """A rule of dates wins over one of the log's clock.
+
+    A rule of the clock with no end covers every date too, but then also the earliest date.
+    """
     numbers = samples.first_row + np.arange(len(samples))
     border_s = np.full(len(samples), EARLIEST_DATE_S)
     dates_s = np.fmax(samples.utc_s, border_s)

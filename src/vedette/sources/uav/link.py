@@ -5,10 +5,15 @@ import select
 import socket
 import time
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
+from functools import cache, lru_cache
+from threading import Event
 
 from vedette.console import log
 from vedette.errors import UsageError, VedetteError, needs_extra
+from vedette.sources.uav.mavlink import Parser, dialect
+from vedette.sources.uav.samples import Samples
+from vedette.sources.uav.telemetry import GPS, MESSAGES, Vehicles
 
 # Waits a moment, and gives whatever has come: each piece with its sender.
 Receive = Callable[[], list[tuple[Hashable, bytes]]]
@@ -20,10 +25,39 @@ _USUAL_BAUD = 57_600  # of telemetry radios
 _WAIT_S = 0.2
 _LARGEST_DATAGRAM = 65_535
 _QUEUE_BYTES = 8 << 20
+_MOST_SENDERS = 256
 
 
-def listen(interface: str) -> AbstractContextManager[Receive]:
-    return _udp(interface) if interface.startswith("udp") else _serial(interface)
+def read_link(interface: str, stop: Event) -> Iterator[list[Samples]]:
+    """Several times a second, the samples that have come, if any."""
+    dialect()  # a missing library shows before anything is heard
+    vehicles = Vehicles(interface)
+    # A frame may span datagrams, so each sender has a parser of its own.
+    parser_of = lru_cache(_MOST_SENDERS)(lambda sender: Parser(MESSAGES))
+    addresses: dict[tuple[int, int], Hashable] = {}
+
+    @cache
+    def warn_of_twins(system: int) -> None:
+        log.warning(
+            "%s: system %d is heard from two addresses; if those are two vehicles, give each an "
+            "id of its own, or they are judged as one", interface, system,
+        )  # fmt: skip
+
+    listen = _udp if interface.startswith("udp") else _serial
+    with listen(interface) as receive:
+        is_last = False
+        while not is_last:
+            is_last = stop.is_set()
+            messages = []
+            for address, data in receive():
+                for message in parser_of(address).parse(data):
+                    messages.append(message)
+                    sender = message.sender
+                    if message.name == GPS and addresses.setdefault(sender, address) != address:
+                        warn_of_twins(sender[0])
+            yield list(vehicles.samples(messages, time.time()))
+    if not vehicles.rows:
+        log.warning("%s: no GPS report (GPS_RAW_INT) was heard", interface)
 
 
 @contextmanager
@@ -31,9 +65,8 @@ def _udp(interface: str) -> Iterator[Receive]:
     if not (parts := _UDP.fullmatch(interface)) or int(parts[2]) > 65_535:
         raise UsageError(f"-i {interface}: expected udp:PORT or udp:HOST:PORT")
     host = parts[1] or _LOOPBACK
-    with socket.socket(
-        socket.AF_INET6 if ":" in host else socket.AF_INET, socket.SOCK_DGRAM
-    ) as udp:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.socket(family, socket.SOCK_DGRAM) as udp:
         udp.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, _QUEUE_BYTES)
         try:
             udp.bind((host, int(parts[2])))

@@ -66,17 +66,15 @@ class Parser:
             if data[at] == MAVLINK_1:
                 layout, sender, body = layouts.get(data[at + 5]), at + 3, at + 6
             else:
-                id_, sender, body = (
-                    int.from_bytes(data[at + 7 : at + 10], "little"),
-                    at + 5,
-                    at + 10,
-                )
+                sender, body = at + 5, at + 10
+                id_ = int.from_bytes(data[at + 7 : body], "little")
                 layout = None if data[at + 2] & ~SIGNED else layouts.get(id_)  # an unknown flag
             tail, is_wanted = body + data[at + 1], layout and layout.msgname in self._wanted
+            # The checksum also covers a byte of the layout's. A sound frame leaves no remainder.
             if layout is None or crc_hqx(
                 mirror[at + 1 : tail] + _REVERSED_BITS[layout.crc_extra] + mirror[tail : tail + 2],
                 0xFFFF,
-            ):  # a sound frame leaves no remainder
+            ):
                 # Another dialect's message is no damage, even under an id that this one uses.
                 if at == due and not is_wanted:
                     due = end + gap

@@ -23,7 +23,7 @@ _GPS_FIELDS: dict[str, dict[str, float]] = {
     "hdop": {"hdop": 1},
     "horizontal_accuracy_m": {"eph": 1},
     "vertical_accuracy_m": {"epv": 1},
-    "speed_accuracy_m_s": {"s_variance_m_s": 1, "speed_accuracy": 1},  # no variance, in either
+    "speed_accuracy_m_s": {"s_variance_m_s": 1, "speed_accuracy": 1},  # the first is misnamed
     "noise": {"noise_per_ms": 1, "noise": 1},
     "jamming_indicator": {"jamming_indicator": 1},
     "velocity_north_m_s": {"vel_n_m_s": 1, "vel_north": 1},
@@ -59,7 +59,7 @@ def reports_of(topics: Mapping[str, Topic]) -> Reports | None:
     gps = min(receivers, key=_mixes_receivers)
     reports = {"time_s": gps["timestamp"] / 1e6}
     for column, fields in _GPS_FIELDS.items():
-        for field in [field for field in fields if field in gps][:1]:
+        if field := next((field for field in fields if field in gps), None):
             reports[column] = gps[field] * fields[field]
     for column in {"velocity_north_m_s", "velocity_east_m_s"} & set(reports):
         reports[column][gps.get("vel_ned_valid", 1) == 0] = np.nan

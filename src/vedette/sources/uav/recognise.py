@@ -79,7 +79,8 @@ def _is_stamped(head: bytes) -> bool:
 
 
 def _frames_follow(head: bytes, start: int, gap: int) -> bool:
-    at, era = start, head[start : start + gap // 4]
+    at = start
+    era = head[start : start + gap // 4]  # the top bytes of a stamp, which stay the same for years
     for _ in range(_FRAMES_TO_BE_SURE):
         frame = at + gap
         if frame + 3 > len(head):

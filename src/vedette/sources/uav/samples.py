@@ -32,7 +32,8 @@ SIGNALS = (
     "tilt_rad",
 )
 INPUTS = tuple(map(Input, SIGNALS))
-INTERFERENCE = "GPS interference"  # the class of an attack that may be jamming or spoofing
+JAMMING, SPOOFING = "GPS jamming", "GPS spoofing"
+INTERFERENCE = "GPS interference"  # the class of an attack that may be either
 FIX_3D = 3
 EARLIEST_DATE_S = 1e8  # as in MAVLink, a date and a time since boot are told apart by size
 EARTH_RADIUS_M = 6_371_000
@@ -40,20 +41,13 @@ EARTH_RADIUS_M = 6_371_000
 LONGEST_SILENCE_S = 60
 # Another sensor's reading is missing once it is this much older than the GPS report.
 STALE_S = 2.5
-_NEED_A_FIX = (
-    "hdop",
-    "horizontal_accuracy_m",
-    "vertical_accuracy_m",
-    "speed_accuracy_m_s",
-    "altitude_m",
-    "velocity_north_m_s",
-    "velocity_east_m_s",
-)
-_ZERO_IF_UNKNOWN = (*_NEED_A_FIX[:4], "noise")
+ACCURACIES = ("horizontal_accuracy_m", "vertical_accuracy_m", "speed_accuracy_m_s")
+_NEED_A_FIX = ("hdop", *ACCURACIES, "altitude_m", "velocity_north_m_s", "velocity_east_m_s")
+_ZERO_IF_UNKNOWN = ("hdop", *ACCURACIES, "noise")
 # No signal is this large, unless it is marked unknown or its bytes are damaged.
 _LARGEST = 1e7
 _LIMITS = {"satellites": 100, "noise": 1e5, "jamming_indicator": 256, "tilt_rad": 4} | {
-    name: 600 for name in SIGNALS if name.startswith(("velocity_", "estimator_")) and "m_s" in name
+    name: 600 for name in SIGNALS if name.endswith(("_north_m_s", "_east_m_s"))
 }
 
 # Columns as a reader has them: time_s, utc_s, latitude_deg, longitude_deg, and any of SIGNALS.
@@ -92,11 +86,6 @@ class Samples:
 
     def signal(self, name: str) -> Array:
         return self.signals[:, SIGNALS.index(name)]
-
-
-def pressure_altitude_m(pressure_hpa: Array) -> Array:
-    """In the International Standard Atmosphere."""
-    return 44_330 * (1 - (np.where(pressure_hpa > 0, pressure_hpa, np.nan) / 1013.25) ** 0.190263)
 
 
 class Sampler:

@@ -7,15 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from vedette.graph import Array
 from vedette.sources.uav.clock import Clock
 from vedette.sources.uav.mavlink import Message
 from vedette.sources.uav.px4 import tilt_of
-from vedette.sources.uav.samples import (
-    STALE_S,
-    Sampler,
-    Samples,
-    pressure_altitude_m,
-)
+from vedette.sources.uav.samples import STALE_S, Sampler, Samples
 
 GPS = "GPS_RAW_INT"
 # For each message, its fields, the columns they become, and the factor to those columns' units.
@@ -124,8 +120,11 @@ class _Vehicle:
         columns["tilt_rad"] = np.where(
             np.isnan(tilt), tilt_of(columns["quaternion_x"], columns["quaternion_y"]), tilt
         )
-        # MAVLink asks for hectopascals, and some PX4 releases send pascals.
-        pressure = columns["pressure"]
-        hectopascals = np.where(pressure > _HIGHEST_HPA, pressure / 100, pressure)
-        columns["baro_altitude_m"] = pressure_altitude_m(hectopascals)
+        columns["baro_altitude_m"] = _pressure_altitude_m(columns["pressure"])
         return self._sampler.samples(columns, first_row)
+
+
+def _pressure_altitude_m(pressure: Array) -> Array:
+    """In the standard atmosphere. MAVLink asks for hectopascals; some PX4 releases send pascals."""
+    hectopascals = np.where(pressure > _HIGHEST_HPA, pressure / 100, pressure)
+    return 44_330 * (1 - (np.where(hectopascals > 0, hectopascals, np.nan) / 1013.25) ** 0.190263)

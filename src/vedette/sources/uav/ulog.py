@@ -63,11 +63,8 @@ def read_ulog(stream: Stream, wanted: Collection[str]) -> dict[str, Topic]:
     topics: dict[str, Topic] = {}
     for layout in layouts:
         dtype = np.dtype([(name, values.dtype) for name, values in layout.data.items()])
-        rows = (
-            instances[layout.name]
-            .table[:, _DATA_HEADER.size :][:, : dtype.itemsize]
-            .view(dtype)[:, 0]
-        )
+        bodies = instances[layout.name].table[:, _DATA_HEADER.size :]
+        rows = bodies[:, : dtype.itemsize].view(dtype)[:, 0]
         if "timestamp" in layout.data:
             topics[layout.name] = {name: rows[name] for name in layout.data}
     return topics
@@ -128,7 +125,8 @@ class _Walker:
         if not self.definitions:
             if stop <= 0:
                 return data
-            self.definitions += data[: (at := FILE_HEADER_BYTES)]
+            at = FILE_HEADER_BYTES
+            self.definitions += data[:at]
         while at < stop:
             if not self._is_lost and (at := self._walk_data(data, at, stop)) >= stop:
                 break
@@ -163,7 +161,7 @@ class _Walker:
         return start
 
     def _fits(self, data: bytes, at: int) -> bool:
-        """Whether a message could start here. Too few bytes to tell are given the benefit."""
+        """Whether a message could start here. With too few bytes to tell, it could."""
         if at + _DATA_HEADER.size > len(data):
             return True
         size, kind, id_ = _DATA_HEADER.unpack_from(data, at)
