@@ -137,17 +137,38 @@ def test_a_benign_site_still_detects_with_a_teacher_that_raises_false_alarms(
     assert "only clear cases will be flagged" in caplog.text
 
 
-def test_a_site_whose_traffic_is_new_to_the_shared_model_is_no_worse_than_alone(history, skewed):
-    rows = skewed[1].rows
-    inputs = [replace(e, name=f"other {e.name}") if at else e for at, e in enumerate(rows.inputs)]
-    site = replace(skewed[1], rows=replace(rows, inputs=tuple(inputs)))
-    result = transfer(history.detector, site, 0, epochs=1)
-    assert not result.uses_head
-    own, alone = (
-        vedette.Model(model).scores(result.rows.features)
-        for model in (result.detector, result.alone)
-    )
-    assert np.array_equal(own, alone)
+def test_a_site_whose_traffic_is_new_to_the_shared_model_is_no_worse_than_alone(
+    history, skewed, whole
+):
+    def own_and_alone(site):
+        rows = site.rows
+        inputs = [replace(e, name=f"x {e.name}") if at else e for at, e in enumerate(rows.inputs)]
+        site = replace(site, rows=replace(rows, inputs=tuple(inputs)))
+        result = transfer(history.detector, site, 0, epochs=1)
+        assert not result.uses_head
+        models = result.detector, result.alone
+        return [vedette.Model(model).scores(result.rows.features) for model in models]
+
+    assert np.array_equal(*own_and_alone(whole))
+    own, alone = own_and_alone(skewed[1])  # it has too few rows of one class, and borrows that
+    assert np.array_equal(own.argmax(axis=1), alone.argmax(axis=1))
+
+
+def test_a_site_with_strange_benign_traffic_still_detects_a_class_it_never_saw(
+    history, skewed, whole
+):
+    shared, rows = history.detector, skewed[0].rows
+    flood, scan = (rows.classes.index(name) for name in ("SYN flood", "port scan"))
+    benign = np.flatnonzero(~rows.is_attack[rows.labels])
+    # Here, what other sites call a flood is harmless, and is most of the benign traffic.
+    rows = rows.rows(~np.isin(np.arange(len(rows.labels)), benign[(rows.labels == flood).sum() :]))
+    labels = np.where(rows.labels == flood, skewed[0].rows.labels[benign[0]], rows.labels)
+    site = replace(skewed[0], rows=replace(rows, labels=labels, kinds=labels))
+    result = transfer(shared, site, 0, epochs=1)
+    assert judge(shared, site.validation.binary()).false_positive_rate > 0.25
+    assert judge(result.detector, site.validation.binary()).false_positive_rate < 0.02
+    scans = whole.validation.rows(whole.validation.labels == scan).binary()
+    assert judge(result.detector, scans).detection_rate > 0.9
 
 
 @pytest.mark.parametrize(

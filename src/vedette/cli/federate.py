@@ -7,7 +7,7 @@ import typer
 from vedette.cli.federate_steps import SiteWork, beside, check_outputs, conclude, save
 from vedette.cli.options import Benign, Inputs, Label, Labels, ModelOption, Report, Seed, Source
 from vedette.console import listing, log
-from vedette.errors import UsageError, VedetteError, needs_extra
+from vedette.errors import VedetteError, needs_extra
 from vedette.federate.settings import AGGREGATORS, Settings
 from vedette.graph import file
 
@@ -98,22 +98,11 @@ def simulate(
         from vedette.federate.gains import everyones_rows, without_copies
         from vedette.federate.partition import partition, site_inputs
 
-    parts = site_inputs(inputs)
-    if sites or dirichlet or len(parts) == 1:
-        everyone = partition(
-            work.read("all", inputs), sites or _SITES_FROM_ONE_INPUT, dirichlet, seed
-        )
+    if sites or dirichlet or len(inputs) == 1:
+        whole = work.read("all", inputs)
+        everyone = partition(whole, sites or _SITES_FROM_ONE_INPUT, dirichlet, seed)
     else:
-        everyone = []
-        for name, path in parts.items():
-            try:
-                everyone.append(work.read(name, [path]))
-            except VedetteError as error:
-                if isinstance(error, UsageError) or not path.exists():
-                    raise
-                log.warning("left out %s: %s", name, error)
-    if not everyone:
-        raise VedetteError("no site has rows to train on, so no model was written")
+        everyone = work.read_each(site_inputs(inputs))
     if poisons := simulation.poisons_for(everyone, poisoned, poison):
         log.info("Poisoned: %s", listing(f"{name} ({kind})" for name, kind in poisons.items()))
     history = simulation.simulate(everyone, settings, poisons)
@@ -126,14 +115,7 @@ def simulate(
         except VedetteError as error:
             log.warning("no model for %s", error)
     conclude(output, report, history.record, gains, poisons)
-    failures = []
-    for gain in gains:
-        try:
-            work.distil(gain, beside(output, gain.name))
-        except VedetteError as error:
-            failures.append(f"{gain.name}: {error}")
-    if failures:
-        raise VedetteError(f"no student for {listing(failures, 3)}")
+    work.distil_each(gains, output)
 
 
 @federate.command()

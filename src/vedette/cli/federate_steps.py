@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from vedette import api, kinds
 from vedette.atomic import check_output
-from vedette.console import log, print_table
-from vedette.errors import UsageError, needs_extra
+from vedette.console import listing, log, print_table
+from vedette.errors import UsageError, VedetteError, needs_extra
 from vedette.graph import Detector, file
 from vedette.model import labelled, names
 from vedette.sources.options import TableOptions
@@ -18,10 +18,11 @@ if TYPE_CHECKING:
     from vedette.federate.gains import Gain
     from vedette.federate.history import Record
     from vedette.federate.site_data import SiteData
+    from vedette.sources import Dataset
 
 
 class SiteWork:
-    """What three commands do for a site, with the options that they share."""
+    """What three commands do for a site. Each hands over its arguments by name, as `locals()`."""
 
     def __init__(self, given: dict[str, Any]) -> None:
         from vedette.learn.results import Budget
@@ -47,8 +48,22 @@ class SiteWork:
         lists: dict[str, Any] = {n: names(given[n]) for n in ("benign", "features", "keep", "drop")}
         return read_site(name, reading, kind, TableOptions(given["label"], **lists), given["seed"])
 
+    def read_each(self, paths: dict[str, Path]) -> list["SiteData"]:
+        """A site whose file is of no use is left out."""
+        sites = []
+        for name, path in paths.items():
+            try:
+                sites.append(self.read(name, [path]))
+            except VedetteError as error:
+                if isinstance(error, UsageError) or not path.exists():
+                    raise
+                log.warning("left out %s: %s", name, error)
+        if not sites:
+            raise VedetteError("no site has rows to train on, so no model was written")
+        return sites
+
     def finish(
-        self, own: "SiteData", shared: Detector, output: Path, everyone: Any = None
+        self, own: "SiteData", shared: Detector, output: Path, everyone: "Dataset | None" = None
     ) -> "Gain":
         from vedette.federate.gains import measure_gain
         from vedette.federate.transfer import describe, transfer
@@ -66,6 +81,17 @@ class SiteWork:
 
             student = distil(gain.transfer, self.budget, self.given["seed"])
             save(student, beside(output, "student"))
+
+    def distil_each(self, gains: list["Gain"], output: Path) -> None:
+        """One site's failure does not cost the others their students."""
+        failures = []
+        for gain in gains:
+            try:
+                self.distil(gain, beside(output, gain.name))
+            except VedetteError as error:
+                failures.append(f"{gain.name}: {error}")
+        if failures:
+            raise VedetteError(f"no student for {listing(failures, 3)}")
 
 
 def check_outputs(output: Path, report: Path | None, *inputs: Any) -> None:

@@ -26,7 +26,7 @@ from vedette.sources.labels import ATTACK, class_key, guess_benign
 from vedette.sources.tables.table import column_key
 
 T = TypeVar("T", bound=Hashable)
-_MAX_CATEGORIES = 256
+_MAX_CATEGORIES = 256  # of all sites together
 _MAX_DEVIATIONS = 8
 _WIDE_DEVIATION = 2.0  # octaves
 _LARGEST_OCTAVE = 90
@@ -151,10 +151,10 @@ def _columns(summaries: Sequence[Summary]) -> tuple[SharedColumn, ...]:
     found = defaultdict(list)
     for summary in summaries:
         spelt = Counter(column_key(column.name) for column in summary.columns)
-        own = {
-            c.name if spelt[column_key(c.name)] > 1 else column_key(c.name): c
-            for c in summary.columns
-        }
+        own = {}
+        for column in summary.columns:
+            key = column_key(column.name)
+            own[key if spelt[key] == 1 else column.name] = column
         for key, column in own.items():
             found[key, column.categories is None].append(column)
     columns = tuple(

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from vedette.graph import Array, Detector, Graph
 from vedette.learn.assemble import finished_size
 from vedette.learn.ceiling import EVEN_ODDS
@@ -15,18 +17,24 @@ TREES = Recipe("boosted")
 _SIZE_BYTES = 32 * 1024
 _STOPPING_SHARE = 0.15
 
+Stopping = tuple[Array, Array]  # masks of the rows to learn from, and of those to stop by
 
-def stopping_split(train: Dataset, seed: int) -> tuple[Array, Array]:
-    """Masks of the rows to learn from, and of those that say when to stop."""
+
+def stopping_split(train: Dataset, seed: int) -> Stopping:
+    """With too few rows to part them, all do both."""
     stops = held_out(train.kinds, duplicate_groups(train.features), _STOPPING_SHARE, seed)
-    return (~stops, stops) if stops.any() and not stops.all() else (stops | ~stops,) * 2
+    if stops.any() and not stops.all():
+        return ~stops, stops
+    return np.ones_like(stops), np.ones_like(stops)
 
 
-def train_alone(train: Dataset, seed: int, recipe: Recipe = TREES) -> Detector:
-    return trial_and_final(train, seed, recipe)[1]
+def train_alone(train: Dataset, seed: int, recipe: Recipe) -> Detector:
+    return trial_and_final(train, stopping_split(train, seed), seed, recipe)[1]
 
 
-def trial_and_final(train: Dataset, seed: int, recipe: Recipe = TREES) -> tuple[Graph, Detector]:
+def trial_and_final(
+    train: Dataset, parts: Stopping, seed: int, recipe: Recipe = TREES
+) -> tuple[Graph, Detector]:
     """A model that has not learnt from the stopping rows, and the same trained on all rows."""
 
     def detector(graph: Graph) -> Detector:
@@ -35,7 +43,7 @@ def trial_and_final(train: Dataset, seed: int, recipe: Recipe = TREES) -> tuple[
     def room(graph: Graph) -> float:
         return _SIZE_BYTES / finished_size(detector(graph))
 
-    learning, stopping = (train.rows(part) for part in stopping_split(train, seed))
+    learning, stopping = (train.rows(part) for part in parts)
     job = Job(learning, stopping, seed, room=room)
     fitted = next(FAMILIES[recipe.family].load()(job, recipe))
     final = fitted.refit(replace(job, train=train)) if fitted.refit else fitted.graph

@@ -35,25 +35,39 @@ def is_clearly_better(model: Signal, other: Signal, rows: Dataset) -> bool:
     return bool(wins - losses > _STANDARD_ERRORS * math.sqrt(wins + losses))
 
 
-def with_borrowed(
-    name: str, own: Signal, teacher: Signal, taught: Array, places: Array, train: Dataset
-) -> Signal:
-    """A site cannot learn a class that it hardly meets, so the teacher's word on it stands.
-
-    If the teacher often takes the site's attacks for that class, its word counts only against the
-    verdict of benign. If it often takes the site's benign rows for it, it must also be very sure.
-    """
-    count, is_benign = len(train.classes), train.labels == 0
-    verdicts = taught.argmax(axis=1)
+def _mistakes(taught: Array, train: Dataset) -> tuple[Array, Array]:
+    """For each class, how many rows the teacher wrongly gives it: in all, and benign ones."""
+    verdicts, count = taught.argmax(axis=1), len(train.classes)
     is_wrong = verdicts != train.labels
-    is_scarce = places.any(axis=0) & (
-        np.bincount(train.labels, minlength=count) < _ROWS_TO_LEARN_A_CLASS
-    )
-    mistakes, alarms = (
-        np.bincount(verdicts[is_wrong & rows], minlength=count) for rows in (True, is_benign)
-    )
-    is_noisy = is_scarce & (alarms > _ALARMS_FOR_A_CLASS * is_benign.sum())
-    is_contested = is_noisy | (is_scarce & (mistakes > _MISTAKES_FOR_A_CLASS * len(verdicts)))
+    alarms = verdicts[is_wrong & (train.labels == 0)]
+    return np.bincount(verdicts[is_wrong], minlength=count), np.bincount(alarms, minlength=count)
+
+
+def classes_to_borrow(taught: Array, places: Array, train: Dataset, *, is_stranger: bool) -> Array:
+    """A mask of the teacher's classes that the site meets too seldom to learn.
+
+    A stranger takes only those that the teacher wrongly gives to none of its rows.
+    """
+    rows = np.bincount(train.labels, minlength=len(train.classes))
+    is_scarce = places.any(axis=0) & (rows < _ROWS_TO_LEARN_A_CLASS)
+    if not is_stranger:
+        return is_scarce
+    mistakes, _ = _mistakes(taught, train)
+    return is_scarce & (mistakes == 0)
+
+
+def with_borrowed(
+    name: str, own: Signal, teacher: Signal, taught: Array, is_borrowed: Array, train: Dataset
+) -> Signal:
+    """The teacher's word on the borrowed classes stands. `taught` is its word on `train`.
+
+    If it often takes the site's attacks for such a class, its word counts only against the verdict
+    of benign. If it often takes the site's benign rows for it, it must also be very sure.
+    """
+    is_benign = train.labels == 0
+    mistakes, alarms = _mistakes(taught, train)
+    is_noisy = is_borrowed & (alarms > _ALARMS_FOR_A_CLASS * is_benign.sum())
+    is_contested = is_noisy | (is_borrowed & (mistakes > _MISTAKES_FOR_A_CLASS * len(taught)))
     is_contested[0] = False
     if is_noisy.any():
         log.warning(
@@ -65,8 +79,8 @@ def with_borrowed(
         teacher = teacher * (teacher > cuts * is_noisy)
     if is_contested.any():
         moved = teacher * is_contested * own[0]
-        own = own + moved - moved.sum() * (np.arange(count) == 0)
-    if (is_whole := is_scarce & ~is_contested).any():
+        own = own + moved - moved.sum() * (np.arange(len(own)) == 0)
+    if (is_whole := is_borrowed & ~is_contested).any():
         lent = teacher * is_whole
         own = own * (1 - lent.sum()) + lent
     return own

@@ -1,6 +1,7 @@
 """The server and a site as real processes: a SuperLink behind nginx, and a SuperNode."""
 
 import fcntl
+import logging
 import os
 import socket
 import time
@@ -43,11 +44,10 @@ def _free_port() -> int:
 @contextmanager
 def _flower(program: str, folder: Path, *options: object) -> Iterator[tuple[Child, Address, bytes]]:
     """On loopback, with no SuperExec. Gives the secret with which its tasks can be claimed."""
-    internals.quieten()
+    logging.getLogger("flwr").setLevel(logging.CRITICAL)
     # A web proxy named in the environment is for other hosts.
-    os.environ["no_proxy"] = (
-        f"{LOOPBACK},{os.environ.get('no_proxy', os.environ.get('NO_PROXY', ''))}"
-    )
+    exempt = os.environ.get("no_proxy", os.environ.get("NO_PROXY", ""))
+    os.environ["no_proxy"] = f"{LOOPBACK},{exempt}"
     address, secret = Address(LOOPBACK, _free_port()), os.urandom(32)
     write_private(secret_file := folder / "secret", secret)
     command = python(internals.__name__, program, "--host", LOOPBACK, "--port", address.port)
@@ -85,9 +85,8 @@ def _superlink(keys: Keys, folder: Path) -> Iterator[tuple[Child, Address, bytes
 
 def _check_resumable(checkpoint: Path, settings: Settings) -> None:
     began = asdict(History.load(checkpoint).record.plan.settings) if checkpoint.exists() else {}
-    if changed := [
-        f"{name} {old}" for name, old in began.items() if old != getattr(settings, name)
-    ]:
+    changed = [f"{name} {old}" for name, old in began.items() if old != getattr(settings, name)]
+    if changed:
         raise VedetteError(
             f"{checkpoint}: is of a run with {listing(changed)}; resume with the same options, "
             "or begin again with --restart"
@@ -108,12 +107,11 @@ def run_server(
             keys.checkpoint.unlink(missing_ok=True)
         _check_resumable(keys.checkpoint, settings)
         with _superlink(keys, folder) as (superlink, address, secret):
+            proxy = proxy_command(keys, listen, address.port, folder)
             try:
                 with (
                     tasks.server_run(str(address), keys.authority, secret, site_keys) as run,
-                    child(
-                        "nginx", proxy_command(keys, listen, address.port, folder), folder
-                    ) as nginx,
+                    child("nginx", proxy, folder) as nginx,
                 ):
                     _wait_until(nginx, (folder / "nginx.pid").exists)
                     log.info("Listening on %s", listen)
@@ -157,30 +155,28 @@ def run_site(keys: Keys, site: SiteData, wait_s: float) -> Detector:
 
 def _take_part(keys: Keys, learner: Learner) -> str:
     """For the life of one SuperNode. Gives its output."""
-    options = "--superlink", keys.address, "--root-certificates", keys.authority
-    with (
-        private_folder() as folder,
-        _flower(
-            "supernode", folder, *options, "--auth-supernode-private-key", keys.private_key
-        ) as started,
-    ):
+    options = (
+        *("--superlink", keys.address, "--root-certificates", keys.authority),
+        *("--auth-supernode-private-key", keys.private_key),
+    )
+    with private_folder() as folder, _flower("supernode", folder, *options) as started:
         supernode, address, secret = started
-        heard_at, heard = time.monotonic(), 0
+        reminded_at, earlier_output = time.monotonic(), ""
         for _ in tasks.serve_tasks(client_app(lambda _: learner), str(address), secret):
             if learner.shared or supernode.has_ended:
                 break
-            if time.monotonic() - heard_at >= _REMINDER_S:
-                heard_at, before, heard = time.monotonic(), heard, len(output := supernode.output)
+            if time.monotonic() - reminded_at >= _REMINDER_S:
+                output = supernode.output
                 if internals.CONNECTED not in output:
                     log.warning("cannot reach a server at %s; still trying", keys.address)
-                elif heard == before:
+                elif output == earlier_output:
                     log.info("Waiting for the server at %s", keys.address)
+                reminded_at, earlier_output = time.monotonic(), output
             time.sleep(_PAUSE_S)
         deadline = time.monotonic() + _LAST_REPLY_S
-        while (
-            not (supernode.has_ended or internals.has_replied(supernode.output))
-            and time.monotonic() < deadline
-        ):
+        while not (supernode.has_ended or internals.has_replied(supernode.output)):
+            if time.monotonic() >= deadline:
+                break
             time.sleep(_PAUSE_S)
         time.sleep(_LINGER_S if learner.shared else 0)
         if not any(sign in supernode.output for sign in (internals.CONNECTED, internals.REFUSED)):

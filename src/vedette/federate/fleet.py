@@ -44,12 +44,13 @@ class Fleet:
         """Waits that long for every site, and for `least` of them however long it takes."""
         deadline, told = time.monotonic() + patience_s, None
         while absent := sorted(set(self.names.values()) - set(self.online().values())):
-            if len(self.names) - len(absent) >= least and time.monotonic() >= deadline:
+            is_enough = len(self.names) - len(absent) >= least
+            if is_enough and time.monotonic() >= deadline:
                 return
             if absent != told:
-                is_enough = len(self.names) - len(absent) >= least
                 limit = f", for {deadline - time.monotonic():.0f} s at most" if is_enough else ""
-                log.info("Waiting for %s%s", listing(told := absent), limit)
+                log.info("Waiting for %s%s", listing(absent), limit)
+                told = absent
             time.sleep(_LONGEST_PAUSE_S)
 
     def ask(self, kind: str, content: RecordDict, read: Callable[[RecordDict], T]) -> Answers[T]:

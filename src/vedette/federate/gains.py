@@ -36,8 +36,9 @@ class Gain:
 
 
 def judge(detector: Detector, data: Dataset) -> Metrics:
-    """In the classes of `data`, whose benign one is first. Others that the model has come last."""
-    graph = replace(detector.verdict_graph, outputs=detector.verdict_graph.outputs[2:])
+    """In the classes of `data`, whose benign one is first. The model's other classes come last."""
+    *_, chosen_class = detector.verdict_graph.outputs
+    graph = replace(detector.verdict_graph, outputs=(chosen_class,))
     verdicts = in_blocks(graph, shared_features(data, detector.inputs))[:, 0].astype(int)
     theirs = replace(data, classes=detector.classes, benign=detector.benign)
     places = shared_classes(theirs, data.classes, len(data.classes) == 2)

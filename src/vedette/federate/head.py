@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vedette.errors import VedetteError
-from vedette.federate.alone import stopping_split
+from vedette.federate.alone import Stopping
 from vedette.federate.learner import presence_offsets
 from vedette.graph import Array, Detector, Graph, evaluate, ops
 from vedette.graph.signals import Signal, concat, record, trace
@@ -38,11 +38,11 @@ class Teacher:
     @classmethod
     def of(cls, shared: Detector) -> "Teacher":
         graph, end = shared.graph, len(shared.graph.nodes)
-        match [(node.op, *node.inputs) for node in graph.nodes[-3:]], shared.card.get("shares"):
-            case [(ops.Dense() as hidden, a), (ops.Dense() as last, b), (ops.Softmax(), c)], [
-                *shares
-            ]:
-                is_chain = (a, b, c) == (end - 3, end - 2, end - 1) and not graph.states
+        tail = graph.nodes[-3:]
+        match [node.op for node in tail], shared.card.get("shares"):
+            case [ops.Dense() as hidden, ops.Dense() as last, ops.Softmax()], [*shares]:
+                sources = [tuple(node.inputs) for node in tail]
+                is_chain = sources == [(end - 3,), (end - 2,), (end - 1,)] and not graph.states
                 has_shares = [type(share) for share in shares] == [float] * len(shared.classes)
                 if is_chain and has_shares and shared.benign == shared.classes[:1]:
                     backbone = Graph(graph.input, graph.nodes[:-3], (end - 3,))
@@ -76,6 +76,7 @@ def train_head(
     teacher: Teacher,
     places: Array,
     train: Dataset,
+    parts: Stopping,
     seed: int,
     epochs: int | None,
 ) -> Signal:
@@ -93,16 +94,14 @@ def train_head(
         np.concatenate([scale, own.deviation]),
         own.categories,
     )
-    start = _warm_start(
-        teacher, places, scale, encoding.numeric_width + encoding.one_hot_width, seed
-    )
+    width = encoding.numeric_width + encoding.one_hot_width
+    start = _warm_start(teacher, places, scale, width, seed)
     taught = in_blocks(trace(teacher.verdict(record(len(features)), places)), found)
     # On another network's traffic the teacher is often wrong, and there it is not followed.
     is_right = taught.argmax(axis=1) == train.labels
     soft = np.where(is_right[:, np.newaxis], taught, np.eye(len(train.classes))[train.labels])
     learning, stopping = (
-        Examples(rows[part], train.labels[part], train.weights[part], soft[part])
-        for part in stopping_split(train, seed)
+        Examples(rows[part], train.labels[part], train.weights[part], soft[part]) for part in parts
     )
     batch_rows = min(256, max(32, len(rows) // 32))
     epochs = epochs or min(_MOST_EPOCHS, math.ceil(_STEPS * batch_rows / len(rows)))

@@ -1,6 +1,5 @@
 """A federation's keys: a folder for the server, and one to hand to each site."""
 
-import datetime
 import ipaddress
 import os
 import re
@@ -11,7 +10,6 @@ from urllib.parse import urlsplit
 
 from cryptography import x509
 from cryptography.exceptions import UnsupportedAlgorithm
-from cryptography.hazmat.primitives import hashes
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.hazmat.primitives.serialization import (
     Encoding,
@@ -22,16 +20,14 @@ from cryptography.hazmat.primitives.serialization import (
 )
 
 from vedette.errors import UsageError, VedetteError
+from vedette.federate.certificates import certify, new_key
 from vedette.federate.children import LOOPBACK
 
 SERVER = "server"
 _DEFAULT_PORT = 9443
 _SITE_NAME = re.compile(r"\w[\w.-]{0,63}")
 _HOST_NAME = re.compile(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?")
-_LIFETIME = datetime.timedelta(days=5 * 365)
-_KEY_USES = """digital_signature content_commitment key_encipherment data_encipherment key_agreement
-    key_cert_sign crl_sign encipher_only decipher_only"""
-_PRIVATE_FOLDER, _PRIVATE_FILE = 0o700, 0o600
+_PRIVATE_FOLDER, _PRIVATE_FILE, _READ_BY_OTHERS = 0o700, 0o600, 0o044
 
 
 @dataclass(frozen=True)
@@ -44,11 +40,8 @@ class Address:
         try:
             parts = urlsplit("//" + text.strip())
             host, port = parts.hostname or "", _DEFAULT_PORT if parts.port is None else parts.port
-            if (
-                port
-                and not parts.path
-                and (_HOST_NAME.fullmatch(host) or ipaddress.ip_address(host))
-            ):
+            is_host = _HOST_NAME.fullmatch(host) or ipaddress.ip_address(host)
+            if is_host and port and not parts.path:
                 return cls(host, port)
         except ValueError:
             pass
@@ -87,7 +80,7 @@ class Keys:
         if not all(path.is_file() for path in files) or keys.certificate.exists() != of_server:
             party = "the server's" if of_server else "a site's"
             raise VedetteError(f"{folder}: is not {party} folder from `vedette federate init`")
-        if keys.private_key.stat().st_mode & keys.folder.stat().st_mode & 0o044:
+        if keys.private_key.stat().st_mode & keys.folder.stat().st_mode & _READ_BY_OTHERS:
             raise VedetteError(f"{keys.private_key}: others can read it; run chmod 600 on it")
         try:
             x509.load_pem_x509_certificate(keys.authority.read_bytes())
@@ -124,11 +117,8 @@ def initialise(folder: Path, sites: Sequence[str], address: Address | None) -> N
     for name in sites:
         if not _SITE_NAME.fullmatch(name) or name.casefold() == SERVER:
             raise UsageError(f"{name!r} cannot name a site; use letters, digits, dots and dashes")
-        if (
-            (folder / name).exists()
-            or (server.sites / f"{name}.pub").exists()
-            or sites.count(name) > 1
-        ):
+        is_known = (folder / name).exists() or (server.sites / f"{name}.pub").exists()
+        if is_known or sites.count(name) > 1:
             raise VedetteError(f"{folder}: has a site {name} already")
     if not server.folder.exists():
         folder.mkdir(_PRIVATE_FOLDER, parents=True, exist_ok=True)
@@ -136,7 +126,7 @@ def initialise(folder: Path, sites: Sequence[str], address: Address | None) -> N
     elif address not in (None, Keys.open(folder, of_server=True).address):
         raise VedetteError(f"{folder}: its certificate is for {server.address}; use a new folder")
     for name in sites:
-        site, key = Keys(folder / name), ec.generate_private_key(ec.SECP384R1())
+        site, key = Keys(folder / name), new_key()
         site.folder.mkdir(_PRIVATE_FOLDER)
         write_private(
             site.private_key, key.private_bytes(Encoding.PEM, PrivateFormat.OpenSSH, NoEncryption())
@@ -153,41 +143,8 @@ def write_private(path: Path, content: bytes) -> None:
 
 
 def _make_server(keys: Keys, address: Address) -> None:
-    """The authority's own key is thrown away, so it can never vouch for another server."""
-    signer, key = (ec.generate_private_key(ec.SECP384R1()) for _ in range(2))
-    now = datetime.datetime.now(datetime.UTC)
-
-    def certificate(
-        name: str, subject: ec.EllipticCurvePrivateKey, *extensions: x509.ExtensionType
-    ) -> bytes:
-        builder = x509.CertificateBuilder(
-            x509.Name.from_rfc4514_string("CN=Vedette federation"),
-            x509.Name.from_rfc4514_string(f"CN=Vedette {name}"),
-            subject.public_key(),
-            x509.random_serial_number(),
-            (now - datetime.timedelta(days=1)).replace(tzinfo=None),
-            (now + _LIFETIME).replace(tzinfo=None),
-        )
-        builder = builder.add_extension(x509.BasicConstraints(subject is signer, None), True)
-        for extension in extensions:
-            builder = builder.add_extension(extension, False)
-        return builder.sign(signer, hashes.SHA384()).public_bytes(Encoding.PEM)
-
-    hosts = {x509.IPAddress(ip) for ip in (address.ip, ipaddress.ip_address(LOOPBACK)) if ip}
-    names = [] if str(address.ip) == address.host else [x509.DNSName(address.host)]
-    only_signs = x509.KeyUsage(**{use: use == "key_cert_sign" for use in _KEY_USES.split()})
-    authority = certificate(
-        "federation",
-        signer,
-        only_signs,
-        x509.SubjectKeyIdentifier.from_public_key(signer.public_key()),
-    )
-    own = certificate(
-        SERVER,
-        key,
-        x509.SubjectAlternativeName([*names, *hosts]),
-        x509.AuthorityKeyIdentifier.from_issuer_public_key(signer.public_key()),
-    )
+    key = new_key()
+    authority, own = certify(key, address.host, address.ip)
     keys.folder.mkdir(_PRIVATE_FOLDER)
     keys.sites.mkdir(_PRIVATE_FOLDER)
     write_private(

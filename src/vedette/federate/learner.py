@@ -40,7 +40,7 @@ def presence_offsets(presence: Array) -> Array:
 
 
 def longest_update(settings: Settings) -> float:
-    """That an honest site can send."""
+    """The greatest length that an honest site's update can have."""
     return settings.steps * _LEARNING_RATE * _MAX_GRADIENT / (1 - _MOMENTUM)
 
 
@@ -68,7 +68,8 @@ class Learner:
     def _encoded(self, plan: Plan, data: Dataset, crowd: int = 1) -> tuple[Array, Array, Array]:
         """A class needs `crowd` rows to be kept, and a category to be other than unseen."""
         labels = shared_classes(data, plan.classes, plan.settings.binary)[data.labels]
-        kept = (labels >= 0) & (np.bincount(labels + 1)[labels + 1] >= crowd)
+        _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+        kept = (labels >= 0) & (sizes[classes] >= crowd)
         with silenced():
             data = trim_vocabularies(data.rows(kept), min_rows=crowd)
         return plan.network.inputs(shared_features(data, plan.inputs)), labels[kept], data.weights
@@ -97,9 +98,8 @@ class Learner:
         offsets = presence_offsets(np.bincount(labels, odds, len(plan.classes)) / plan.shares)
         rate = _LEARNING_RATE * min(1, 2 * (1 - done / settings.rounds))
         weights, velocity = start.copy(), np.zeros_like(start)
-        for rows in self.random(plan, done).choice(
-            len(odds), (settings.steps, _BATCH_ROWS), p=odds
-        ):
+        batches = self.random(plan, done).choice(len(odds), (settings.steps, _BATCH_ROWS), p=odds)
+        for rows in batches:
             gradient = plan.network.gradient(weights, inputs[rows], labels[rows], offsets)
             if proximal_mu:
                 gradient += proximal_mu * (weights - start)

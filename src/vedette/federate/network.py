@@ -55,13 +55,12 @@ class Network:
         return [Layer(block[:-1], block[-1]) for block in blocks]
 
     def initial(self, seed: int) -> Array:
-        """He's start. A category that no site shows keeps no random weights."""
+        """He initialisation. A category that no site shows keeps no random weights."""
         random, weights = np.random.default_rng(seed), np.zeros(self.size, np.float32)
         first, *_, last = layers = self.layers(weights)
         for layer in layers:
-            layer.weights[:] = random.normal(
-                0, math.sqrt(2 / len(layer.weights)), layer.weights.shape
-            )
+            deviation = math.sqrt(2 / len(layer.weights))
+            layer.weights[:] = random.normal(0, deviation, layer.weights.shape)
         last.weights[:] = 0
         if not self.filters:
             first.weights[self.encoding.numeric_width :] = 0
@@ -79,14 +78,12 @@ class Network:
         for layer in layers[: len(self.filters)]:
             windows = sliding_window_view(np.pad(values, _MARGINS), _KERNEL, axis=1)
             received.append(windows.swapaxes(2, 3).reshape(-1, len(layer.weights)))
-            pairs = (received[-1] @ layer.weights + layer.bias).reshape(
-                len(inputs), -1, 2, len(layer.bias)
-            )
+            sums = received[-1] @ layer.weights + layer.bias
+            pairs = sums.reshape(len(inputs), -1, 2, len(layer.bias))
             left, right = pairs[:, :, 0], pairs[:, :, 1]
             values = np.maximum(np.maximum(left, right), 0)
-            passed.append(
-                np.stack([left >= right, left < right], 2) & (values > 0)[:, :, np.newaxis]
-            )
+            is_larger = np.stack([left >= right, left < right], 2)
+            passed.append(is_larger & (values > 0)[:, :, np.newaxis])
         received += activations(layers[len(self.filters) :], values.reshape(len(inputs), -1))
         return received, passed, received[-1] @ layers[-1].weights + layers[-1].bias
 
@@ -112,9 +109,8 @@ class Network:
                 break
             error = error @ layers[depth].weights.T
             if depth < len(self.filters):
-                error = _from_windows(
-                    error.reshape(len(labels), -1, _KERNEL, self.filters[depth - 1])
-                )
+                channels = self.filters[depth - 1]
+                error = _from_windows(error.reshape(len(labels), -1, _KERNEL, channels))
             elif depth > len(self.filters):
                 error *= received[depth] > 0
         return gradient

@@ -29,7 +29,7 @@ from vedette.federate.messages import (
     vector_in,
 )
 from vedette.federate.settings import Settings
-from vedette.federate.strategies import AVERAGES, STRATEGIES
+from vedette.federate.strategies import AVERAGES, PROXIMAL_MU, STRATEGIES
 from vedette.federate.summary import Summary
 from vedette.graph import Array
 
@@ -101,9 +101,9 @@ def _begin(fleet: Fleet, settings: Settings) -> History:
 def _train(fleet: Fleet, history: History) -> History:
     record, plan = history.record, history.record.plan
     done = len(record.rounds)
-    step, strategy_for = f"round {done + 1}", STRATEGIES[plan.settings.aggregator]
+    step = f"round {done + 1}"
     fleet.gather(fleet.quorum())
-    proximal_mu = getattr(strategy_for(len(fleet.names)), "proximal_mu", 0)
+    proximal_mu = PROXIMAL_MU if plan.settings.aggregator == "fedprox" else 0
     content = pack(Instruction(plan=plan, round=done, proximal_mu=proximal_mu), history.weights)
     reply_bytes = [0]
 
@@ -158,13 +158,12 @@ def _shortened(answers: Answers[Update], record: Record) -> tuple[Answers[Update
     usual = min(median_low(lengths.values()), longest_update(record.plan.settings))
     earlier = max((round_.usual_length for round_ in record.rounds), default=0) or usual
     limit = _LONGEST_UPDATE * min(usual, earlier)
-    given = {
+    shortened = {
         name: replace(each, change=each.change * (limit / lengths[name]))
-        if lengths[name] > limit
-        else each
         for name, each in answers.given.items()
+        if lengths[name] > limit
     }
-    return replace(answers, given=given), min(usual, limit)
+    return replace(answers, given=answers.given | shortened), min(usual, limit)
 
 
 def _aggregate(answers: Answers[Update], settings: Settings, done: int) -> Array:
@@ -173,7 +172,8 @@ def _aggregate(answers: Answers[Update], settings: Settings, done: int) -> Array
         Message(update.for_strategy(), reply_to=answers.questions[name])
         for name, update in answers.given.items()
     ]
-    combined, _ = STRATEGIES[settings.aggregator](len(replies)).aggregate_train(done + 1, replies)
+    strategy = STRATEGIES[settings.aggregator](len(replies))
+    combined, _ = strategy.aggregate_train(done + 1, replies)
     assert combined is not None
     return combined.to_numpy_ndarrays()[0].astype(np.float32)
 

@@ -76,14 +76,15 @@ def read_site(
 
 def matching_columns(own: Sequence[Input], shared: Sequence[Input]) -> list[int | None]:
     """For each shared input, the site's column of that name and type."""
-    exact = {(e.name, e.vocabulary is None): at for at, e in enumerate(own)}
-    alike = {(column_key(e.name), e.vocabulary is None): at for at, e in enumerate(own)}
-    return [
-        exact.get(
-            (e.name, e.vocabulary is None), alike.get((column_key(e.name), e.vocabulary is None))
-        )
-        for e in shared
-    ]
+
+    def keys(entry: Input) -> tuple[tuple[str, bool], tuple[str, bool]]:
+        is_number = entry.vocabulary is None
+        return (entry.name, is_number), (column_key(entry.name), is_number)
+
+    exact, alike = {}, {}
+    for at, (name, key) in enumerate(map(keys, own)):
+        exact[name] = alike[key] = at
+    return [exact.get(name, alike.get(key)) for name, key in map(keys, shared)]
 
 
 def lacks_most(matching: Sequence[int | None]) -> bool:
@@ -93,11 +94,9 @@ def lacks_most(matching: Sequence[int | None]) -> bool:
 def shared_features(data: Dataset, shared: Sequence[Input]) -> Array:
     """A column that the site lacks is missing in every row."""
     features = np.full((len(data.labels), len(shared)), np.nan, np.float32)
-    for at, (entry, own) in enumerate(
-        zip(shared, matching_columns(data.inputs, shared), strict=True)
-    ):
+    for at, own in enumerate(matching_columns(data.inputs, shared)):
         if own is not None:
-            wanted = replace(entry, name=data.inputs[own].name)
+            wanted = replace(shared[at], name=data.inputs[own].name)
             features[:, at] = data.features_for([wanted])[:, 0]
     return features
 
@@ -105,9 +104,5 @@ def shared_features(data: Dataset, shared: Sequence[Input]) -> Array:
 def shared_classes(data: Dataset, classes: Sequence[str], is_binary: bool) -> Array:
     """For each of the site's classes, its place in `classes`, or -1. The benign one is first."""
     places = {class_key(name): at for at, name in enumerate(classes)}
-    return np.array(
-        [
-            0 if name in data.benign else 1 if is_binary else places.get(class_key(name), -1)
-            for name in data.classes
-        ]
-    )
+    as_attacks = [1 if is_binary else places.get(class_key(name), -1) for name in data.classes]
+    return np.where(data.is_attack, as_attacks, 0)

@@ -9,7 +9,7 @@ from flwr.serverapp.strategy import FedAvg, FedMedian, FedProx, FedTrimmedAvg, K
 from vedette.graph import Array
 
 AVERAGES = ("fedavg", "fedprox")  # the baselines, which are left as unguarded as Flower has them
-_PROXIMAL_MU = 0.1
+PROXIMAL_MU = 0.1
 _MOST_ITERATIONS = 100
 _TOLERANCE = 1e-4
 # Without a floor under the distances, an estimate that lands on a point would never leave it.
@@ -43,20 +43,17 @@ class GeometricMedian(FedAvg):
         if not records:
             return None, None
         updates = [record.to_numpy_ndarrays() for record in records]
-        centre = geometric_median(
-            np.stack([np.concatenate(u, axis=None, dtype=float) for u in updates])
-        )
-        parts = np.split(centre, np.cumsum([array.size for array in updates[0]])[:-1])
-        return ArrayRecord(
-            [p.reshape(a.shape) for p, a in zip(parts, updates[0], strict=True)]
-        ), None
+        points = np.stack([np.concatenate(arrays, axis=None, dtype=float) for arrays in updates])
+        ends = np.cumsum([array.size for array in updates[0]])
+        parts = zip(np.split(geometric_median(points), ends[:-1]), updates[0], strict=True)
+        return ArrayRecord([part.reshape(like.shape) for part, like in parts]), None
 
 
 # From the number of sites that replied. Krum's proof needs more than 2f + 2 sites for f bad ones.
 STRATEGIES: dict[str, Callable[[int], FedAvg]] = {
     "geometric-median": lambda sites: GeometricMedian(),
     "fedavg": lambda sites: FedAvg(),
-    "fedprox": lambda sites: FedProx(proximal_mu=_PROXIMAL_MU),
+    "fedprox": lambda sites: FedProx(proximal_mu=PROXIMAL_MU),
     "median": lambda sites: FedMedian(),
     "trimmed-mean": lambda sites: FedTrimmedAvg(beta=max(0.2, 1.01 / sites) if sites > 2 else 0),
     "krum": lambda sites: Krum(num_malicious_nodes=max(0, (sites - 3) // 2)),

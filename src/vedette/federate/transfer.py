@@ -58,20 +58,21 @@ def transfer(
     features = padded[[len(raw) if at is None else at for at in found]].then(teacher.backbone)
     verdict = teacher.verdict(features, places)
     taught = in_blocks(trace(verdict), train.features)
-    head = train_head(raw, features, teacher, places, train, seed, epochs)
-    trial, alone = trial_and_final(train, seed)
+    parts = stopping_split(train, seed)
+    head = train_head(raw, features, teacher, places, train, parts, seed, epochs)
+    trial, alone = trial_and_final(train, parts, seed)
 
-    # A shared model that knows this traffic also knows attacks that no row here can show it to
-    # know, so a close call goes to the head. At a stranger it goes to the trees.
+    # The head may know other sites' attacks, which no row here can test, so it wins a close call.
+    # Where the traffic is new to the shared model, the trees win it.
     is_stranger = blend.is_stranger(taught, train, lacks_most_columns=lacks_most(found))
-    trees, stopping = raw.then(trial), train.rows(stopping_split(train, seed)[1])
+    trees, stopping = raw.then(trial), train.rows(parts[1])
     if is_stranger:
         uses_head = blend.is_clearly_better(head + trees, trees, stopping)
     else:
         uses_head = not blend.is_clearly_better(trees, head + trees, stopping)
     own = (head + raw.then(alone.graph)) * 0.5 if uses_head else raw.then(alone.graph)
-    if not is_stranger:
-        own = blend.with_borrowed(site.name, own, verdict, taught, places, train)
+    borrowed = blend.classes_to_borrow(taught, places, train, is_stranger=is_stranger)
+    own = blend.with_borrowed(site.name, own, verdict, taught, borrowed, train)
 
     blank = assemble.blank_detector(train, seed, Budget())
     model = "head on a shared backbone, and trees" if uses_head else "trees of one site"
@@ -111,7 +112,7 @@ def _in_site_classes(data: Dataset, shared: Detector, is_binary: bool) -> tuple[
     for own in np.flatnonzero(labels < 0):
         labels[own] = len(classes)
         classes.append(data.classes[own])
-    columns = np.minimum(np.cumsum(shared.is_attack), 1 if is_binary else len(classes))
+    places = shared.is_attack * (1 if is_binary else np.cumsum(shared.is_attack))
     data = replace(
         data,
         labels=labels[data.labels],
@@ -119,7 +120,7 @@ def _in_site_classes(data: Dataset, shared: Detector, is_binary: bool) -> tuple[
         benign=tuple(classes[:1]),
         benign_labels=data.benign_labels or tuple(classes[:1]),
     )
-    return data, np.eye(len(classes))[columns * shared.is_attack]
+    return data, np.eye(len(classes))[places]
 
 
 def _in_site_inputs(data: Dataset, shared: Detector) -> Dataset:

@@ -17,31 +17,19 @@ if TYPE_CHECKING:
 
 Table = tuple[str, list[str], list[list[str]]]
 _MOST_TICKS = 6
-_SCORES = ["Alone", "Shared", "Site's model", "Gain, points"]
+_SCORES = ["Alone", "Shared", "Site's model", "Gain, points", "False alarms"]
 
 
 def gain_tables(gains: Sequence["Gain"]) -> Iterator[Table]:
     """A title, headings and rows, for the terminal and the page alike."""
-    if own := [(gain, gain.on_own_rows) for gain in gains if gain.on_own_rows]:
-        yield (
-            "Accuracy on each site's own held-out rows",
-            ["Site", "Training rows", *_SCORES, "False alarms"],
-            [
-                [
-                    gain.name,
-                    f"{gain.training_rows:,}",
-                    *_cells(scores),
-                    percent(scores.site.false_positive_rate, 2),
-                ]
-                for gain, scores in own
-            ],
-        )
-    if everyones := [(gain, gain.on_all_rows) for gain in gains if gain.on_all_rows]:
-        yield (
-            "Accuracy on the held-out rows of all sites",
-            ["Site", *_SCORES, "False alarms"],
-            [[g.name, *_cells(s), percent(s.site.false_positive_rate, 2)] for g, s in everyones],
-        )
+    own = [(gain, gain.on_own_rows) for gain in gains if gain.on_own_rows]
+    everyones = [(gain, gain.on_all_rows) for gain in gains if gain.on_all_rows]
+    if own:
+        rows = [[gain.name, f"{gain.training_rows:,}", *_cells(scores)] for gain, scores in own]
+        yield "Accuracy on each site's own held-out rows", ["Site", "Training rows", *_SCORES], rows
+    if everyones:
+        rows = [[gain.name, *_cells(scores)] for gain, scores in everyones]
+        yield "Accuracy on the held-out rows of all sites", ["Site", *_SCORES], rows
     if unseen := [
         [f"{gain.name}: {entry.name}", f"{entry.rows:,}"]
         + [percent(flagged_share(m, at)) for m in (scores.alone, scores.shared, scores.site)]
@@ -65,7 +53,8 @@ def flagged_share(metrics: "Metrics", class_index: int) -> float:
 
 def _cells(scores: "Scores") -> list[str]:
     accuracies = [percent(m.accuracy, 2) for m in (scores.alone, scores.shared, scores.site)]
-    return [*accuracies, f"{100 * (scores.site.accuracy - scores.alone.accuracy):+z.2f}"]
+    gain = f"{100 * (scores.site.accuracy - scores.alone.accuracy):+z.2f}"
+    return [*accuracies, gain, percent(scores.site.false_positive_rate, 2)]
 
 
 def federation_page(
@@ -129,28 +118,17 @@ def rounds_plot(
         if absent and (left_out := absent[int(n) - 1])
     ]
     y_axis = accuracy_axis("Accuracy", [y for line in lines for _, y in line.points])
-    return Plot(
-        "The shared model, round by round",
-        _count_axis("Round", 0, len(accuracies)),
-        y_axis,
-        lines,
-        marks,
-    )
+    x_axis = _count_axis("Round", 0, len(accuracies))
+    return Plot("The shared model, round by round", x_axis, y_axis, lines, marks)
 
 
 def _gains_plot(judged: Sequence[tuple[str, "Scores"]]) -> Plot:
     marks = [
-        Mark(
-            style,
-            legend,
-            number,
-            metrics.accuracy,
-            f"{name}, {legend}: {percent(metrics.accuracy, 2)}",
-        )
+        Mark(style, legend, number, accuracy, f"{name}, {legend}: {percent(accuracy, 2)}")
         for number, (name, scores) in enumerate(judged, start=1)
-        for style, legend, metrics in (
-            ("chosen", "site's model", scores.site),
-            ("over", "alone", scores.alone),
+        for style, legend, accuracy in (
+            ("chosen", "site's model", scores.site.accuracy),
+            ("over", "alone", scores.alone.accuracy),
         )
     ]
     shared = judged[0][1].shared.accuracy
@@ -158,4 +136,4 @@ def _gains_plot(judged: Sequence[tuple[str, "Scores"]]) -> Plot:
     lines = [Line("chance", "shared model", [(x.low, shared), (x.high, shared)])]
     y = accuracy_axis("Accuracy", [shared, *(mark.y for mark in marks)])
     is_one_figure = all(scores.shared.accuracy == shared for _, scores in judged)
-    return Plot("Each site, alone and federated", x, y, lines * is_one_figure, marks)
+    return Plot("Each site, alone and federated", x, y, lines if is_one_figure else [], marks)

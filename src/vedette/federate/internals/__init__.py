@@ -4,17 +4,11 @@
 `__main__` runs a SuperLink or a SuperNode with the checks that Flower lacks.
 """
 
-import logging
-
 # Flower sends a message as a tree of parts: five that describe it, and its arrays in 5 MiB pieces.
 MAX_PARTS, MAX_PART_BYTES = 12, 16 << 20
 SECRET_OPTION = "--superexec-auth-secret-file"
 # In a SuperNode's output.
 CONNECTED, REFUSED = "SuperNode ID:", "Failed to initialize the connection"
-
-
-def quieten() -> None:
-    logging.getLogger("flwr").setLevel(logging.CRITICAL)
 
 
 def has_replied(supernode_output: str) -> bool:

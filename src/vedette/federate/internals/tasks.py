@@ -69,12 +69,11 @@ def _executor(address: str, authority: Path | None, secret: bytes) -> RuntimeHtt
 
 @contextmanager
 def _task(address: str, authority: Path | None, token: str) -> Iterator[RuntimeHttpClient]:
-    with _connect(
-        RuntimeHttpClient, address, authority, RuntimeTokenHttpInterceptor(token)
-    ) as client:
+    signer = RuntimeTokenHttpInterceptor(token)
+    with _connect(RuntimeHttpClient, address, authority, signer) as client:
 
         def beat() -> bool:
-            """Flower's own interrupts the whole process if the task has expired."""
+            """Flower's own heartbeat interrupts the whole process if the task has expired."""
             with suppress(httpx.HTTPError):
                 client.SendTaskHeartbeat(SendTaskHeartbeatRequest())
             return True
@@ -107,9 +106,8 @@ def server_run(
         }
         control.StartRun(StartRunRequest(fab=Fab(content=build_fab_from_files(BUNDLE)[0])))
     with _executor(address, authority, secret) as executor:
-        token = executor.AcquireTask(
-            AcquireTaskRequest(supported_task_types=[TaskType.SERVER_APP])
-        ).token
+        request = AcquireTaskRequest(supported_task_types=[TaskType.SERVER_APP])
+        token = executor.AcquireTask(request).token
     with _task(address, authority, token) as client:
         given = client.PullTaskInput(PullTaskInputRequest())
         TaskIdentity.task_id, TaskIdentity.run_id = given.task_id, given.run.run_id
