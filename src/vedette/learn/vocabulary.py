@@ -44,7 +44,10 @@ def trim_vocabularies(data: Dataset, size_bytes: int | None = None, min_rows: in
 
 def grouped_by_class(train: Dataset) -> tuple[Input, ...]:
     """A tree cuts a vocabulary at a few places, and cannot part hundreds of categories one by one.
-    So a long one is put in order of the attacks that its training rows hold, benign ones first."""
+    So a long one is grouped by the attack that each one's training rows hold, benign ones first.
+
+    Each group starts with those that say the least, so an unseen one (-1) lies beside such.
+    """
     inputs, classes, is_attack = list(train.inputs), len(train.classes), train.is_attack
     usual = np.bincount(train.labels, minlength=classes) / len(train.labels)
     for column, entry in enumerate(train.inputs):
@@ -55,6 +58,6 @@ def grouped_by_class(train: Dataset) -> tuple[Input, ...]:
         np.add.at(counts, (codes[codes >= 0].astype(int), train.labels[codes >= 0]), 1)
         excess = (counts / counts.sum(axis=1, keepdims=True) - usual)[:, is_attack]
         hostility = excess.sum(axis=1)
-        order = np.lexsort((hostility, np.where(hostility > 0, excess.argmax(axis=1), -1)))
+        order = np.lexsort((abs(hostility), np.where(hostility > 0, excess.argmax(axis=1), -1)))
         inputs[column] = Input(entry.name, tuple(entry.vocabulary[code] for code in order))
     return tuple(inputs)
