@@ -1,6 +1,6 @@
 """Training across sites that cannot share traffic (FedTransKD-IDS), on Flower.
 
-    site_data -> summary -> agreement (a Plan) -> client <-> server, strategies -> transfer
+    site_data -> summary -> agreement -> plan -> client <-> server, strategies -> transfer
 
 `simulation` runs those apps in Flower's simulation engine, and `deployment` on a SuperLink and
 SuperNodes. Only `internals/` goes beyond Flower's public API.

@@ -5,91 +5,28 @@ No site counts for more than another, whatever it claims.
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import asdict, replace
-from functools import cached_property
-from typing import Annotated, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from pydantic import Field
 
 from vedette.console import listing
 from vedette.errors import VedetteError
-from vedette.federate.network import Network
-from vedette.federate.settings import NETWORKS, Settings
-from vedette.federate.summary import QUANTILES, Checked, ColumnSummary, Name, Summary
-from vedette.graph import Array, Detector, Input, ops
+from vedette.federate.plan import MAX_SHARED_CATEGORIES, Plan, SharedColumn, unlabelled
+from vedette.federate.settings import Settings
+from vedette.federate.summary import QUANTILES, ColumnSummary, Summary
+from vedette.graph import Input, ops
 from vedette.graph.detector import MAX_CLASSES, MAX_INPUTS
-from vedette.learn.ceiling import EVEN_ODDS
-from vedette.learn.encoding import Encoding, log_encoding
-from vedette.sources import Dataset
+from vedette.learn.encoding import log_encoding
 from vedette.sources.labels import ATTACK, class_key, guess_benign
 from vedette.sources.tables.table import column_key
 
 T = TypeVar("T", bound=Hashable)
-_MAX_CATEGORIES = 256  # of all sites together
 _MAX_DEVIATIONS = 8
 _WIDE_DEVIATION = 2.0  # octaves
 _LARGEST_OCTAVE = 90
 _LARGEST = 1e30
 # The quantiles assumed where every site has too few values to tell its own.
 _ANY_COUNT = np.geomspace(1, 2**16, QUANTILES) - 1
-
-
-class SharedColumn(Checked):
-    name: Name
-    vocabulary: Annotated[tuple[Name, ...], Field(max_length=_MAX_CATEGORIES)] | None = None
-    # How a number is encoded: fill, low, high, origin, gain, mean and deviation.
-    scale: tuple[float, float, float, float, float, float, float] | None = None
-
-
-class Plan(Checked):
-    """Every instruction carries it, so a site keeps no state and can join at any round."""
-
-    settings: Settings
-    source: Name
-    profile: Name | None
-    label: Name | None
-    families: bool | None
-    columns: Annotated[tuple[SharedColumn, ...], Field(min_length=1, max_length=MAX_INPUTS)]
-    # The first class is the benign one.
-    classes: Annotated[tuple[Name, ...], Field(min_length=2, max_length=MAX_CLASSES)]
-    shares: tuple[Annotated[float, Field(gt=0)], ...]
-    benign_labels: tuple[Name, ...]  # every name that sites have for the benign class
-
-    @property
-    def inputs(self) -> tuple[Input, ...]:
-        return tuple(Input(column.name, column.vocabulary) for column in self.columns)
-
-    @cached_property
-    def encoding(self) -> Encoding:
-        layout = log_encoding(_table(self.inputs, np.zeros((1, len(self.columns)))))
-        scales = np.array([column.scale for column in self.columns if column.scale], np.float32)
-        fill, low, high, origin, gain, mean, deviation = scales.T
-        take, _, _, log = layout.steps
-        steps = take, ops.Clamp(fill, low, high), ops.Affine(origin, gain), log
-        return replace(layout, steps=steps, mean=mean, deviation=deviation)
-
-    @cached_property
-    def network(self) -> Network:
-        return Network(self.encoding, *NETWORKS[self.settings.network], len(self.classes))
-
-    def detector(self, weights: Array) -> Detector:
-        settings = asdict(self.settings)
-        card = {"model": f"federated {settings.pop('network')}", **settings}
-        card["shares"] = [float(f"{share:.2g}") for share in self.shares]
-        card |= {"label": self.label, "families": self.families}
-        if len(self.benign_labels) > 1:
-            card["benign_labels"] = list(self.benign_labels)
-        return Detector(
-            self.network.graph(weights),
-            self.inputs,
-            self.classes,
-            self.classes[:1],
-            EVEN_ODDS,
-            source=self.source,
-            profile=self.profile,
-            card={key: value for key, value in card.items() if value is not None},
-        )
 
 
 def agree(summaries: Sequence[Summary], settings: Settings) -> Plan:
@@ -172,7 +109,7 @@ def _columns(summaries: Sequence[Summary]) -> tuple[SharedColumn, ...]:
 
 def _category(votes: Sequence[ColumnSummary]) -> SharedColumn:
     sites = Counter(text for vote in votes for text in sorted(set(vote.categories or ())))
-    kept = sorted(text for text, _ in sites.most_common(_MAX_CATEGORIES))
+    kept = sorted(text for text, _ in sites.most_common(MAX_SHARED_CATEGORIES))
     return SharedColumn(name=_commonest(vote.name for vote in votes), vocabulary=tuple(kept))
 
 
@@ -185,7 +122,7 @@ def _number(votes: Sequence[ColumnSummary]) -> SharedColumn:
     if 2 * sum(vote.has_gaps for vote in votes) > len(votes):
         typical = np.append(typical, np.nan)
     name = _commonest(vote.name for vote in votes)
-    encoding = log_encoding(_table((Input(name),), typical[:, np.newaxis]))
+    encoding = log_encoding(unlabelled((Input(name),), typical[:, np.newaxis]))
     _, clamp, affine, _ = encoding.steps
     assert isinstance(clamp, ops.Clamp) and isinstance(affine, ops.Affine)
     parts = clamp.fill, affine.centre, affine.scale, encoding.mean, encoding.deviation
@@ -197,8 +134,3 @@ def _number(votes: Sequence[ColumnSummary]) -> SharedColumn:
     reach = np.sign(octaves) * (2 ** np.minimum(np.abs(octaves), _LARGEST_OCTAVE) - 1) / gain
     low, high = np.clip(origin + reach, -_LARGEST, _LARGEST)
     return SharedColumn(name=name, scale=(fill, low, high, origin, gain, mean, deviation))
-
-
-def _table(inputs: tuple[Input, ...], features: Array) -> Dataset:
-    labels = np.zeros(len(features), int)
-    return Dataset(features.astype(np.float32), labels, labels, labels + 1.0, inputs, (), ())

@@ -5,9 +5,9 @@ import math
 import numpy as np
 
 from vedette.console import listing, log
-from vedette.federate.head import in_blocks
 from vedette.graph import Array
 from vedette.graph.signals import Signal, trace
+from vedette.learn.encoding import in_blocks
 from vedette.sources import Dataset
 
 _ROWS_TO_LEARN_A_CLASS = 30

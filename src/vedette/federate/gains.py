@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vedette.evaluate import Metrics, Outcome, measure
-from vedette.federate.head import in_blocks
 from vedette.federate.site_data import SiteData, shared_classes, shared_features
 from vedette.federate.transfer import Transfer
 from vedette.graph import Detector
 from vedette.learn.assemble import card_scores
+from vedette.learn.encoding import in_blocks
 from vedette.learn.split import duplicate_groups
 from vedette.sources import Dataset
 from vedette.sources.thinning import thin

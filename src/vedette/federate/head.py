@@ -12,9 +12,9 @@ import numpy as np
 from vedette.errors import VedetteError
 from vedette.federate.alone import Stopping
 from vedette.federate.learner import presence_offsets
-from vedette.graph import Array, Detector, Graph, evaluate, ops
+from vedette.graph import Array, Detector, Graph, ops
 from vedette.graph.signals import Signal, concat, record, trace
-from vedette.learn.encoding import Encoding, log_encoding
+from vedette.learn.encoding import Encoding, in_blocks, log_encoding
 from vedette.learn.neural.layers import Layer, float_graph
 from vedette.learn.neural.network import Examples, Schedule, fit_network, initial_layers
 from vedette.sources import Dataset
@@ -22,7 +22,6 @@ from vedette.sources import Dataset
 _NEW_NEURONS = 48
 _STEPS, _MOST_EPOCHS = 3_000, 60
 _LEARNING_RATE = 4e-3
-_ROWS_AT_ONCE = 4096
 _LEAST_SHARE = 1e-9
 
 
@@ -63,11 +62,6 @@ class Teacher:
         if np.array_equal(places, np.eye(len(places))):
             return probabilities
         return probabilities.then(ops.Dense(places, np.zeros(places.shape[1])))
-
-
-def in_blocks(graph: Graph, features: Array) -> Array:
-    blocks = np.split(features, range(_ROWS_AT_ONCE, len(features), _ROWS_AT_ONCE))
-    return np.concatenate([evaluate(graph, block)[0] for block in blocks])
 
 
 def train_head(

@@ -8,7 +8,7 @@ import safetensors.numpy
 
 from vedette.atomic import atomic_write
 from vedette.errors import VedetteError
-from vedette.federate.agreement import Plan
+from vedette.federate.plan import Plan
 from vedette.federate.summary import Checked
 from vedette.graph import Array, Detector
 

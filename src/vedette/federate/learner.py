@@ -5,7 +5,7 @@ import zlib
 import numpy as np
 
 from vedette.console import silenced
-from vedette.federate.agreement import Plan
+from vedette.federate.plan import Plan
 from vedette.federate.settings import Settings
 from vedette.federate.site_data import (
     DeclinedError,

@@ -8,7 +8,7 @@ from flwr.app import ArrayRecord, ConfigRecord, MetricRecord, RecordDict
 from pydantic import Field
 
 from vedette.errors import VedetteError
-from vedette.federate.agreement import Plan
+from vedette.federate.plan import Plan
 from vedette.federate.summary import Checked
 from vedette.graph import Array
 

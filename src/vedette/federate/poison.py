@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from vedette.federate.agreement import Plan
 from vedette.federate.learner import Learner
+from vedette.federate.plan import Plan
 from vedette.federate.site_data import SiteData
 from vedette.graph import Array
 

@@ -8,12 +8,13 @@ from vedette.console import listing, log
 from vedette.errors import VedetteError
 from vedette.federate import blend
 from vedette.federate.alone import stopping_split, trial_and_final
-from vedette.federate.head import Teacher, in_blocks, train_head
+from vedette.federate.head import Teacher, train_head
 from vedette.federate.site_data import SiteData, lacks_most, matching_columns, shared_classes
 from vedette.graph import Array, Detector, Input
 from vedette.graph.signals import concat, record, trace
 from vedette.learn import assemble
 from vedette.learn.ceiling import EVEN_ODDS
+from vedette.learn.encoding import in_blocks
 from vedette.learn.results import Budget
 from vedette.learn.vocabulary import trim_vocabularies
 from vedette.sources import Dataset

@@ -118,7 +118,7 @@ def uav(flights: Sequence[Table], seed: int) -> Split | None:
         return None
     data = protocol.read_as_published(flights, "")
     flight = (np.arange(len(data.labels)) >= protocol.count_rows(flights[0])).astype(int)
-    labels = np.where(data.is_attack[data.labels], 1 + flight, 0)
+    labels = np.where(data.row_is_attack, 1 + flight, 0)
     classes = ("Benign", "Jamming", "Spoofing")
     data = replace(data, labels=labels, kinds=labels, classes=classes, benign=classes[:1])
     kept = [i for i, entry in enumerate(data.inputs) if not _PLACE_OR_TIME.fullmatch(entry.name)]

@@ -48,7 +48,7 @@ def load_flights(reading: Reading, options: TableOptions, seed: int) -> Flights:
     if options.binary and 0 < len(data.benign) < len(data.classes):
         data = data.binary()
     starts = np.flatnonzero(np.diff(flights, prepend=-1))
-    is_used = ~data.is_attack[data.labels] | (not options.benign_only)
+    is_used = ~data.row_is_attack | (not options.benign_only)
     data = replace(data, held_out=_validation_rows(data, flights, starts, seed) & is_used)
     return Flights(data, signals[order], starts)
 
