@@ -50,10 +50,8 @@ def inspect(model: ModelFile, as_json: Json = False) -> None:
         "holds_training_rows": detector.holds_training_rows,
     }
     if as_json:
-        inputs = list(map(asdict, meanings))
-        print(
-            json.dumps(facts | {"inputs": inputs, "operations": operations, "card": detector.card})
-        )
+        parts = {"inputs": list(map(asdict, meanings)), "operations": operations}
+        print(json.dumps(facts | parts | {"card": detector.card}))
         return
     facts["size"] = format_size(facts.pop("size_bytes"))
     shown = ((name, _spelled(value)) for name, value in (facts | detector.card).items())
@@ -97,4 +95,6 @@ def _spelled(value: object) -> str:
         return listing(value, 40)
     if isinstance(value, bool):
         return "yes" if value else "no"
-    return "" if value is None else f"{value:.6g}" if isinstance(value, float) else str(value)
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    return "" if value is None else str(value)

@@ -64,12 +64,10 @@ class Kernel:
         arrays, has_state = [self.arranged(records)], len(self._initial_state) > 0
         if state is not None and (not has_state or state.shape != self._initial_state.shape):
             raise VedetteError("the state does not fit this graph; start from new_state()")
-        if has_state:
-            arrays.append(
-                self.new_state()
-                if state is None
-                else np.require(state, np.float32, ["C", "A", "W"])
-            )
+        if state is not None:
+            arrays.append(np.require(state, np.float32, ["C", "A", "W"]))
+        elif has_state:
+            arrays.append(self.new_state())
         outputs = self.new_outputs(len(records))
         self.unchecked(len(records), *arrays, *outputs)
         if state is not None and state is not arrays[1]:

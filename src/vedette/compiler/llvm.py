@@ -1,40 +1,13 @@
 """Prints the loop form as LLVM IR. Variables are stack slots, which LLVM turns into registers."""
 
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
-
-import numpy as np
 
 from vedette.compiler import loops
-from vedette.compiler.loops import Buffer, Expr, Function, Kind, Scalar, Storage, Type
-from vedette.compiler.target import Dot, Target
+from vedette.compiler.llvm_expressions import ExpressionPrinter
+from vedette.compiler.loops import Buffer, Expr, Function
+from vedette.compiler.target import Target
 
-# Float, then integer.
-_ARITHMETIC = {
-    Kind.ADD: ("fadd", "add"),
-    Kind.SUB: ("fsub", "sub"),
-    Kind.MUL: ("fmul", "mul"),
-    Kind.DIV: ("fdiv", ""),
-    Kind.AND: ("", "and"),
-    Kind.OR: ("", "or"),
-    Kind.SHL: ("", "shl"),
-    Kind.SHR: ("", "lshr"),
-}
-# Float, unsigned, signed.
-_COMPARISONS = {
-    Kind.LT: ("fcmp olt", "icmp ult", "icmp slt"),
-    Kind.LE: ("fcmp ole", "icmp ule", "icmp sle"),
-    Kind.EQ: ("fcmp oeq", "icmp eq", "icmp eq"),
-}
-_INTRINSICS = {Kind.MULADD: "fmuladd", Kind.SQRT: "sqrt"}
-_PERMUTES = {16: "llvm.x86.avx512.permvar.sf.512", 8: "llvm.x86.avx2.permps"}
-_HALF_DOTS = {
-    16: "llvm.x86.avx512.pmaddw.d.512",
-    8: "llvm.x86.avx2.pmadd.wd",
-    4: "llvm.x86.sse2.pmadd.wd",
-}
 _CACHE_LINE_BYTES = 64
 # Half of the smallest stack that threads commonly get. Buffers beyond it go to the workspace.
 MAX_STACK_BYTES = 256 << 10
@@ -57,31 +30,29 @@ def _whole_lines(size_bytes: int) -> int:
     return size_bytes + -size_bytes % _CACHE_LINE_BYTES
 
 
-class _Printer:
+class _Printer(ExpressionPrinter):
     def __init__(self, target: Target, unoptimised: bool) -> None:
-        self.target, self.unoptimised = target, unoptimised
+        super().__init__(target)
+        self.unoptimised = unoptimised
         self.slots: list[str] = []
-        self.lines: list[str] = []
-        self.declarations: dict[str, str] = {}
-        self.numbers = count()
         self.workspace_bytes = 0
 
-    def module(self, function: Function) -> str:
-        parameters, constants = [], []
-        for parameter in function.parameters:
-            if isinstance(parameter, Buffer):
-                parameters.append(f"ptr noalias %{parameter.name}")
-            else:
-                parameters.append(
-                    argument := f"{self.spell(parameter.type)} %{parameter.value}.passed"
-                )
-                self.assign(parameter, argument, declares=True)
-        stack_bytes, is_device = 0, self.target.is_device
+    def parameter(self, parameter: Buffer | Expr) -> str:
+        if isinstance(parameter, Buffer):
+            return f"ptr noalias %{parameter.name}"
+        argument = f"{self.spell(parameter.type)} %{parameter.value}.passed"
+        self.assign(parameter, argument, declares=True)
+        return argument
+
+    def section(self, kind: str, function: Function) -> str:
+        """With sections of its own, a function that a program does not call takes no flash."""
+        return f'section ".{kind}.{function.name}"' if self.target.is_device else ""
+
+    def place_buffers(self, function: Function) -> list[str]:
+        """Gives each working buffer its room, and returns the definitions of the constants."""
+        constants, stack_bytes, is_device = [], 0, self.target.is_device
         align = f"align {min(4 * self.target.lanes, 16) if is_device else _CACHE_LINE_BYTES}"
-        # With sections of its own, a function that a program does not call takes no flash.
-        text, data = (
-            f'section ".{kind}.{function.name}"' * is_device for kind in ("text", "rodata")
-        )
+        data = self.section("rodata", function)
         for buffer in sorted(function.buffers, key=lambda buffer: buffer.size_bytes):
             array = f"[{buffer.size_bytes} x i8]"
             if buffer.data is None:
@@ -96,6 +67,11 @@ class _Printer:
                 constants.append(
                     f'@{buffer.name} = private constant {array} c"\\{escaped}", {place}'
                 )
+        return constants
+
+    def module(self, function: Function) -> str:
+        parameters = [self.parameter(each) for each in function.parameters]
+        constants, text = self.place_buffers(function), self.section("text", function)
         self.block(function.body)
         if self.workspace_bytes:
             parameters.append("ptr noalias %workspace")
@@ -105,7 +81,7 @@ class _Printer:
                 f"%workspace.aligned = {self.call('ptr', 'llvm.ptrmask', arguments)}",
             ]
         width = 32 * max(self.target.lanes, 4)
-        probes = '"probe-stack"="inline-asm"' * (self.target.has_linux or not is_device)
+        probes = '"probe-stack"="inline-asm"' * (self.target.has_linux or not self.target.is_device)
         return "\n".join(
             [
                 f'target triple = "{self.target.triple}"',
@@ -175,135 +151,3 @@ class _Printer:
         self.lines += [f"br label %{test if repeats else after}", f"{outside}:"]
         self.block(otherwise)
         self.lines += [f"br label %{after}", f"{after}:"]
-
-    def define(self, instruction: str) -> str:
-        self.lines.append(f"{(name := f'%t.{next(self.numbers)}')} = {instruction}")
-        return name
-
-    def call(self, result: str, name: str, arguments: list[str]) -> str:
-        types = ", ".join(argument.rsplit(" ", 1)[0] for argument in arguments)
-        self.declarations[name] = f"declare {result} @{name}({types})"
-        return f"call {result} @{name}({', '.join(arguments)})"
-
-    def address(self, buffer: Buffer, at: Expr) -> str:
-        base = ("@" if buffer.storage is Storage.CONSTANT else "%") + buffer.name
-        variable, offset = at.split_offset()
-        for part in (variable, at.like(offset)):
-            if not part.equals_const(0):
-                step = self.typed(part)
-                base = self.define(
-                    f"getelementptr {self.element(buffer.scalar)}, ptr {base}, {step}"
-                )
-        return f"ptr {base}"
-
-    def typed(self, expr: Expr) -> str:
-        return f"{self.spell(expr.type)} {self.value(expr)}"
-
-    def named(self, expr: Expr) -> str:
-        """Like `typed`, but never a literal, so that the type is all before the last space."""
-        if expr.kind is not Kind.CONST:
-            return self.typed(expr)
-        return f"{self.spell(expr.type)} {self.define(f'freeze {self.typed(expr)}')}"
-
-    def value(self, expr: Expr) -> str:
-        if expr.kind is Kind.CONST:
-            return self.literal(expr.value, expr.type)
-        return self.define(self.instruction(expr))
-
-    def instruction(self, expr: Expr) -> str:
-        result, args, lanes = self.spell(expr.type), expr.args, expr.type.lanes
-        operand = args[0].type.scalar if args else expr.type.scalar
-        match expr.kind:
-            case Kind.VAR:
-                return f"load {result}, ptr %{expr.value}"
-            case Kind.LOAD:
-                place = self.address(expr.value, args[0])
-                return f"load {result}, {place}, align {expr.type.scalar.size_bytes}"
-            case kind if kind in _ARITHMETIC:
-                name = _ARITHMETIC[kind][operand is not Scalar.F32]
-                return f"{name} {self.typed(args[0])}, {self.value(args[1])}"
-            case kind if kind in _COMPARISONS:
-                name = _COMPARISONS[kind][0 if operand is Scalar.F32 else 2 - operand.is_unsigned]
-                return f"{name} {self.typed(args[0])}, {self.value(args[1])}"
-            case Kind.NOT:
-                return f"xor {self.typed(args[0])}, {self.literal(1, expr.type)}"
-            case Kind.SELECT:
-                return "select " + ", ".join(map(self.typed, args))
-            case Kind.MULADD | Kind.SQRT:
-                name = f"llvm.{_INTRINSICS[expr.kind]}.{f'v{lanes}' if lanes > 1 else ''}f32"
-                return self.call(result, name, [self.named(arg) for arg in args])
-            case Kind.CAST:
-                name = self.conversion(operand, expr.type.scalar)
-                return f"{name} {self.typed(args[0])} to {result}"
-            case Kind.BITCAST:
-                return f"bitcast {self.typed(args[0])} to {result}"
-            case Kind.SPLAT:
-                first = self.define(f"insertelement {result} poison, {self.typed(args[0])}, i32 0")
-                everywhere = f"<{lanes} x i32> zeroinitializer"
-                return f"shufflevector {result} {first}, {result} poison, {everywhere}"
-            case Kind.SHUFFLE:
-                picks = ", ".join(f"i32 {lane}" for lane in expr.value)
-                return (
-                    f"shufflevector {', '.join(map(self.typed, args))}, <{lanes} x i32> <{picks}>"
-                )
-            case Kind.ANY:
-                name = f"llvm.vector.reduce.or.v{args[0].type.lanes}i1"
-                return self.call(result, name, [self.named(args[0])])
-            case Kind.PERMUTE:
-                return self.permute(*args)
-            case Kind.DOT:
-                return self.dot(*args)
-        raise AssertionError(expr.kind)
-
-    def permute(self, table: Expr, picks: Expr) -> str:
-        result, lanes = self.spell(table.type), table.type.lanes
-        if lanes in _PERMUTES:
-            return self.call(result, _PERMUTES[lanes], [self.named(table), self.named(picks)])
-        source, wanted, built = self.typed(table), self.typed(picks & lanes - 1), "poison"
-        for lane in range(lanes):
-            pick = self.define(f"extractelement {wanted}, i32 {lane}")
-            picked = self.define(f"extractelement {source}, i32 {pick}")
-            built = self.define(f"insertelement {result} {built}, float {picked}, i32 {lane}")
-        return f"freeze {result} {built}"
-
-    def dot(self, inputs: Expr, weights: Expr, total: Expr) -> str:
-        result, lanes, kind = self.spell(total.type), total.type.lanes, self.target.dot
-        parts = f"<{2 * lanes} x i16>" if kind is Dot.HALVES else f"<{4 * lanes} x i8>"
-        factors = [
-            f"{parts} {self.define(f'bitcast {self.typed(words)} to {parts}')}"
-            for words in (inputs, weights)
-        ]
-        if kind is Dot.HALVES:
-            products = self.define(self.call(result, _HALF_DOTS[lanes], factors))
-            return f"add {self.typed(total)}, {products}"
-        name = f"llvm.x86.avx512.vpdpbusd.{32 * lanes}"
-        if self.target.unit == "neon":
-            name = f"llvm.aarch64.neon.{'usdot' if kind is Dot.MIXED_BYTES else 'sdot'}.v4i32.v16i8"
-        return self.call(result, name, [self.named(total), *factors])
-
-    def bits(self, scalar: Scalar) -> int:
-        special = {Scalar.BOOL: 1, Scalar.INDEX: 8 * self.target.pointer_bytes}
-        return special.get(scalar) or 8 * scalar.size_bytes
-
-    def element(self, scalar: Scalar) -> str:
-        return "float" if scalar is Scalar.F32 else f"i{self.bits(scalar)}"
-
-    def spell(self, type_: Type) -> str:
-        element = self.element(type_.scalar)
-        return element if type_.lanes == 1 else f"<{type_.lanes} x {element}>"
-
-    def literal(self, value: float, type_: Type) -> str:
-        if type_.scalar is Scalar.F32:
-            text = "0x" + struct.pack(">d", np.float32(value)).hex()
-        else:
-            text = str(int(value))
-        return text if type_.lanes == 1 else f"splat ({self.element(type_.scalar)} {text})"
-
-    def conversion(self, source: Scalar, result: Scalar) -> str:
-        if source is Scalar.F32:
-            return "fptoui" if result.is_unsigned else "fptosi"
-        if result is Scalar.F32:
-            return "uitofp" if source.is_unsigned else "sitofp"
-        if self.bits(result) > self.bits(source):
-            return "zext" if source.is_unsigned else "sext"
-        return "trunc" if self.bits(result) < self.bits(source) else "bitcast"

@@ -8,7 +8,7 @@ from vedette.compiler.lower.tile import Position, Tensor, Tile
 from vedette.graph import ops
 from vedette.graph.ops.encode import FLOAT32_MANTISSA_BITS
 
-MAGNITUDE_BITS = 0x7FFFFFFF
+SIGN_BIT, MAGNITUDE_BITS = 0x80000000, 0x7FFFFFFF
 
 
 def magnitude(x: Expr) -> Expr:

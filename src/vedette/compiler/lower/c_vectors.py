@@ -34,8 +34,7 @@ def _padded_copy(tile: Tile, x: Tensor, width: int) -> Stored:
     values = tile.allocate("values", width, x.scalar)
     for start, stop in whole_vectors(x.width):
         tile.copy(x.part(start, stop - start), values, start)
-    zeros = Tensor(width - x.width, x.scalar, lambda *_: tile.number(0, x.scalar))
-    tile.copy(zeros, values, x.width)
+    tile.copy(tile.filled(width - x.width, 0, x.scalar), values, x.width)
     return values
 
 

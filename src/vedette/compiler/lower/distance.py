@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from vedette.compiler.loops import Expr, Scalar, const, index, select
 from vedette.compiler.lower.contraction import Contraction, Site
 from vedette.compiler.lower.tile import Tensor, Tile
@@ -42,8 +40,8 @@ def neighbours(tile: Tile, op: ops.Neighbours, x: Tensor) -> Tensor:
     block = tile.allocate("distances", product.block_width)
     nearest = tile.allocate("nearest", op.count)
     nearest_labels = tile.allocate("nearest_labels", op.count, Scalar.I32)
-    tile.copy(Tensor(op.count, Scalar.F32, lambda *_: tile.number(np.inf)), nearest)
-    tile.copy(Tensor(op.count, Scalar.I32, lambda *_: tile.number(0, Scalar.I32)), nearest_labels)
+    tile.copy(tile.filled(op.count, math.inf), nearest)
+    tile.copy(tile.filled(op.count, 0, Scalar.I32), nearest_labels)
 
     def insert(point: Expr, gap: Expr, row: Expr) -> None:
         label = code.let("label", labels.load(point).cast(Scalar.I32).splat(tile.lanes))
@@ -75,7 +73,7 @@ def neighbours(tile: Tile, op: ops.Neighbours, x: Tensor) -> Tensor:
         after_block=keep_nearest,
     )
     votes = tile.allocate("votes", op.classes)
-    tile.copy(Tensor(op.classes, Scalar.F32, lambda *_: tile.number(0)), votes)
+    tile.copy(tile.filled(op.classes, 0), votes)
     with code.loop("rank", op.count) as rank, code.loop("row", tile.rows) as row:
         label = code.let("label", index(nearest_labels.one(rank, row)))
         tile.put(votes, label, row, votes.one(label, row) + 1)

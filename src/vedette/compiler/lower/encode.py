@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from vedette.compiler.loops import Expr, Scalar, index, select
-from vedette.compiler.lower.arithmetic import magnitude
+from vedette.compiler.lower.arithmetic import SIGN_BIT, magnitude
 from vedette.compiler.lower.tile import Position, Tensor, Tile
 from vedette.compiler.lower.transpose import load_transposed
 from vedette.graph import Array, ops
@@ -19,11 +19,10 @@ from vedette.graph.ops.encode import (
 )
 from vedette.graph.ops.layers import UINT8_MAX
 
-_SIGN_BIT = 0x80000000
 _UNROLLED_COLUMNS = 8
 _BYTES_WORTH_HALVING = 4096
-# A float32 against a float16, and where the latter's fields lie once it is shifted by the first.
-_MORE_MANTISSA_BITS, _MORE_EXPONENT_BIAS, _HALF_FIELDS = 13, 112, 0x8FFFE000
+_MORE_MANTISSA_BITS, _MORE_EXPONENT_BIAS = 13, 112  # in a float32 than in a float16
+_HALF_FIELDS = 0x8FFFE000  # a float16's bits, once its mantissa is in a float32's place
 
 
 @dataclass(frozen=True)
@@ -88,7 +87,7 @@ def signed_log(tile: Tile, op: ops.SignedLog, x: Tensor) -> Tensor:
             return octaves(value)
         bits = tile.code.let("bits", value.bitcast(Scalar.U32))
         size = octaves(magnitude(value))
-        return (size.bitcast(Scalar.U32) | bits & _SIGN_BIT).bitcast(Scalar.F32)
+        return (size.bitcast(Scalar.U32) | bits & SIGN_BIT).bitcast(Scalar.F32)
 
     return tile.map(x, logarithm)
 

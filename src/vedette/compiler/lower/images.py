@@ -92,7 +92,7 @@ def _convolve(tile: Tile, op: ops.Conv, x: Tensor, wanted: Array, *sums: Tensor)
     top, size = int(wanted.min()), len(wanted) * outputs * op.columns
     row_numbers = code.indices("rows", wanted - top)
     # Whole groups of columns are read, so the last one runs past the sums.
-    zeros = Tensor(group, Scalar.F32, lambda *_: tile.number(0))
+    zeros = tile.filled(group, 0)
     carried = [tile.side_by_side(encode.concat(tile, ops.Concat(), each, zeros)) for each in sums]
     result = code.stack("convolved", Scalar.F32, size + group)
 
@@ -118,8 +118,10 @@ def _convolve(tile: Tile, op: ops.Conv, x: Tensor, wanted: Array, *sums: Tensor)
             scaled = code.let("scaled", active * scale(site))
             code.store(result, place(site), scaled + shift(site))
 
+        # A margin of zeros adds nothing, so its taps are left out. Rows above the image rely on
+        # that, as their first taps lie before the buffer.
         inside = None
-        if operands.margin.equals_const(0):  # then the rows above and below add nothing
+        if operands.margin.equals_const(0):
             start = (index(height // 2) - row).at_least(0) * (planes * width)
             stop = (index(rows + height // 2) - row).at_most(height) * (planes * width)
             inside = code.let("start", start), code.let("stop", stop)

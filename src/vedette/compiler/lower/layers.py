@@ -1,6 +1,7 @@
 """Lowers dense layers and their activations."""
 
 import math
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -69,6 +70,14 @@ def _along_inputs(tile: Tile, weights: Array, x: Tensor) -> Tensor:
     return result
 
 
+def _start(
+    tile: Tile, bias: Callable[[Site], Expr], addends: Sequence[Tensor]
+) -> Callable[[Site], Expr]:
+    """What each sum holds before its first product."""
+    stored = [tile.stored(addend, on_stack=True) for addend in addends]
+    return lambda site: sum((site.value_of(addend) for addend in stored), bias(site))
+
+
 def dense(tile: Tile, op: ops.Dense, x: Tensor, *addends: Tensor) -> Tensor:
     if not suits_c_vectors(tile, op):
         return _dense(tile, op, x, *addends)
@@ -87,7 +96,7 @@ def _dense(tile: Tile, op: ops.Dense, x: Tensor, *addends: Tensor) -> Tensor:
         addends = (*addends, _along_inputs(tile, op.weights[:most], x.part(0, most)))
         x, product = x.part(most, x.width - most), Contraction(tile, [op.weights[most:]])
     bias = product.per_output("bias", op.bias)
-    stored = [tile.stored(addend, on_stack=True) for addend in addends]
+    start = _start(tile, bias, addends)
     result = tile.allocate("layer", len(op.bias))
 
     def finish(site: Site, total: Expr) -> None:
@@ -95,7 +104,7 @@ def _dense(tile: Tile, op: ops.Dense, x: Tensor, *addends: Tensor) -> Tensor:
 
     product.emit(
         x,
-        start=lambda site: sum((site.value_of(addend) for addend in stored), bias(site)),
+        start,
         step=lambda total, value, weight: value.muladd(weight, total),
         finish=finish,
         skip_zeros=True,
@@ -138,7 +147,7 @@ def _int_dense(tile: Tile, op: ops.IntDense, x: Tensor, *addends: Tensor) -> Ten
     product = Contraction(tile, [packing.weights(op.weights, widened=tile.rows > 1)])
     bias = product.per_output("bias", packing.bias(op.bias, op.weights))
     scale = product.per_output("scale", op.scale)
-    stored = [tile.stored(addend, on_stack=True) for addend in addends]
+    start = _start(tile, bias, addends)
     result = tile.allocate("layer", len(op.bias))
 
     def finish(site: Site, total: Expr) -> None:
@@ -146,7 +155,7 @@ def _int_dense(tile: Tile, op: ops.IntDense, x: Tensor, *addends: Tensor) -> Ten
 
     product.emit(
         inputs,
-        start=lambda site: sum((site.value_of(addend) for addend in stored), bias(site)),
+        start,
         step=packing.step,
         finish=finish,
         skip_zeros=packing.kind is Dot.WORDS,

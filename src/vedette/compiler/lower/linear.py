@@ -29,10 +29,8 @@ def linear_value(graph: Graph, target: Target) -> int | None:
             break
         if isinstance(node.op, ops.Dense):
             inputs, outputs = node.op.weights.shape
-            pays = (
-                outputs <= target.registers // _MAX_RECORDS_AT_ONCE
-                and inputs >= outputs * target.lanes
-            )
+            fits_registers = outputs <= target.registers // _MAX_RECORDS_AT_ONCE
+            pays = fits_registers and inputs >= outputs * target.lanes
             return value if pays and target.lanes > 1 and not node.op.relu else None
         if type(node.op) not in _STEPS:
             break

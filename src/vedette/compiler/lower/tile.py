@@ -166,6 +166,14 @@ class Tile:
     def number(self, value: float, scalar: Scalar = Scalar.F32) -> Expr:
         return const(value, scalar, self.lanes)
 
+    def filled(self, width: int, value: float, scalar: Scalar = Scalar.F32) -> Tensor:
+        return Tensor(width, scalar, lambda *_: self.number(value, scalar))
+
+    def starting_from(self, name: str, values: Array) -> Stored:
+        """A copy of `values` for each record, to add to."""
+        value_of, scalar = self.per_feature(name, values), Scalar(values.dtype.name)
+        return self.stored(Tensor(len(values), scalar, lambda feature, _: value_of(feature)))
+
     def map(
         self,
         tensor: Tensor,

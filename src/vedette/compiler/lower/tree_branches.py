@@ -34,9 +34,8 @@ def can_branch(tile: Tile, op: ops.Trees) -> bool:
 
 
 def branches_fill_flash(op: ops.Trees) -> bool:
-    return (
-        op.leaves.shape[1] == 1 and int(np.count_nonzero(op.nodes)) > _MAX_BOOSTED_SPLITS_IN_FLASH
-    )
+    is_boosted = op.leaves.shape[1] == 1
+    return is_boosted and int(np.count_nonzero(op.nodes)) > _MAX_BOOSTED_SPLITS_IN_FLASH
 
 
 def _mixed(tile: Tile, x: Stored, columns: Array) -> Expr:
@@ -48,7 +47,7 @@ def _mixed(tile: Tile, x: Stored, columns: Array) -> Expr:
 
 
 def _without_nan(tile: Tile, op: ops.Trees, x: Stored) -> dict[bool, Buffer]:
-    """By where a test sends a missing value: the record, with a value there that goes that way."""
+    """For each value of `missing_left`, the record with NaN replaced so that it goes that way."""
     code = tile.code
     stand_ins = {
         True: tile.number(-np.inf),
@@ -77,7 +76,10 @@ def _is_at_most(value: Expr, threshold: np.float32) -> Expr:
 
 
 def _integer_unit(op: ops.Trees) -> float | None:
-    """Integers add in shorter code. Shares of a vote may be counted in a very small unit."""
+    """The unit in which leaves are summed as integers, which takes less code than floats.
+
+    None if the smallest leaf would keep too few of its bits.
+    """
     if op.has_whole_sums:
         return 1
     unit = 2.0 ** (math.frexp(op.reach)[1] - _SUM_BITS)

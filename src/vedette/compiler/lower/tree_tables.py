@@ -62,8 +62,7 @@ def tables(tile: Tile, op: ops.Trees, ranks: Stored, value_of_test: Array) -> Te
     is_whole = op.has_whole_sums
     scalar = Scalar.I32 if is_whole else Scalar.F32
     leaves = code.constant("leaves", _narrowest(distinct) if is_whole else distinct)
-    bias = tile.per_feature("bias", op.bias.astype(scalar.value))
-    sums = tile.stored(Tensor(len(op.bias), scalar, lambda output, _: bias(output)))
+    sums = tile.starting_from("bias", op.bias.astype(scalar.value))
 
     with code.loop("tree", tree_count) as tree:
         node = code.let("node", index(roots.load(tree)))

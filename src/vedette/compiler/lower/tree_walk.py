@@ -11,27 +11,29 @@ from operator import add, or_
 import numpy as np
 
 from vedette.compiler.loops import Expr, Scalar, index, select
+from vedette.compiler.lower.arithmetic import SIGN_BIT
 from vedette.compiler.lower.c_vectors import NARROWEST
 from vedette.compiler.lower.tile import Stored, Tensor, Tile
 from vedette.graph import Array, ops
 
-_PATHS, _MOST_PATHS = 8, 10  # as many as fit in registers; fixed steps need fewer for the loop
+# As many paths as fit in registers. Fixed steps have no test for the end, and so fit more.
+_PATHS, _PATHS_WITH_FIXED_STEPS = 8, 10
 _MOST_FIXED_STEPS = 12
-_SIGN_BIT, _LAST_RANK = 0x80000000, 0xFFFFFFFF
+_LAST_RANK = 0xFFFFFFFF
 
 
 def rank_of(tile: Tile, value: Expr) -> Expr:
     """A float's place among all floats, with NaN last."""
     bits = tile.code.let("bits", value.bitcast(Scalar.U32))
     last = tile.number(_LAST_RANK, Scalar.U32)
-    rank = select(bits < _SIGN_BIT, bits | _SIGN_BIT, last - bits)
+    rank = select(bits < SIGN_BIT, bits | SIGN_BIT, last - bits)
     return select(value.is_nan(), last, rank)
 
 
 def first_failing_ranks(thresholds: Array) -> Array:
     bits = thresholds.view(np.uint32)
     # Both zeros pass a threshold of either zero.
-    return np.where(thresholds >= 0, bits | _SIGN_BIT, _LAST_RANK - bits) + 1
+    return np.where(thresholds >= 0, bits | SIGN_BIT, _LAST_RANK - bits) + 1
 
 
 def has_fixed_steps(op: ops.Trees) -> bool:
@@ -107,7 +109,8 @@ def walk(tile: Tile, op: ops.Trees, ranks: Stored, value_of_test: Array) -> Tens
         with code.loop("tree", tree_count) as tree, code.loop("row", tile.rows, _PATHS) as row:
             follow([tree] * _PATHS, [row + path for path in range(_PATHS)])
     else:
-        teams = -(-tree_count // (_MOST_PATHS if has_fixed_steps(op) else _PATHS))
+        most_paths = _PATHS_WITH_FIXED_STEPS if has_fixed_steps(op) else _PATHS
+        teams = -(-tree_count // most_paths)
         paths = -(-tree_count // teams)
         whole = tree_count - tree_count % paths
         with code.loop("tree", whole, paths) as tree:

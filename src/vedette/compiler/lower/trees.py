@@ -1,4 +1,4 @@
-"""Lowers tree ensembles. Large ones always read tables, so that compile time stays flat."""
+"""Picks a schedule for a tree ensemble. Large ones read tables, so that compile time stays flat."""
 
 from functools import partial
 
@@ -6,9 +6,9 @@ import numpy as np
 
 from vedette.compiler.loops import Expr, Scalar, index, select
 from vedette.compiler.lower.c_vectors import whole_vectors
+from vedette.compiler.lower.sweep import can_sweep, row_sweep_pays, sweep, sweep_row
 from vedette.compiler.lower.tile import Position, Stored, Tensor, Tile
 from vedette.compiler.lower.tree_branches import branches, branches_fill_flash, can_branch
-from vedette.compiler.lower.tree_sweep import can_sweep, row_sweep_pays, sweep, sweep_row
 from vedette.compiler.lower.tree_tables import tables
 from vedette.compiler.lower.tree_walk import has_fixed_steps, rank_of, walk
 from vedette.graph import Array, ops
@@ -24,9 +24,9 @@ def trees(tile: Tile, op: ops.Trees, x: Tensor) -> Tensor:
 
 def _on_the_host(tile: Tile, op: ops.Trees, x: Stored) -> Tensor:
     values, value_of_test = _tested_columns(tile, op, x)
-    if tile.rows > 1 and can_sweep(op):
-        return sweep(tile, op, values, value_of_test)
     if tile.rows > 1:
+        if can_sweep(op):
+            return sweep(tile, op, values, value_of_test)
         return walk(tile, op, _ranks(tile, values), value_of_test)
     if can_sweep(op) and row_sweep_pays(op, values.width, tile.target.lanes):
         return sweep_row(tile, op, values, value_of_test)
@@ -34,10 +34,12 @@ def _on_the_host(tile: Tile, op: ops.Trees, x: Stored) -> Tensor:
 
 
 def _on_a_device(tile: Tile, op: ops.Trees, x: Stored) -> Tensor:
+    """A CPU with Linux gets the fast schedule, and a bare one the small. C may meet either."""
     may_branch = not tile.target.saves_flash and can_branch(tile, op)
     is_forest = op.leaves.shape[1] > 1 and len(op.targets) >= _TREES_WORTH_WALKING
     is_large_forest = is_forest and np.count_nonzero(op.nodes) >= _SPLITS_WORTH_WALKING
-    fast = branches if may_branch and not (is_large_forest and has_fixed_steps(op)) else _walked
+    walks_faster = is_large_forest and has_fixed_steps(op)
+    fast = branches if may_branch and not walks_faster else _walked
     small = branches if may_branch and not branches_fill_flash(op) else _packed
     if fast is small or not tile.target.is_c:
         return (fast if tile.target.has_linux else small)(tile, op, x)
