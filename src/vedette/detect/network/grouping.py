@@ -70,7 +70,8 @@ def _count_peers(look: Record, incident: Record, index: Array, peers: Array) -> 
 
 @kernel
 def _count(look: Record, incident: Record, counted_flows: Array) -> None:
-    # Flows are numbered in turn, so those near in time never share a place.
+    # A flow counts once in each incident. Flows are numbered in turn, so those near in time never
+    # share a place in `counted_flows`.
     mark = look.number + incident.serial * _FLOWS_APART
     at = mark & (len(counted_flows) - 1)
     incident.flows += counted_flows[at] != mark
@@ -120,7 +121,7 @@ def group_looks(
         look = looks[at]
         slot = membership.incident_for(look, verdicts[at], state, incidents, anchor_index, anchors)
         incident, clock_us = incidents[slot], look.look_clock_us
-        # In a flood, later looks are of the same incident.
+        # Prefetch for a later look, which in a flood is of the same incident.
         coming = looks[flagged[min(state.next_look + _PREFETCH_AHEAD, len(flagged) - 1)]]
         recent.expect(peer_index, peers, _peer_key(peer_index, coming, SOURCE, incident.serial), 0)
         of_source = _count_peers(look, incident, peer_index, peers)
@@ -141,7 +142,7 @@ def group_looks(
             if membership.is_in_shadow(look, slot, incidents, anchor_index, anchors):
                 continue
             incident.has_alerted, incident.alert_clock_us = True, clock_us
-            membership.tie(look, slot, incident, anchor_index, anchors, membership.NETWORK)
+            membership.tie(look, slot, incident, anchor_index, anchors, membership.SURROUNDINGS)
         elif clock_us < incident.next_report_us:
             # A botnet's many busy sources must not each get one.
             if stands_out and incident.reports < MOST_NAMED:

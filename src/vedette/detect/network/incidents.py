@@ -16,7 +16,7 @@ from vedette.sources.network.features import ROW_WIDTH
 from vedette.sources.network.layout import FLOW, OUT, SECOND_US, Looks
 from vedette.sources.network.leases import mac_text
 from vedette.sources.network.traffic import are_captures
-from vedette.sources.packets.layout import ARP, ICMP, ICMPV6
+from vedette.sources.packets.layout import ARP, ICMP, ICMPV6, Record
 from vedette.sources.places import NEVER, PORT_PROTOCOLS, address_text, protocol_name
 from vedette.sources.reading import Reading
 
@@ -25,6 +25,21 @@ MOST_OPEN = _SLOTS // 2  # past this the oldest ends; the other slots hold stray
 _ANCHORS, _PEERS = 1 << 15, 1 << 17
 _BEACON_US = 3600 * SECOND_US
 _WITH_PORTS = *PORT_PROTOCOLS, ICMP, ICMPV6  # ICMP's type and code stand in for them
+
+
+def _details(incident: Record, look: Record) -> dict[str, list[str]]:
+    details = {"packets": [str(incident["packets"])]}
+    if look["protocol"] == ARP:
+        details["src_mac"] = [mac_text(int(look["detail"][OUT]))]
+    else:
+        details["ports"] = [str(incident["ports"])]
+    for name, kind, count in (
+        ("src_ips", grouping.SOURCE, incident["sources"]),
+        ("dest_ips", grouping.DESTINATION, incident["destinations"]),
+    ):
+        if 1 < count <= grouping.MOST_NAMED:
+            details[name] = [address_text(*words) for words in incident["named"][kind][:count]]
+    return details
 
 
 class OpenIncidents:
@@ -50,7 +65,8 @@ class OpenIncidents:
 
     def add(self, looks: Looks, rows: Array, allow: AllowList | None = None) -> Iterator[Incident]:
         """Judges the looks, and gives the reports that fall due."""
-        detector, (scores, verdicts) = self.judge.detector, self.judge.verdicts(looks.flows, rows)
+        detector = self.judge.detector
+        scores, verdicts = self.judge.verdicts(looks.flows, rows)
         flagged = np.flatnonzero(detector.is_attack[verdicts])
         if allow and len(flagged):
             is_allowed = allow.covers(looks.flows[flagged], verdicts[flagged], detector.classes)
@@ -69,13 +85,14 @@ class OpenIncidents:
         yield from self.end_quiet(now_us)
 
     def end_quiet(self, clock_us: int = NEVER) -> Iterator[Incident]:
+        """Ends those that have been quiet for long enough, and by default all."""
         if clock_us < self._next_end_us:
             return
         ends = {slot: self._incidents["last_clock_us"][slot] + QUIET_US for slot in self._open}
         self._next_end_us = min((end for end in ends.values() if end >= clock_us), default=NEVER)
         for slot in sorted(ends, key=ends.__getitem__):
             if ends[slot] < clock_us:
-                yield self._end(slot, after_us=QUIET_US * (clock_us != NEVER))
+                yield self._end(slot, after_us=0 if clock_us == NEVER else QUIET_US)
 
     def _end(self, slot: int, after_us: int = 0) -> Incident:
         self._incidents["due_us"][slot] += after_us
@@ -86,17 +103,6 @@ class OpenIncidents:
 
     def _report(self, slot: int, *, ended: bool) -> Incident:
         found, look, detector = self._incidents[slot], self._looks[slot], self.judge.detector
-        is_arp = look["protocol"] == ARP
-        details = {name: [str(found[name])] for name in ("packets", "ports")[: 1 if is_arp else 2]}
-        if is_arp:
-            details["src_mac"] = [mac_text(int(look["detail"][OUT]))]
-        for kind, (name, count) in enumerate(
-            {"src_ips": "sources", "dest_ips": "destinations"}.items()
-        ):
-            if 1 < found[count] <= grouping.MOST_NAMED:
-                details[name] = [
-                    address_text(*words) for words in found["named"][kind][: found[count]]
-                ]
         has_ports = look["protocol"] in _WITH_PORTS
         found["reports"] += 1
         return Incident(
@@ -119,5 +125,5 @@ class OpenIncidents:
             update=int(found["reports"]) - 1,
             ended=ended,
             alerted_at=moment(found["due_us"]),
-            details=details,
+            details=_details(found, look),
         )

@@ -45,9 +45,9 @@ class Judge:
         habit = (self.inputs.habits or ())[int(code)]
         limits, is_foreign = limits_of(self.detector.graph, int(code))
         device, side, service = Habit.parse(habit).in_words()
-        reasons = [
-            Reason("service", f"new for {device} {side}", "one seen in training")
-        ] * is_foreign
+        reasons = []
+        if is_foreign:
+            reasons.append(Reason("service", f"new for {device} {side}", "one seen in training"))
         for at in np.argsort(-(values / limits)):
             if values[at] > limits[at]:
                 usual = f"well below {limits[at]:,.0f} for {device} {side}{service}"

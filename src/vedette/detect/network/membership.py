@@ -2,7 +2,7 @@
 
 An incident starts with a pair of hosts and one class. It takes whatever else its attackers do, and
 whoever attacks its victim at the same time. So a sweep is one incident, and so is a spoofed flood,
-while a second attacker who comes later has its own.
+while a second attacker who comes later has its own. It is a *stray* until its first alert.
 """
 
 import numpy as np
@@ -24,10 +24,11 @@ _BURST_ON_NETWORK, _BURST_ANYWHERE = 3, 50
 _SHADOW_US, _SHADOW_RATIO, _LOOKS_IN_SHADOW = 15 * SECOND_US, 20, 50
 _ANY_CLASS = -1
 
-# Leads from a class and a place to an incident, for as long as that has this serial.
+# Leads from a class and a place to an incident's slot, until another serial takes that slot.
 ANCHOR = np.dtype([(name, "i8") for name in ("serial", "slot", "alerts", "clock_us")], align=True)
 VICTIM, ATTACKER, NETWORK, ANYWHERE = range(4)
-ANCHORS_PER_LOOK = ANYWHERE + 3
+_HOSTS, SURROUNDINGS = (VICTIM, ATTACKER), (NETWORK, ANYWHERE)
+ANCHORS_PER_LOOK = 2 * len(_HOSTS) + len(SURROUNDINGS)  # the hosts also have one for any class
 NONE = -1
 
 
@@ -40,22 +41,61 @@ def _anchor(look: Record, verdict: int, kind: int, index: Array, anchors: Array)
 
 
 @kernel
-def _claims(anchor: Record, kind: int, incident: Record, clock_us: int, patience_us: int) -> bool:
-    if not anchor.serial or anchor.serial != incident.serial:
-        return False
-    quiet_us = QUIET_US if incident.has_alerted else QUIET_BEFORE_ALERT_US
-    if kind == VICTIM:
-        if incident.sources == 1 and incident.destinations > 1:  # a sweep only passed by
-            return False
-        quiet_us = quiet_us if incident.sources >= _CROWD else _AT_ONCE_US
-    elif kind == ATTACKER:
-        if not incident.has_alerted and incident.destinations == incident.ports == 1:
-            quiet_us = patience_us
-    else:
-        least = _BURST_ON_NETWORK if kind == NETWORK else _BURST_ANYWHERE
-        is_burst = anchor.alerts >= least and clock_us - anchor.clock_us <= _AT_ONCE_US
-        return is_burst and incident.sources > 1
-    return clock_us - incident.last_clock_us <= quiet_us
+def _is_current(anchor: Record, incident: Record) -> bool:
+    return anchor.serial != 0 and anchor.serial == incident.serial
+
+
+@kernel
+def _quiet_us(incident: Record) -> int:
+    return QUIET_US if incident.has_alerted else QUIET_BEFORE_ALERT_US
+
+
+@kernel
+def _by_victim(look: Record, verdict: int, incidents: Array, index: Array, anchors: Array) -> int:
+    anchor = _anchor(look, verdict, VICTIM, index, anchors)
+    incident = incidents[anchor.slot]
+    is_sweep = incident.sources == 1 and incident.destinations > 1  # which only passed by
+    if not _is_current(anchor, incident) or is_sweep:
+        return NONE
+    quiet_us = _quiet_us(incident) if incident.sources >= _CROWD else _AT_ONCE_US
+    return anchor.slot if look.look_clock_us - incident.last_clock_us <= quiet_us else NONE
+
+
+@kernel
+def _by_attacker(
+    look: Record, verdict: int, patience_us: int, incidents: Array, index: Array, anchors: Array
+) -> int:
+    anchor = _anchor(look, verdict, ATTACKER, index, anchors)
+    incident = incidents[anchor.slot]
+    if not _is_current(anchor, incident):
+        return NONE
+    may_be_beacon = not incident.has_alerted and incident.destinations == incident.ports == 1
+    quiet_us = patience_us if may_be_beacon else _quiet_us(incident)
+    return anchor.slot if look.look_clock_us - incident.last_clock_us <= quiet_us else NONE
+
+
+@kernel
+def _by_burst(look: Record, verdict: int, incidents: Array, index: Array, anchors: Array) -> int:
+    """The latest flood of a burst of alerts. Each look that joins it keeps the burst going."""
+    for kind, least in ((NETWORK, _BURST_ON_NETWORK), (ANYWHERE, _BURST_ANYWHERE)):
+        anchor = _anchor(look, verdict, kind, index, anchors)
+        incident = incidents[anchor.slot]
+        is_burst = anchor.alerts >= least and look.look_clock_us - anchor.clock_us <= _AT_ONCE_US
+        if is_burst and _is_current(anchor, incident) and incident.sources > 1:
+            anchor.clock_us = look.look_clock_us
+            return anchor.slot
+    return NONE
+
+
+@kernel
+def _preferred(victims: int, attackers: int, incidents: Array) -> int:
+    """Of two slots: a reported incident, the attacker's first; or else the one with more looks."""
+    if attackers == NONE:
+        return victims
+    if victims == NONE or incidents[attackers].has_alerted:
+        return attackers
+    is_larger = incidents[victims].looks >= incidents[attackers].looks
+    return victims if incidents[victims].has_alerted or is_larger else attackers
 
 
 @kernel
@@ -76,36 +116,27 @@ def _open(look: Record, verdict: int, state: Record, incidents: Array) -> int:
 def incident_for(
     look: Record, verdict: int, state: Record, incidents: Array, index: Array, anchors: Array
 ) -> int:
-    """The slot of one that claims the look, a reported one before a pending one; or a new one."""
-    slot, clock_us = NONE, look.look_clock_us
-    for kind in range(ANYWHERE + 1):
-        anchor = _anchor(look, verdict, kind, index, anchors)
-        found = incidents[anchor.slot]
-        if not _claims(anchor, kind, found, clock_us, state.patience_us):
-            continue
-        if found.has_alerted:
-            if kind == VICTIM and found.sources >= _CROWD:
-                return anchor.slot
-            slot, anchor.clock_us = anchor.slot, clock_us
-            if kind != VICTIM:  # or else the attacker may yet have an incident of its own
-                break
-        elif slot == NONE or not (
-            incidents[slot].has_alerted or incidents[slot].looks >= found.looks
-        ):
-            slot = anchor.slot
-        if kind == ATTACKER and slot != NONE and incidents[slot].has_alerted:
-            break
-    slot = _open(look, verdict, state, incidents) if slot == NONE else slot
-    tie(look, slot, incidents[slot], index, anchors, VICTIM)
+    """The slot of the incident that the look joins, or of a new one."""
+    victims = _by_victim(look, verdict, incidents, index, anchors)
+    if victims != NONE and incidents[victims].has_alerted and incidents[victims].sources >= _CROWD:
+        return victims  # a spoofed flood, whose sources are not worth remembering
+    attackers = _by_attacker(look, verdict, state.patience_us, incidents, index, anchors)
+    slot = _preferred(victims, attackers, incidents)
+    if attackers == NONE or not incidents[slot].has_alerted:
+        bursts = _by_burst(look, verdict, incidents, index, anchors)
+        slot = slot if bursts == NONE else bursts
+    if slot == NONE:
+        slot = _open(look, verdict, state, incidents)
+    tie(look, slot, incidents[slot], index, anchors, _HOSTS)
     return slot
 
 
 @kernel
 def tie(
-    look: Record, slot: int, incident: Record, index: Array, anchors: Array, first: int
+    look: Record, slot: int, incident: Record, index: Array, anchors: Array, kinds: tuple[int, int]
 ) -> None:
-    """To the look's two hosts, or at an alert to its network and to anywhere."""
-    for kind in range(first, first + 2):
+    """Makes the look's anchors of these kinds lead to the incident."""
+    for kind in kinds:
         anchor = _anchor(look, incident.verdict, kind, index, anchors)
         in_burst = look.look_clock_us - anchor.clock_us <= _AT_ONCE_US
         anchor.alerts = 1 + (anchor.alerts if in_burst else 0)
@@ -121,15 +152,17 @@ def _is_dwarfed(incident: Record, other: Record) -> bool:
 
 @kernel
 def is_in_shadow(look: Record, slot: int, incidents: Array, index: Array, anchors: Array) -> bool:
-    """Of a far larger incident of another class, on the same victim or attacker. If there is no
-    other, this one now casts its own."""
+    """Whether a far larger incident of another class is active on the same victim or attacker.
+
+    On a host with no active incident, this one becomes the one that later ones are compared with.
+    """
     incident = incidents[slot]
-    for kind in range(ATTACKER + 1):
+    for kind in _HOSTS:
         anchor = _anchor(look, _ANY_CLASS, kind, index, anchors)
         other = incidents[anchor.slot]
         is_active = look.look_clock_us - other.last_clock_us <= _SHADOW_US
-        if not (anchor.serial and anchor.serial == other.serial and is_active):
+        if not (_is_current(anchor, other) and is_active):
             anchor.serial, anchor.slot = incident.serial, slot
         elif other.verdict != incident.verdict and _is_dwarfed(incident, other):
-            return look.protocol != ARP  # which is judged by claims that no flood changes
+            return look.protocol != ARP  # a flood does not change ARP's features
     return False
