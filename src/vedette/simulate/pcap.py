@@ -5,14 +5,16 @@ from typing import BinaryIO
 
 import numpy as np
 
+from vedette.sources.packets.layout import LINK_ETHERNET
+
 _MICROSECOND_MAGIC = 0xA1B2C3D4
 _VERSION = (2, 4)
-_ETHERNET = 1
 _FRAMES_PER_WRITE = 16_384
 
 
 def write_header(file: BinaryIO, snap_bytes: int = 65_535) -> None:
-    file.write(struct.pack("<IHHiIII", _MICROSECOND_MAGIC, *_VERSION, 0, 0, snap_bytes, _ETHERNET))
+    fields = _MICROSECOND_MAGIC, *_VERSION, 0, 0, snap_bytes, LINK_ETHERNET
+    file.write(struct.pack("<IHHiIII", *fields))
 
 
 def write_frames(

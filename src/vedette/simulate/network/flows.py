@@ -111,9 +111,8 @@ def start(
     ends["client_port"] = scene.ephemeral_ports(count) if client_port is None else client_port
     ends["sequence"] = scene.random.integers(2**32, size=count)
     longest_s = 0.05 if protocol == ARP else 0.3
-    far_s = scene.spread(1e-4, longest_s) * scene.random.lognormal(
-        0, scene.spread(0.02, 0.8), count
-    )
+    usual_s, jitter = scene.spread(1e-4, longest_s), scene.spread(0.02, 0.8)
+    far_s = usual_s * scene.random.lognormal(0, jitter, count)
     near_s = np.minimum(far_s, scene.spread(2e-5, 3e-3))
     delays = scene.pick((far_s, near_s), (near_s, far_s))
     ends["server_delay_s"], ends["client_delay_s"] = delays

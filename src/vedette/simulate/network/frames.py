@@ -9,14 +9,17 @@ from vedette.simulate.network import flows
 from vedette.simulate.network.scene import BROADCAST, MULTICAST
 from vedette.simulate.pcap import write_frames
 from vedette.sources.packets.layout import ARP, ICMP, ICMPV6, TCP, UDP
+from vedette.sources.packets.links import ETHER_IPV4, ETHER_IPV6
+from vedette.sources.packets.transport import UDP_BYTES
 
 SNAP_BYTES = 106
 IPV6_PREFIX = bytes.fromhex("20010db8 00000000 00000000")
 _IPV6_GROUP_PREFIX = bytes.fromhex("ff020000 00000000 00000000")
 _ETHERNET_BYTES, _ARP_BYTES, _IPV4_BYTES, _IPV6_BYTES = 14, 28, 20, 40
-_TCP_BYTES, _UDP_BYTES = 20, 8
+_TCP_BYTES = 20
 _SHORTEST_FRAME_BYTES = 60
-_IPV4, _IPV6, _ARP = 0x0800, 0x86DD, 0x0806
+_ETHER_ARP = 0x0806
+_LOCAL_MAC, _GROUP_MAC, _BROADCAST_MAC = 0x0200, 0x0100, 0xFFFF  # the first two bytes
 _IPV6_FRAGMENT = 44
 _FRAGMENT_BYTES = 1448  # a multiple of 8 that fits Ethernet under either version of IP
 _LARGEST_DATAGRAM_BYTES = 1480
@@ -33,7 +36,7 @@ def write_packets(file: BinaryIO, packets: Array, start_us: int, is_ipv6: bool) 
     protocol = packets["protocol"]
     header_bytes = np.select(
         [protocol == TCP, (protocol == UDP) | (protocol == ICMP)],
-        [_TCP_BYTES + packets["option_bytes"].astype(int), _UDP_BYTES],
+        [_TCP_BYTES + packets["option_bytes"].astype(int), UDP_BYTES],
     )
     whole_bytes = header_bytes + packets["payload_bytes"]
     is_split = (protocol != TCP) & (whole_bytes > _LARGEST_DATAGRAM_BYTES)
@@ -73,8 +76,8 @@ def _is_group(address: Array) -> Array:
 
 def _ethernet(src: Array, dst: Array, ether_type: int) -> Array:
     """A host's MAC is its address after 02:00, which marks it as locally administered."""
-    prefix = np.select([dst == BROADCAST, _is_group(dst)], [0xFFFF, 0x0100], 0x0200)
-    fields = (prefix, 2), (dst, 4), (0x0200, 2), (src, 4), (ether_type, 2)
+    prefix = np.select([dst == BROADCAST, _is_group(dst)], [_BROADCAST_MAC, _GROUP_MAC], _LOCAL_MAC)
+    fields = (prefix, 2), (dst, 4), (_LOCAL_MAC, 2), (src, 4), (ether_type, 2)
     return _lay_out(len(src), _ETHERNET_BYTES, *fields)
 
 
@@ -109,7 +112,9 @@ def _ipv4(
     )
     words = header.view(">u2")
     words[:, 5] = -words.sum(axis=1, dtype=np.int64) % 0xFFFF  # the checksum of RFC 1071
-    return _lay_out(len(packets), SNAP_BYTES, _ethernet(src, dst, _IPV4), header, transport), length
+    return _lay_out(
+        len(packets), SNAP_BYTES, _ethernet(src, dst, ETHER_IPV4), header, transport
+    ), length
 
 
 def _ipv6(
@@ -124,7 +129,7 @@ def _ipv6(
     frames = _lay_out(
         count,
         SNAP_BYTES,
-        _ethernet(src, dst, _IPV6),
+        _ethernet(src, dst, ETHER_IPV6),
         *((6 << 28, 4), (length, 2), (np.where(is_piece, _IPV6_FRAGMENT, protocol), 1), (_HOPS, 1)),
         *(unicast, (src, 4), np.where(_is_group(dst)[:, None], group, unicast), (dst, 4)),
         np.where(is_piece[:, None], np.hstack([fragment, transport[:, :12]]), transport),
@@ -138,8 +143,8 @@ def _arp(packets: Array) -> Array:
     return _lay_out(
         len(packets),
         SNAP_BYTES,
-        _ethernet(owner, np.where(packets["flags"], BROADCAST, target), _ARP),
-        *((1, 2), (_IPV4, 2), (6, 1), (4, 1), (operation, 2)),  # Ethernet and IPv4, RFC 826
-        *((0x0200, 2), (owner, 4), (packets["src"], 4)),
-        *((is_reply * 0x0200, 2), (is_reply * target, 4), (target, 4)),
+        _ethernet(owner, np.where(packets["flags"], BROADCAST, target), _ETHER_ARP),
+        *((1, 2), (ETHER_IPV4, 2), (6, 1), (4, 1), (operation, 2)),  # Ethernet and IPv4, RFC 826
+        *((_LOCAL_MAC, 2), (owner, 4), (packets["src"], 4)),
+        *((is_reply * _LOCAL_MAC, 2), (is_reply * target, 4), (target, 4)),
     )

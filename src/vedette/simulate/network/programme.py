@@ -17,20 +17,22 @@ from vedette.simulate.network.vantage import any_vantage, joined_late
 from vedette.sources.labels import BENIGN
 
 DEFAULT_PACKETS = 1_000_000
-_ACTIVITIES_AT_LEAST = 60  # of the largest size that fit in a file
-_LARGEST_ACTIVITY = 40_000
+_ACTIVITIES_AT_LEAST = 60  # a file has room for this many of the largest
+_LARGEST_ACTIVITY_PACKETS = 40_000
 _LONGEST_ACTIVITY_S = 900
-_WITH_ATTACK, _IN_IPV6, _JOINED_LATE, _AT_ONCE = 0.55, 0.15, 0.15, 0.35
-_REMEMBERED_S, _FIRST_STEPS_EACH = 100, 3
-_EARLIER = (0, 0, 0, 1, 1, 1, 2)  # attacks before a scene's last
+_WITH_ATTACK, _IN_IPV6, _JOINED_LATE, _AT_ONCE = 0.55, 0.15, 0.15, 0.35  # probabilities
+_REMEMBERED_S = 100  # by the sensor's counts
+_FIRST_STEPS_EACH = 3  # replays of a scene's beginning, for each of its attacks
+_EARLIER = (0, 0, 0, 1, 1, 1, 2)  # how many attacks come before a scene's last
 _SCOUTING = (*[scans.PORT_SCAN] * 3, *[scans.HOST_SWEEP] * 2, arp.ARP_SWEEP)
+# These mostly aim at one port, `Scene.door`, so each leaves counts that could pass for another's.
 _AT_THE_DOOR = floods.SYN_FLOOD, sessions.CONNECTION_EXHAUSTION, sessions.PASSWORD_GUESSING
 
 
 def write(path: Path, records: int | None = None, seed: int = 0) -> None:
     """Write about `records` packets to `path`, and their labels beside it."""
     random, packets = np.random.default_rng(seed), records or DEFAULT_PACKETS
-    largest = min(packets // _ACTIVITIES_AT_LEAST, _LARGEST_ACTIVITY)
+    largest = min(packets // _ACTIVITIES_AT_LEAST, _LARGEST_ACTIVITY_PACKETS)
     activities, classes = _dealt(random, ACTIVITIES), _dealt(random, list(ATTACKS))
     with record(path) as recording, progress("Generating traffic", None) as advance:
         while recording.packets < packets:
@@ -52,7 +54,9 @@ def _dealt(random: np.random.Generator, deck: Sequence[Choice]) -> Iterator[Choi
 
 def _campaign(scene: Scene, last: str) -> list[Attack]:
     """An attack of this class, often after others whose counts are then still on the same hosts."""
-    groups = [_SCOUTING, tuple(ATTACKS), *[_AT_THE_DOOR] * (last in _AT_THE_DOOR)]
+    groups = [_SCOUTING, tuple(ATTACKS)]
+    if last in _AT_THE_DOOR:
+        groups.append(_AT_THE_DOOR)
     earlier = [scene.pick(*scene.pick(*groups)) for _ in range(scene.pick(*_EARLIER))]
     labels = [*dict.fromkeys(label for label in earlier if label != last), last]
     return [scene.pick(*ATTACKS[label]) for label in labels]
@@ -93,6 +97,10 @@ def _play(
         _play_first_steps(recording, scene, episodes[0], _FIRST_STEPS_EACH * len(episodes))
 
 
+def _during(packets: Array, from_s: float, until_s: float) -> Array:
+    return packets[(from_s <= packets["time_s"]) & (packets["time_s"] < until_s)]
+
+
 def _play_near_miss(
     recording: Recording, scene: Scene, ordinary: list[Array], earlier: list[Episode], last: Episode
 ) -> None:
@@ -102,8 +110,7 @@ def _play_near_miss(
     """
     if len(packets := cut_short(scene, last.rule.label, last.packets)):
         harmless = Episode(replace(last.rule, label=BENIGN), packets, last.begin_s)
-        recent = harmless.begin_s - _REMEMBERED_S, harmless.end_s
-        around = [each[np.digitize(each["time_s"], recent) == 1] for each in ordinary]
+        around = [_during(each, last.begin_s - _REMEMBERED_S, harmless.end_s) for each in ordinary]
         recording.add(scene, around, [*earlier, harmless])
 
 

@@ -56,6 +56,7 @@ class Recording:
             return
         packets = packets[np.argsort(packets["time_s"], kind="stable")]
         write_packets(self._capture, packets, self._now_s * 10**6, scene.is_ipv6)
+        # Labels with a port go first, so that a wider one does not take their flows.
         for episode in sorted(episodes, key=lambda episode: episode.rule.port is None):
             self._label(episode, scene.is_ipv6 and episode.rule.protocol != ARP)
         self.packets += len(packets)

@@ -7,8 +7,9 @@ import numpy as np
 from vedette.graph import Array
 from vedette.simulate.network.flows import Flows, repeats
 from vedette.simulate.network.scene import Values
+from vedette.sources.network.layout import ACK, FIN, PSH, RST, SYN
 
-FIN, SYN, RST, PSH, ACK, URG, ECE, CWR = (1 << bit for bit in range(8))
+URG, ECE, CWR = 0x20, 0x40, 0x80
 SYN_OPTION_BYTES = (4, 8, 12, 20, 20, 24)
 
 

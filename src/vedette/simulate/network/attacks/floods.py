@@ -18,7 +18,8 @@ from vedette.simulate.network.flows import (
     start,
 )
 from vedette.simulate.network.scene import HOSTILE, INTERNET, Rule, Scene, Values
-from vedette.simulate.network.tcp import ACK, CWR, ECE, FIN, PSH, RST, SYN
+from vedette.simulate.network.tcp import CWR, ECE
+from vedette.sources.network.layout import ACK, FIN, PSH, RST, SYN
 from vedette.sources.packets.layout import ICMP, TCP, UDP
 
 SYN_FLOOD, UDP_FLOOD, ICMP_FLOOD = "SYN flood", "UDP flood", "ICMP flood"
@@ -99,9 +100,10 @@ def udp_flood(scene: Scene) -> Rule:
     flows, rule = _flood(scene, UDP_FLOOD, UDP, port, times, 0.1)
     size = scene.pick(512, 1024, scene.spread(16, 1472), scene.spread(16, 4500))
     sizes = scene.pick_values(size, size, size, scene.random.uniform(size / 4, size, len(times)))
-    # Empty datagrams to every port are a scan, however fast.
-    is_empty = isinstance(port, int) and scene.chance(0.25)
-    flows.out(0 if is_empty else sizes if isinstance(port, int) else np.maximum(sizes, 200))
+    if isinstance(port, int):
+        flows.out(0 if scene.chance(0.25) else sizes)
+    else:  # empty datagrams to every port are a scan, however fast
+        flows.out(np.maximum(sizes, 200))
     report_error(rate_limited(flows.some(scene.pick(0, 1))), NO_PORT)
     return rule
 

@@ -19,7 +19,8 @@ from vedette.simulate.network.flows import (
     start,
 )
 from vedette.simulate.network.scene import SWEPT, Rule, Scene, Values
-from vedette.simulate.network.tcp import ACK, FIN, PSH, RST, SYN, URG
+from vedette.simulate.network.tcp import URG
+from vedette.sources.network.layout import ACK, FIN, PSH, RST, SYN
 from vedette.sources.packets.layout import ICMP, TCP, UDP
 
 PORT_SCAN, HOST_SWEEP = "port scan", "host sweep"
@@ -62,7 +63,8 @@ def _raw_source_ports(scene: Scene, count: int) -> Values:
 
 def _port_probes(scene: Scene, protocol: int, is_raw: bool) -> tuple[Flows, Rule]:
     """One host as a rule; otherwise a few, probed side by side."""
-    source, hosts = scene.intruder, scene.count(2, 12) if scene.chance(0.15) else 1
+    source = scene.intruder
+    hosts = scene.count(2, 12) if scene.chance(0.15) else 1
     targets = scene.hosts(SWEPT, hosts) if hosts > 1 else np.array([scene.server])
     favourites = _TCP_SERVICES if protocol == TCP else _UDP_SERVICES
     ports = np.repeat(_ports(scene, scene.count(20, 1500 // hosts, 2), favourites), hosts)

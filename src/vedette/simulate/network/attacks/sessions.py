@@ -30,9 +30,8 @@ def connection_exhaustion(scene: Scene) -> Rule:
     is_shared = count > 600 and scene.chance(0.3)
     sources = scene.botnet(scene.count(2, 4), count) if is_shared else source
     port, script = scene.pick(*_STALLS)
-    port = scene.pick(
-        port, port, scene.door, scene.door, scene.door, round(scene.spread(1024, 50_000))
-    )
+    any_port = round(scene.spread(1024, 50_000))
+    port = scene.pick(port, port, scene.door, scene.door, scene.door, any_port)
     times = scene.arrivals(count, scene.spread(8, 10_000))
     flows = start(scene, TCP, times, sources, scene.server, port)
     # The server stops accepting once its table is full.
@@ -51,7 +50,8 @@ def password_guessing(scene: Scene) -> Rule:
 
     Hydra runs 4 to 64 of them, patator 10, and Mirai one for each host.
     """
-    login = scene.pick(*[each for each in _GUESSED if scene.door in each.ports] or _GUESSED)
+    at_the_door = [each for each in _GUESSED if scene.door in each.ports]
+    login = scene.pick(*(at_the_door or _GUESSED))
     port = scene.door if scene.door in login.ports else scene.pick(*login.ports)
     attempts = scene.pick(1, login.most_attempts, min(3, login.most_attempts))
     script = login.greeting + login.attempt * attempts

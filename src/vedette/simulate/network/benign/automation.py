@@ -5,7 +5,7 @@ import numpy as np
 from vedette.simulate.network import logins, tcp
 from vedette.simulate.network.flows import Flows, ask, ping, start, who_has
 from vedette.simulate.network.scene import Scene
-from vedette.simulate.network.tcp import RST
+from vedette.sources.network.layout import ACK, RST
 from vedette.sources.packets.layout import ARP, ICMP, TCP, UDP
 
 _POLLED_PORTS = (502, 502, 102, 20000, 44818, 80, 80, 8080, 9100, 10050, 5666, 49153)
@@ -60,7 +60,7 @@ def health_checks(scene: Scene) -> None:
     up, down = _polls(scene, TCP, tuple(ports), 6, fastest_s=1)
     if scene.chance(0.25):
         tcp.syn(up)
-        tcp.syn_ack(up).out(flags=scene.pick(RST, RST | tcp.ACK))
+        tcp.syn_ack(up).out(flags=scene.pick(RST, RST | ACK))
     else:
         tcp.close(tcp.talk(tcp.connect(up), scene.pick((0,), (0,), (-35,), (-35, 20))), by_server=0)
     scene.pick(tcp.refused, tcp.unanswered)(down)

@@ -6,7 +6,7 @@ from vedette.graph import Array
 from vedette.simulate.network import tcp
 from vedette.simulate.network.flows import ask, look_up, ping, start
 from vedette.simulate.network.scene import INTERNET, Scene
-from vedette.simulate.network.tcp import ACK, RST, SYN
+from vedette.sources.network.layout import ACK, RST, SYN
 from vedette.sources.packets.layout import ICMP, TCP, UDP
 
 _WEB_PORTS = (80, 443, 443, 8080, 8443)
