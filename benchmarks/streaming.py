@@ -7,16 +7,16 @@ peers are handed each finished window of nibbles, with every layer in their own 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as tflite
 from ai_edge_litert.interpreter import Interpreter
 
 from benchmarks.harness.bench import TOLERANCE, Bench, require_agreement
 from benchmarks.harness.results import Row
-from benchmarks.harness.timing import calling, scoring
+from benchmarks.harness.timing import scoring
 from benchmarks.materials.engines import ORT, Scorer, plain_onnx
 from vedette.compiler import Streams
+from vedette.export.flatbuffer import FlatBuffer, Tensor
 from vedette.export.onnx_ops import Nodes
 from vedette.graph import Array, Graph, ops
 from vedette.graph.signals import concat, previous, record, trace, window
@@ -105,79 +105,36 @@ def onnx_runtime(network: Network) -> Scorer:
     return plain_onnx(n, x, (1, 1, ROWS, COLUMNS))
 
 
-class AlignedBuilder(flatbuffers.Builder):
-    def CreateNumpyVector(self, x: Array) -> int:
-        self.Prep(16, x.nbytes)
-        return super().CreateNumpyVector(x)
-
-
-class LiteModel:
-    """A chain of operators, each reading the result of the one before."""
-
-    def __init__(self, *shape: int) -> None:
-        self.graph = tflite.SubGraphT(tensors=[], operators=[], inputs=[0], outputs=[0])
-        self.model = tflite.ModelT(
-            version=3, operatorCodes=[], subgraphs=[self.graph], buffers=[tflite.BufferT()]
-        )
-        self._tensor(shape)
-
-    def _tensor(self, shape: tuple[int, ...], data: Array | None = None) -> int:
-        if data is not None:
-            self.model.buffers.append(tflite.BufferT(data=data.ravel().view(np.uint8)))
-        buffer = 0 if data is None else len(self.model.buffers) - 1
-        self.graph.tensors.append(tflite.TensorT(shape=list(shape), buffer=buffer))
-        return len(self.graph.tensors) - 1
-
-    def add(self, name: str, shape: tuple[int, ...], options: object, *constants: Array) -> None:
-        code = getattr(tflite.BuiltinOperator, name)
-        kind = type(options).__name__.removesuffix("T") if options else "NONE"
-        operator = tflite.OperatorT(
-            opcodeIndex=len(self.model.operatorCodes),
-            inputs=[
-                *self.graph.outputs,
-                *(self._tensor(array.shape, array) for array in constants),
-            ],
-            outputs=[self._tensor(shape)],
-            builtinOptionsType=getattr(tflite.BuiltinOptions, kind),
-            builtinOptions=options,
-        )
-        self.model.operatorCodes.append(
-            tflite.OperatorCodeT(deprecatedBuiltinCode=code, builtinCode=code)
-        )
-        self.graph.operators.append(operator)
-        self.graph.outputs = operator.outputs
-
-    def to_bytes(self) -> bytes:
-        builder = AlignedBuilder()
-        builder.Finish(self.model.Pack(builder), b"TFL3")
-        return bytes(builder.Output())
-
-
 def lite_runtime(network: Network) -> Scorer:
-    lite, relu = LiteModel(1, ROWS, COLUMNS, 1), tflite.ActivationFunctionType.RELU
+    lite, relu = FlatBuffer(), tflite.ActivationFunctionType.RELU
+    x = image = lite.tensor((1, ROWS, COLUMNS, 1))
+
+    def then(name: str, shape: tuple, options: str, *constants: Array, **settings: int) -> Tensor:
+        inputs = [x, *map(lite.constant, constants)]
+        return lite.operator(name, inputs, lite.tensor(shape), options, **settings)
+
     for depth, conv in enumerate(network.convs):
         shape, pooled = ((1, ROWS >> n, COLUMNS >> n, len(conv.bias)) for n in (depth, depth + 1))
-        same = tflite.Conv2DOptionsT(strideW=1, strideH=1, fusedActivationFunction=relu)
-        lite.add("CONV_2D", shape, same, conv.weights.transpose(0, 2, 3, 1), conv.bias)
+        same = {"strideW": 1, "strideH": 1, "fusedActivationFunction": relu}
+        x = then("CONV_2D", shape, "Conv2D", conv.weights.transpose(0, 2, 3, 1), conv.bias, **same)
         if network.design.batch_norm:
-            lite.add("MUL", shape, tflite.MulOptionsT(), conv.scale)
-            lite.add("ADD", shape, tflite.AddOptionsT(), conv.shift)
-        halving = tflite.Pool2DOptionsT(tflite.Padding.VALID, 2, 2, 2, 2)
-        lite.add("MAX_POOL_2D", pooled, halving)
-    for layer, weights in (
-        (network.hidden, network.hidden_weights(0, 2, 1)),
-        (network.last, network.last.weights),
-    ):
-        options = tflite.FullyConnectedOptionsT(fusedActivationFunction=relu * layer.relu)
-        lite.add("FULLY_CONNECTED", (1, len(layer.bias)), options, weights.T, layer.bias)
-    lite.add("LOGISTIC", (1, 1), None)
-    interpreter = Interpreter(model_content=lite.to_bytes(), num_threads=1)
+            x = then("MUL", shape, "Mul", conv.scale)
+            x = then("ADD", shape, "Add", conv.shift)
+        halving = dict.fromkeys(("strideW", "strideH", "filterWidth", "filterHeight"), 2)
+        x = then("MAX_POOL_2D", pooled, "Pool2D", padding=tflite.Padding.VALID, **halving)
+    hidden_weights = network.hidden_weights(0, 2, 1)
+    for layer, weights in (network.hidden, hidden_weights), (network.last, network.last.weights):
+        shape, fused = (1, len(layer.bias)), {"fusedActivationFunction": relu * layer.relu}
+        x = then("FULLY_CONNECTED", shape, "FullyConnected", weights.T, layer.bias, **fused)
+    x = then("LOGISTIC", (1, 1), "")
+    content = lite.finish({"image": image}, {"score": x}, "peer", {})
+    interpreter = Interpreter(model_content=content, num_threads=1)
     interpreter.allocate_tensors()
 
-    def score(image: Array) -> Array:
-        interpreter.set_tensor(0, image)
+    def score(nibbles: Array) -> Array:
+        interpreter.set_tensor(image.number, nibbles)
         interpreter.invoke()
-        return interpreter.get_tensor(lite.graph.outputs[0])
+        return interpreter.get_tensor(x.number)
 
     return score
 
@@ -197,6 +154,6 @@ def run(bench: Bench) -> Iterator[Row]:
             require_agreement(name, [peer(image[np.newaxis]) for image in images], ours)
             turns.append((name, scoring(peer, images[-design.timed :], 1)))
         timed = frames[-design.timed :]
-        steps, calls = calling(stream, timed, len(timed)), scoring(stream, timed, 1)
-        yield bench.contest(work, "A step", (0, ""), steps, turns, least_lead=design.target)
-        yield bench.contest(work, "A step in a call of its own", (0, ""), calls, turns)
+        for count, lead in (1, None), (len(timed), design.target):
+            steps, size = scoring(stream, timed, count), (count, "frames")
+            yield bench.contest(work, "Python", size, steps, turns, least_lead=lead)

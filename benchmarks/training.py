@@ -1,7 +1,6 @@
 """The whole of `vedette train` with its default search, and of `vedette demo`. Each runs once."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from benchmarks.harness.bench import Bench, yardstick
 from benchmarks.harness.results import Row
@@ -13,31 +12,26 @@ _LIGHTGBM = (
     "codes = rows.with_columns(pl.col(pl.String).rank('dense')); "
     "lightgbm.LGBMClassifier(reg_lambda=1).fit(codes.drop('label').to_numpy(), codes['label'])"
 )
-_LARGE_ROWS, _LARGE_NUMBERS = 3_000_000, 78
-_NSL_KDD_ROWS = 125_973
+_WIDE_NUMBERS, _NSL_KDD_ROWS = 78, 125_973
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    def train(work: str, rows: int, path: object, peers: object = (), **targets: float) -> Row:
-        return once(
-            f"`train`, {work}",
-            "",
-            (rows, "rows"),
-            command("train", path, "-o", "m.vdt"),
-            peers,
-            **targets,
-        )
+    def train(work: str, rows: int, *words: object, **more: object) -> Row:
+        ours = command("train", *words, "-o", "model.vdt")
+        return bench.contest(f"`train`, {work}", "", (rows, "rows"), ours, rounds=1, **more)
 
-    once = partial(bench.contest, rounds=1)
     for rows in bench.sizes(1_000, 125_000, None) if bench.wants("generated") else ():
         path = csv_file(bench, rows)
         peers = yardstick("One LightGBM model", python(_LIGHTGBM, path))
-        yield train("generated", rows, path, peers, at_most=180)
-    if bench.wants("wide") and bench.sizes(None, None, "wide") and not bench.prepare:
-        generated(bench.seed, _LARGE_ROWS, _LARGE_NUMBERS).write_csv("wide.csv")
-        work = f"generated, {_LARGE_NUMBERS + len(CATEGORIES)} columns wide"
-        yield train(work, _LARGE_ROWS, "wide.csv", at_most=300, most_memory_bytes=4e9)
-    if bench.wants("NSL-KDD") and bench.sizes(None, "NSL-KDD", None) and (files := nsl_kdd(bench)):
-        yield train("NSL-KDD", _NSL_KDD_ROWS, files[0], at_most=90)
+        yield train("generated", rows, path, peers=peers, at_most=180)
+    for rows in (
+        bench.sizes(None, None, 3_000_000) if bench.wants("wide") and not bench.prepare else ()
+    ):
+        generated(bench.seed, rows, _WIDE_NUMBERS).write_csv("wide.csv")
+        work = f"generated, {_WIDE_NUMBERS + len(CATEGORIES)} columns wide"
+        yield train(work, rows, "wide.csv", at_most=300, most_memory_bytes=4e9)
+    for rows in bench.sizes(None, _NSL_KDD_ROWS, None) if bench.wants("NSL-KDD") else ():
+        if files := nsl_kdd(bench):
+            yield train("NSL-KDD", rows, files[0], "--test", files[1], at_most=90)
     if bench.wants("demo") and bench.sizes("demo", None, None):
-        yield once("`demo`", "", (0, ""), command("demo"))
+        yield bench.contest("`demo`", "", (0, ""), command("demo"), rounds=1)

@@ -63,7 +63,7 @@ def _series(texts: Iterable[str]) -> str:
 
 
 def _line(rows: Sequence[Row], names_every_peer: bool) -> list[str]:
-    first, is_missed = rows[0], any(row.margin < 1 for row in rows)
+    first, is_missed = rows[0], any(row.margin is not None and row.margin < 1 for row in rows)
     peers = dict.fromkeys(row.best_peer for row in rows if row.best_peer)
     if names_every_peer:
         peers = [f"{name} {_amount(cost, first.unit)}" for name, cost in first.peers.items()]
@@ -103,7 +103,7 @@ def section(results: Results, in_full: bool) -> str:
 
 def worst(every: Iterable[Results]) -> str:
     """Every miss and near miss, or else the few that come nearest."""
-    rows = [row for results in every for row in results.rows if row.margin < math.inf]
+    rows = [row for results in every for row in results.rows if row.margin is not None]
     rows.sort(key=lambda row: row.margin)
     count = max(_WORST_SHOWN, sum(row.margin < _NEAR_MISS for row in rows))
     met = f"{sum(row.margin >= 1 for row in rows)} of {len(rows)} targets are met. Worst first:"

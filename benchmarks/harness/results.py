@@ -36,14 +36,14 @@ class Row:
         return self.peers[self.best_peer] / self.ours if self.best_peer else None
 
     @property
-    def margin(self) -> float:
+    def margin(self) -> float | None:
         """By how many times the nearest target is met: under 1 is a miss."""
         pairs = (
             (self.lead, self.least_lead),
             (self.at_most, self.ours),
             (self.most_memory_bytes, self.memory_bytes),
         )
-        return min((a / b for a, b in pairs if a is not None and b), default=math.inf)
+        return min((a / b if b else math.inf for a, b in pairs if None not in (a, b)), default=None)
 
 
 @dataclass(frozen=True)

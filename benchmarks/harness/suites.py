@@ -36,7 +36,9 @@ def run_apart(bench: Bench, results: Results, folder: Path) -> bool:
     order = pickle.dumps((replace(bench, is_confined=can_confine), results, folder))
     with TemporaryDirectory(dir=bench.work) as scratch:
         # Some peers log to standard output.
-        done = subprocess.run(child, input=order, cwd=scratch, env=environment, stdout=sys.stderr)
+        done = subprocess.run(
+            child, input=order, cwd=scratch, env=environment, stdout=sys.__stderr__
+        )
     return not done.returncode
 
 
@@ -44,7 +46,7 @@ def _run_here(bench: Bench, results: Results, folder: Path) -> None:
     for found in import_module(f"benchmarks.{results.suite}").run(bench):
         is_row = isinstance(found, Row)
         (results.rows if is_row else results.tables).append(found)
-        print(f"{results.suite}: {found.work if is_row else found.title}", flush=True)
+        print(f"{results.suite}: {found.work if is_row else found.header[0]}", flush=True)
     results.skipped = bench.skipped
     results.save(folder)
 

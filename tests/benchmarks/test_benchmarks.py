@@ -1,4 +1,5 @@
 import math
+import re
 from importlib import import_module
 
 import numpy as np
@@ -24,11 +25,19 @@ def test_every_suite_imports_and_has_a_place_on_the_page():
         assert f"<!-- {suite} -->" in PAGE.read_text()
 
 
-def test_a_suite_runs_from_the_command_and_names_what_it_skips(tmp_path, capsys):
-    assert main(["networks", "--only", "32-16", "--size", "small", "--work", str(tmp_path)]) is None
-    printed = capsys.readouterr().out
-    assert "| Student, 32-16; generated | `scores` | 1,000 rows |" in printed
-    assert "Skipped: tables/nsl-kdd" in printed
+def test_a_suite_runs_from_the_command_and_leaves_nothing_behind(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert main(["streaming", "--only", "ultra", "--work", "work"]) is None
+    line = "| Ultra-light | Python | 64 frames | .* | ONNX Runtime .*, LiteRT .* | .*x | 8x"
+    assert re.search(line.replace("|", r"\|"), capsys.readouterr().out)
+    assert not [path for path in tmp_path.rglob("*") if path.is_file()]
+
+
+def test_a_missing_peer_or_data_set_is_named(tmp_path):
+    bench = Bench(tmp_path, 0)
+    assert not bench.has("Peer", modules="numpy absent") and not bench.public("set.csv")
+    shown = report.section(Results("one", "From here.", "", skipped=bench.skipped), in_full=True)
+    assert shown == "From here. Skipped: Peer (needs absent); set.csv (needs --data)."
 
 
 def test_the_lead_is_over_the_fastest_run_of_the_fastest_peer_at_its_best_setting(tmp_path):
