@@ -14,6 +14,7 @@ from vedette.export import c, export, probe_rows
 from vedette.export.probes import leaf_rows
 from vedette.export.verify import verify
 from vedette.graph import INPUT, GraphBuilder, evaluate, ops, pipeline
+from vedette.sources.network.limits import limits_graph
 
 
 def test_probes_meet_each_side_of_a_threshold_and_every_odd_value():
@@ -160,3 +161,25 @@ def test_rounding_excuses_only_the_rows_in_which_large_terms_cancel(monkeypatch)
     for amount, row in ((2e-5, plain), (0.05, cancelling)):
         with pytest.raises(VedetteError, match="on 1 of 1 rows of your data"):
             verify(detector, off_by(amount, row), row)
+
+
+def assert_refused_if_a_little_off(graph, row):
+    detector, given = graphs.around(graph), np.float32([row])
+
+    def faulty(rows):
+        probabilities, *others = evaluate(detector.verdict_graph, rows)
+        return [probabilities + 1e-3 * (rows == given).all(axis=1, keepdims=True), *others]
+
+    with pytest.raises(VedetteError, match="rows of your data"):
+        verify(detector, faulty, given)
+
+
+def test_one_huge_limit_excuses_no_difference_in_a_model_of_baselines(monkeypatch):
+    monkeypatch.undo()
+    assert_refused_if_a_little_off(limits_graph(np.array([[2, 1e12]]), np.zeros(1)), [1, 1, 0])
+
+
+def test_a_huge_leaf_excuses_no_difference_in_a_row_that_does_not_reach_it(monkeypatch):
+    monkeypatch.undo()
+    stump = ops.Trees([1, 0, 0], [1], [5], [False], [[0.5], [1e6]], [0], [0, 0])
+    assert_refused_if_a_little_off(pipeline(2, stump, ops.Softmax()), [0, 1])

@@ -46,9 +46,8 @@ def _named(detector: Detector, path: Path) -> tuple[Program, Path]:
     """PATH names the code or its header, or both without a suffix, or a folder for them."""
     if path.is_dir():
         path /= "model"
-    return Program(
-        detector, path.stem if path.suffix in (*_CODE_SUFFIXES, ".h") else path.name
-    ), path.parent
+    stem = path.stem if path.suffix in (*_CODE_SUFFIXES, ".h") else path.name
+    return Program(detector, stem), path.parent
 
 
 def _within(folder: Path, files: dict[str, bytes]) -> dict[Path, bytes]:
@@ -142,7 +141,7 @@ def export(
 
 
 def _warn_of_other_code(result: Export) -> None:
-    """C and an object share a header's name, and an earlier example builds the earlier of them."""
+    """Code of the other format may lie beside the new header, and an old example builds it."""
     for header in (path for path in result.files if result.example and path.suffix == ".h"):
         for other in map(header.with_suffix, _CODE_SUFFIXES):
             if other not in result.files and other.exists():

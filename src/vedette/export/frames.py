@@ -12,6 +12,7 @@ from vedette.sources.avtp import layout
 _BYTES_AT_ONCE = 8
 _TAG_AT = layout.SOURCE.stop
 _TYPE_AT = _TAG_AT + layout.TAG_BYTES
+_LAST_TYPE_AT = _TAG_AT + layout.MOST_TAGS * layout.TAG_BYTES
 LONGEST_FRAME_BYTES = layout.HEADER_BYTES + layout.TAG_BYTES
 
 
@@ -60,9 +61,7 @@ def lower_read_frame(target: Target) -> Function:
         code.set(kind, index(frame.load(at)) * 256 + index(frame.load(at + 1)))
         is_tag = code.let("is_tag", reduce(or_, map(kind.eq, layout.TAG_TYPES)))
         code.set(at, select(is_tag, at + layout.TAG_BYTES, at))
-        code.set(
-            goes_on, is_tag & has_stream_id & (at <= _TAG_AT + layout.MOST_TAGS * layout.TAG_BYTES)
-        )
+        code.set(goes_on, is_tag & has_stream_id & (at <= _LAST_TYPE_AT))
 
     code.store(is_stream, 0, const(0, Scalar.I32))
     with code.when(kind.eq(layout.ETHER_TYPE)):
@@ -80,6 +79,6 @@ def lower_read_frame(target: Target) -> Function:
             with code.when(at + byte_at < length):
                 code.store(result, byte_at + _TYPE_AT, frame.load(at + byte_at))
         subtype, version = result.load(layout.SUBTYPE), result.load(layout.FLAGS) & layout.VERSION
-        counts = (subtype < layout.FIRST_CONTROL) & ~subtype.eq(layout.ENCRYPTED) & version.eq(0)
-        code.store(is_stream, 0, counts.cast(Scalar.I32))
+        is_plain_stream = (subtype < layout.FIRST_CONTROL) & ~subtype.eq(layout.ENCRYPTED)
+        code.store(is_stream, 0, (is_plain_stream & version.eq(0)).cast(Scalar.I32))
     return code.function

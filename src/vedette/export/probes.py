@@ -124,7 +124,8 @@ def leaf_rows(detector: Detector) -> Iterator[Array]:
         leaves = leaves[:: -(-len(leaves) // _MOST_LEAF_ROWS)]
         rows = probe_rows(detector, len(leaves), odd_values=False)
         nodes = links.roots[np.searchsorted(links.roots, leaves, side="right") - 1]
-        low, high = np.full_like(rows, -np.inf), np.full_like(rows, np.inf)  # low is left out
+        # Each row goes down towards its leaf, and narrows its inputs to low < x <= high.
+        low, high = np.full_like(rows, -np.inf), np.full_like(rows, np.inf)
         while (row := np.flatnonzero(nodes != leaves)).size:
             test, right = op.nodes[nodes[row]] - 1, links.right[nodes[row]]
             at, goes_left = (row, inputs[op.columns[test]]), leaves[row] < right

@@ -13,10 +13,14 @@ from vedette.graph import Array, Graph, ops
 from vedette.graph.ops.base import TensorType
 
 _EPSILON = float(np.finfo(np.float32).eps)
+_SUMMING = ops.Dense | ops.Conv | ops.Trees | ops.Lookup | ops.Distance
 
 
 def _terms(op: ops.Op, x: Array) -> tuple[int, Array | float]:
-    """How many terms each sum has, and the root of their summed squares. Exact sums have none."""
+    """How many terms each sum has, and the size of what may cancel in it. Exact sums have none.
+
+    Only the terms that a row reaches count, or one huge entry in a table would excuse every row.
+    """
     match op:
         case ops.IntConv() | ops.IntLookup():
             pass
@@ -26,9 +30,11 @@ def _terms(op: ops.Op, x: Array) -> tuple[int, Array | float]:
             squared = ops.Conv(weights**2, bias**2, scale**2, shift**2, columns)
             return weights[0].size, np.sqrt(squared.evaluate(x**2))
         case ops.Trees() if not op.has_whole_sums:
-            return len(op.targets), float(np.abs(op.leaves).max())
-        case ops.Lookup():
-            return len(op.columns), float(np.abs(op.table).max())
+            reached = replace(op, leaves=np.abs(op.leaves), bias=np.abs(op.bias)).evaluate(x)
+            return len(op.targets), np.minimum(reached, np.abs(op.leaves).max())
+        case ops.Lookup() if len(op.columns) > 1:
+            reached = replace(op, table=np.abs(op.table)).evaluate(x)
+            return len(op.columns), np.minimum(reached, np.abs(op.table).max())
         case ops.Distance():
             return len(op.centres), 0
     return 0, 0
@@ -52,12 +58,9 @@ class _Jittered(ops.Op):
 
 def jittered(graph: Graph) -> Graph:
     """The same graph, whose sums round in another way each time that it is evaluated."""
-    random, sums = (
-        np.random.default_rng(0),
-        (ops.Dense, ops.Conv, ops.Trees, ops.Lookup, ops.Distance),
-    )
+    random = np.random.default_rng(0)
     nodes = (
-        replace(node, op=_Jittered(node.op, random)) if isinstance(node.op, sums) else node
+        replace(node, op=_Jittered(node.op, random)) if isinstance(node.op, _SUMMING) else node
         for node in graph.nodes
     )
     return replace(graph, nodes=tuple(nodes))

@@ -40,39 +40,47 @@ def _difference(first: list[Array], second: list[Array]) -> Array:
     return np.abs(np.hstack(first[:2]) - np.hstack(second[:2])).max(axis=1)
 
 
-def _beyond_rounding(graph: Graph, rows: Array, expected: list[Array], error: Array) -> Array:
+def _beyond_float_rounding(graph: Graph, rows: Array, expected: list[Array], error: Array) -> Array:
     """The rows that differ by more than the tolerance, and than float32 rounding can explain."""
     wrong, rounding = ~(error <= TOLERANCE), jittered(graph)
     for _ in range(_ROUNDING_TRIALS):
         if not wrong.any():
             break
         tried = np.flatnonzero(wrong)
-        tried = np.arange(tried[-1] + 1) if graph.states else tried
+        if graph.states:  # a stream must be replayed from its start
+            tried = np.arange(tried[-1] + 1)
         moved = _difference([each[tried] for each in expected], evaluate(rounding, rows[tried]))
         wrong[tried] &= ~(error[tried] <= moved)
     return wrong
 
 
-def _compare(detector: Detector, rows: Array, run: Run, is_rounded: bool, what: str) -> float:
-    expected, got = evaluate(detector.verdict_graph, rows), run(np.ascontiguousarray(rows))
-    (probabilities, scores, classes), got_classes = expected, got[-1]
-    error = _difference(expected, got)
-    if not is_rounded:
-        wrong = _beyond_rounding(detector.verdict_graph, rows, expected, error)
-    elif error.mean() > _ROUNDED_MEAN_TOLERANCE:
-        wrong = ~(error <= _ROUNDED_MEAN_TOLERANCE)
-    else:
-        wrong = ~(error <= _ROUNDED_TOLERANCE)
-    is_a_class = (got_classes >= 0) & (got_classes < len(detector.classes))
-    lead = np.take_along_axis(probabilities, classes, 1) - np.take_along_axis(
-        probabilities, got_classes * is_a_class, 1
-    )
-    # Another class is right only if this row's own small difference explains it.
+def _beyond_integer_rounding(error: Array) -> Array:
+    """A few rows may be far off, unless the rows are off on average too."""
+    is_biased = error.mean() > _ROUNDED_MEAN_TOLERANCE
+    return ~(error <= (_ROUNDED_MEAN_TOLERANCE if is_biased else _ROUNDED_TOLERANCE))
+
+
+def _has_wrong_class(detector: Detector, expected: list[Array], got: Array, error: Array) -> Array:
+    """Another class is right only if the row's own small difference explains it."""
+    probabilities, scores, classes = expected
+    is_a_class = (got >= 0) & (got < len(detector.classes))
+    of_expected = np.take_along_axis(probabilities, classes, 1)
+    of_got = np.take_along_axis(probabilities, got * is_a_class, 1)
     slack = np.maximum(error[:, np.newaxis], TOLERANCE)
-    near_tie = np.abs(lead) <= 2 * slack
+    near_tie = np.abs(of_expected - of_got) <= 2 * slack
     if detector.threshold is not None:
         near_tie |= np.abs(scores - detector.threshold) <= slack
-    wrong |= (((classes != got_classes) & ~near_tie) | ~is_a_class).ravel()
+    return (((classes != got) & ~near_tie) | ~is_a_class).ravel()
+
+
+def _compare(detector: Detector, rows: Array, run: Run, is_rounded: bool, what: str) -> float:
+    expected, got = evaluate(detector.verdict_graph, rows), run(np.ascontiguousarray(rows))
+    error = _difference(expected, got)
+    if is_rounded:
+        wrong = _beyond_integer_rounding(error)
+    else:
+        wrong = _beyond_float_rounding(detector.verdict_graph, rows, expected, error)
+    wrong |= _has_wrong_class(detector, expected, got[-1], error)
     # Two neighbours at nearly the same distance may swap, and that moves a whole vote.
     if wrong.mean() > (0.01 if detector.graph.has(ops.Neighbours) else 0):
         raise VedetteError(
@@ -83,9 +91,8 @@ def _compare(detector: Detector, rows: Array, run: Run, is_rounded: bool, what: 
 
 
 def verify(detector: Detector, run: Run, given: Array | None, is_rounded: bool = False) -> Check:
-    probes = np.vstack(
-        [probe_rows(detector), *([] if detector.graph.states else leaf_rows(detector))]
-    )
+    at_leaves = [] if detector.graph.states else leaf_rows(detector)
+    probes = np.vstack([probe_rows(detector), *at_leaves])
     largest = _compare(detector, probes, run, is_rounded, "probe rows")
     if given is None:
         return Check(len(probes), 0, largest)
