@@ -24,7 +24,7 @@ def machine() -> str:
     packages = [f"{name} {versions[name]}" for name in _PACKAGES.split() if name in versions]
     return (
         f"{cpu[1] if cpu else platform.machine()}, {os.cpu_count()} cores, {host().unit}, "
-        f"{memory_gb:.0f} GB; Linux, Python {platform.python_version()};\n{', '.join(packages)}."
+        f"{memory_gb:.0f} GB; Linux, Python {platform.python_version()}; {', '.join(packages)}."
     )
 
 
