@@ -41,11 +41,11 @@ def map_distinct(
     return texts.replace_strict(distinct, converted, default=None, return_dtype=dtype)
 
 
-def as_numbers(cells: pl.Series, marks: str = "") -> Array:
+def as_numbers(cells: pl.Series, marks: str = "", dtype: type[pl.DataType] = pl.Float32) -> Array:
     """NaN where a cell is empty. `marks` are the decimal marks that the file uses."""
     if cells.dtype.is_numeric() or cells.dtype in (pl.Boolean, pl.Null):
         is_plain = cells.dtype in (pl.Float32, pl.Int32) and not cells.has_nulls()
-        return (cells if is_plain else cells.cast(pl.Float32)).to_numpy()
+        return (cells if is_plain else cells.cast(dtype)).to_numpy()
     texts = as_text(cells).str.strip_chars()
     if "," in marks:
         # Only what is beyond doubt is converted in bulk.
@@ -53,7 +53,7 @@ def as_numbers(cells: pl.Series, marks: str = "") -> Array:
         plain = texts.str.replace(",", ".", literal=True).set(texts.str.contains(doubtful), None)
     else:
         plain = texts
-    numbers = plain.cast(pl.Float32, strict=False)
+    numbers = plain.cast(dtype, strict=False)
     if numbers.null_count() == texts.null_count():
         return numbers.to_numpy()
     leftovers = texts.set(numbers.is_not_null(), None)
@@ -64,7 +64,7 @@ def as_numbers(cells: pl.Series, marks: str = "") -> Array:
         except NotANumberError as error:
             raise BadCellError(leftovers.index_of(text) or 0, text, str(error)) from None
 
-    return numbers.fill_null(map_distinct(leftovers, parse, pl.Float32)).to_numpy()
+    return numbers.fill_null(map_distinct(leftovers, parse, dtype)).to_numpy()
 
 
 def read_numbers(texts: pl.Series, marks: str = "") -> pl.Series:
