@@ -7,6 +7,7 @@ import base64
 import hashlib
 import ipaddress
 import struct
+from functools import lru_cache
 
 from vedette.sources.icmp import COUNTERPARTS
 from vedette.sources.packets.layout import ARP
@@ -15,6 +16,7 @@ from vedette.sources.places import PORT_PROTOCOLS
 _SEED = bytes(2)
 
 
+@lru_cache(4096)
 def community_id(
     protocol: int, src_ip: str, src_port: int | None, dst_ip: str, dst_port: int | None
 ) -> str | None:

@@ -7,6 +7,7 @@ import re
 import zlib
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from vedette.detect.community_id import community_id
@@ -44,7 +45,8 @@ _TECHNIQUES = {
 
 
 def _timestamp(moment: datetime) -> str:
-    return f"{moment.year:04}" + moment.strftime("-%m-%dT%H:%M:%S.%f%z")
+    to_the_zones_hour, _, minutes = moment.isoformat(timespec="microseconds").rpartition(":")
+    return to_the_zones_hour + minutes
 
 
 def _unicode(text: str) -> str:
@@ -52,6 +54,7 @@ def _unicode(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+@lru_cache(4096)
 def _address(text: str | None) -> str:
     try:
         return str(ipaddress.ip_address(text or NO_ADDRESS))

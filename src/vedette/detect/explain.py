@@ -1,7 +1,9 @@
 """Which features drove a verdict."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import repeat
 
 import numpy as np
@@ -29,14 +31,14 @@ class Reason:
 
 
 def _spell(entry: Input, value: float) -> str:
-    if np.isnan(value):
+    if math.isnan(value):
         return "missing"
     if entry.vocabulary is None:
         return f"{value:.0f}" if 1e4 <= abs(value) < 1e12 else f"{value:.4g}"
     return entry.vocabulary[int(value)] if 0 <= value < len(entry.vocabulary) else _UNSEEN
 
 
-def _reason(entry: Input, value: float, usual: Array) -> Reason:
+def _reason(entry: Input, value: float, usual: list[float]) -> Reason:
     low, high, typical = (_spell(entry, usual[at]) for at in (USUAL_LOW, USUAL_HIGH, USUAL_TYPICAL))
     text = f"{low} to {high}"
     is_yes_or_no = (low, high) == ("0", "1") and {value, usual[USUAL_TYPICAL]} == {0, 1}
@@ -59,20 +61,24 @@ def explain(detector: Detector, verdicts: Scorer, records: Array) -> Iterator[tu
             ranked = np.argsort(-weights, kind="stable")[:MAX_REASONS]
             least = max(0, _LEAST_SHARE_OF_STRONGEST * weights[ranked[0]])
             yield tuple(
-                _reason(detector.inputs[i], record[i], usual[:, i])
+                _reason(detector.inputs[i], float(record[i]), usual[:, i].tolist())
                 for i in ranked
                 if weights[i] > least
             )
+
+
+@lru_cache(1)
+def _kept(width: int) -> Array:
+    """All but one feature, then that one alone: for each feature, and last for none."""
+    alone = np.eye(width + 1, width, dtype=bool)
+    return np.stack([~alone, alone])[:, np.newaxis]
 
 
 def _weights(detector: Detector, verdicts: Scorer, records: Array, usual: Array) -> Array:
     """The log-odds of attack that each feature takes away when it is made typical, plus those it
     brings to an otherwise typical record. Either alone misses redundant features."""
     count, width = records.shape
-    # A variant for each feature, and a last one that changes none.
-    alone = np.eye(width + 1, width, dtype=bool)
-    kept = np.stack([~alone, alone])[:, np.newaxis]
-    rows = np.where(kept, records[:, np.newaxis], usual[USUAL_TYPICAL]).reshape(-1, width)
+    rows = np.where(_kept(width), records[:, np.newaxis], usual[USUAL_TYPICAL]).reshape(-1, width)
     probabilities = verdicts(rows)[0].astype(np.float64) + _TINY
     odds = (probabilities @ detector.is_attack) / (probabilities @ ~detector.is_attack)
     without, only = np.log(odds).reshape(2, count, width + 1)

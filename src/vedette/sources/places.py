@@ -5,6 +5,7 @@ An address is two signed big-endian words, and an IPv4 address is ::ffff:a.b.c.d
 
 import ipaddress
 import struct
+from functools import lru_cache
 
 import numpy as np
 
@@ -53,6 +54,7 @@ def network_words(text: str) -> tuple[Words, Words]:
     return address_words(str(network.network_address)), _WORDS.unpack(mask)
 
 
+@lru_cache(4096)  # an incident is reported several times
 def address_text(high: int, low: int) -> str:
     address = ipaddress.IPv6Address(_WORDS.pack(high, low))
     return str(address.ipv4_mapped or address)

@@ -1,6 +1,7 @@
 """A detector's verdicts on rows of network features."""
 
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from vedette.sources.network.habits import Habit
 from vedette.sources.network.inputs import ModelInputs
 from vedette.sources.network.limits import limits_of
 
+_REMEMBERED_LOOKS = 256
+
 
 class Judge:
     def __init__(self, detector: Detector, *, of_logs: bool) -> None:
@@ -21,6 +24,8 @@ class Judge:
         self._kernel = Kernel(
             replace(detector, graph=graph, inputs=ROW_INPUTS, usual=None).verdict_graph
         )
+        # An incident's reports often rest on the same look.
+        self._explained = lru_cache(_REMEMBERED_LOOKS)(self._explain)
 
     def verdicts(self, flows: Array, rows: Array) -> tuple[Array, Array]:
         """The score and the class of each."""
@@ -29,6 +34,10 @@ class Judge:
         return scores[:, 0], classes[:, 0]
 
     def reasons(self, row: Array) -> tuple[Reason, ...]:
+        return self._explained(row.tobytes())
+
+    def _explain(self, row_bytes: bytes) -> tuple[Reason, ...]:
+        row = np.frombuffer(row_bytes, np.float32)
         if self.inputs.habits and (reasons := self._beyond_limits(row)):
             return reasons
 

@@ -31,4 +31,5 @@ class ModelInputs:
 
     def complete(self, flows: Array, rows: Array) -> None:
         """With what depends on the model."""
-        rows[:, COLUMNS[HABIT]] = self._finder.codes(flows) if self._finder else -1
+        if self._finder:
+            rows[:, COLUMNS[HABIT]] = self._finder.codes(flows)
