@@ -176,7 +176,7 @@ def test_a_hand_edited_file_is_refused_with_the_cause(path, keys, value, cause):
 @pytest.mark.parametrize(
     ("keys", "build", "cause"),
     [
-        (["card", "notes"], lambda: [[]] * 6_000_000, "over 16 MB"),
+        (["card", "notes"], lambda: [[]] * 6_000_000, "over 1,048,576 lists"),
         (["nodes", 2, "weights"], lambda: [2**13, 2**13 + 1], "over 67,108,864 numbers"),
         (["inputs"], lambda: list(map(str, range(4097))), "over 4096 inputs"),
         (["classes"], lambda: list(map(str, range(257))), "2 to 256 classes"),

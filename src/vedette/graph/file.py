@@ -21,7 +21,7 @@ from vedette.graph.packing import pack, unpack
 FORMAT_VERSION = 1
 MAX_FILE_BYTES = 256 << 20
 MAX_NUMBERS = 1 << 26
-MAX_DOCUMENT_BYTES = 16 << 20  # parsed, JSON may take 25 times its size
+MAX_BRACKETS = 1 << 20  # parsed, an empty list takes 25 times its size
 _METADATA_KEY = "vedette"
 
 
@@ -166,8 +166,8 @@ def _parse(document: dict[str, Any], tensors: dict[str, Array]) -> Detector:
 
 
 def _within_limit(text: str) -> str:
-    rule = f"its names, categories and settings take over {MAX_DOCUMENT_BYTES >> 20} MB"
-    require(len(text) <= MAX_DOCUMENT_BYTES, rule)
+    rule = f"its description has over {MAX_BRACKETS:,} lists and objects"
+    require(text.count("[") + text.count("{") <= MAX_BRACKETS, rule)
     return text
 
 
