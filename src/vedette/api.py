@@ -12,8 +12,9 @@ from vedette.atomic import atomic_write, check_output
 from vedette.detect import Incident
 from vedette.detect.allow import AllowList
 from vedette.detect.watch import Watch
-from vedette.errors import UsageError
+from vedette.errors import UsageError, VedetteError
 from vedette.graph import Detector, file
+from vedette.kinds.content import is_recording
 from vedette.model import FilePath, Model, labelled, names
 from vedette.sources import find_files
 from vedette.sources.labels import choose_benign
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from vedette.learn.results import Training
 
 Names = str | Sequence[object] | int | None
+_PAGE_START = b"<!doctype html"
 
 
 class TrainedModel(Model):
@@ -134,10 +136,26 @@ def input_files(*given: Any) -> list[Path]:
     return find_files(_paths(*given))
 
 
-def check_destination(path: Path, *inputs: Any) -> None:
-    """For results other than a model, which must replace neither an input nor a model."""
+def check_model_destination(path: Path, *inputs: Any) -> None:
+    """In `-o *.pcap`, the first capture is taken for the output."""
     check_output(path, input_files(*inputs))
+    if is_recording(path):
+        raise VedetteError(f"{path}: is a capture or a flight log; choose another output")
+
+
+def check_destination(path: Path, *inputs: Any) -> None:
+    """For results other than a model, which must not replace one either."""
+    check_model_destination(path, *inputs)
     file.refuse_to_replace_model(path)
+
+
+def check_report_destination(path: Path, *inputs: Any) -> None:
+    """`--report` is easily taken for a flag, and would then swallow the first input."""
+    check_destination(path, *inputs)
+    if path.is_file() and ".htm" not in path.suffix.lower():
+        with path.open("rb") as earlier:
+            if not _PAGE_START.startswith(earlier.read(len(_PAGE_START))):
+                raise VedetteError(f"{path}: is not a report; name one such as report.html")
 
 
 def train(
@@ -217,7 +235,7 @@ def train(
     task = Task(columns, options, base)
     if report is not None:
         read = data, test, labels, from_model, teacher if teaches_from_file else None
-        check_destination(Path(report), *read)
+        check_report_destination(Path(report), *read)
     if test is not None:
         from vedette.learn.testing import training_files, with_test_scores
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 import shutil
 import subprocess
@@ -5,6 +6,9 @@ import sys
 
 import polars as pl
 import pytest
+
+from tests.flights import ulog
+from tests.packets import pcap
 
 
 def test_train_says_what_it_dropped_and_writes_a_model_and_a_report(vedette, tmp_path):
@@ -85,6 +89,56 @@ def test_no_output_is_written_over_an_input(vedette, tmp_path, line):
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("detect -o a.pcap.gz b.pcap", "a.pcap.gz: is a capture or a flight log"),
+        ("train --benign-only -o a.ulg b.pcap", "a.ulg: is a capture or a flight log"),
+        ("detect --report flows.csv b.pcap", "flows.csv: is not a report"),
+        ("export m.vdt --to c -o own.c", "own.h: was not written by Vedette"),
+    ],
+)
+def test_no_output_replaces_what_could_not_be_made_again(vedette, tmp_path, line, message):
+    (tmp_path / "a.pcap.gz").write_bytes(gzip.compress(pcap([])))
+    (tmp_path / "b.pcap").write_bytes(pcap([]))
+    (tmp_path / "a.ulg").write_bytes(ulog())
+    (tmp_path / "own.h").write_text("int mine(void);")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    assert message in vedette(line, status=1).err
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("line", ["evaluate flows.csv -m m.vdt --report", "export m.vdt --to c -o"])
+def test_an_earlier_report_or_export_is_replaced(vedette, tmp_path, line):
+    vedette(f"{line} out.c")
+    written = (tmp_path / "out.c").read_text()
+    (tmp_path / "out.c").write_text(written[:100])
+    vedette(f"{line} out.c")
+    assert len((tmp_path / "out.c").read_text()) > 100
+
+
+def test_with_no_attacks_only_false_alarms_are_given(vedette, flows):
+    flows.filter(label="benign").write_csv("calm.csv")
+    said = vedette("train calm.csv --benign-only -o b.vdt").err
+    assert "False-positive rate" in said
+    assert "Accuracy" not in said
+
+
+def test_a_label_past_the_limit_of_classes_is_named_as_such(vedette, flows):
+    many = pl.format("attack {}", pl.int_range(pl.len()) % 300)
+    label = pl.when(pl.col("label") == "benign").then("label").otherwise(many)
+    flows.with_columns(label=label).write_csv("many.csv")
+    assert "over 256 classes" in vedette("train many.csv -o t.vdt", status=1).err
+
+
+def test_a_column_lost_to_another_encoding_is_explained(vedette, flows, tmp_path):
+    text = flows.rename({"src_bytes": "Größe"}).write_csv()
+    (tmp_path / "excel.csv").write_text(text, "cp1252")
+    (tmp_path / "clean.csv").write_text(text, "utf-8")
+    vedette("train clean.csv --benign-only -o b.vdt")
+    assert "save both as CSV UTF-8" in vedette("predict excel.csv -m b.vdt -o -", status=1).err
+
+
 def test_a_failure_leaves_the_earlier_output_as_it_was(vedette, tmp_path):
     (tmp_path / "out.csv").write_text("earlier")
     with (tmp_path / "flows.csv").open("a") as file:
@@ -115,11 +169,14 @@ def test_an_error_has_a_message_and_an_exit_status(vedette, line, status, messag
     assert message in vedette(line, status).err
 
 
-def test_a_label_cannot_drive_the_terminal(vedette, flows):
+def test_a_label_cannot_drive_the_terminal(vedette, flows, monkeypatch):
     flows.with_columns(pl.col("label").replace("port scan", "\x1b[2J[red]scan")).write_csv(
         "odd.csv"
     )
     printed = [*vedette("train odd.csv --family tree -o t.vdt"), *vedette("inspect t.vdt")]
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    printed += vedette("predict odd.csv -m t.vdt -o -")
+    assert len(printed[4].splitlines()) == 1 + len(flows)
     assert "\x1b" not in "".join(printed)
     assert r"\x1b[2J[red]scan" in printed[2]
 

@@ -7,7 +7,8 @@ import pytest
 
 from tests.compiler import native_samples
 from tests.compiler.native_samples import SECRET, WORDS, read_words
-from vedette.compiler.native import memory
+from vedette.compiler import cache
+from vedette.compiler.native import loading, memory
 
 DATA = np.arange(240, 252, dtype=np.uint8)
 
@@ -20,6 +21,15 @@ def test_loads_and_hashes_match_struct_and_big_integers():
     assert out["loads"][0].tolist() == expected == [load(DATA, 3) for load in memory.LOADS]
     high, low = divmod(int.from_bytes(DATA[3:11]) * (SECRET % 2**64), 2**64)
     assert int(out["hash"][0]) % 2**64 == high ^ low == memory.mix(expected[3], SECRET) % 2**64
+
+
+def test_code_that_cannot_be_kept_still_runs_and_says_so(monkeypatch, caplog):
+    code = cache.read(read_words.cache_key()) or loading._build([read_words])[0]
+    monkeypatch.setattr(loading, "_build", lambda entries: [code])
+    monkeypatch.setattr(read_words, "loaded", {})
+    monkeypatch.setenv("VEDETTE_CACHE", "/proc/nowhere")
+    assert read_words(DATA, 3, np.zeros(1, WORDS)) == 9
+    assert "set VEDETTE_CACHE to a folder that you can write" in caplog.text
 
 
 @pytest.mark.parametrize("at", [5, -1])

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from vedette import api, kinds
-from vedette.cli.options import BuiltInOrModel, open_output
+from vedette.cli.options import BuiltInOrModel, Report, open_output
 from vedette.console import log
 from vedette.detect import Incident
 from vedette.detect.alert_log import AlertLog
@@ -60,9 +60,7 @@ def detect(
     allow: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Addresses or rules that raise no incident.")
     ] = None,
-    report: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write an HTML timeline at the end.")
-    ] = None,
+    report: Report = None,
     metrics: Annotated[
         str | None,
         typer.Option(
@@ -85,8 +83,10 @@ def detect(
     output = None if str(output) == "-" else output
     if output and report and output.resolve() == report.resolve():
         raise UsageError(f"{report}: cannot be both the output and the report")
-    for written in filter(None, (output, report)):
-        api.check_destination(written, inputs, model, allow)
+    if output:
+        api.check_destination(output, inputs, model, allow)
+    if report:
+        api.check_report_destination(report, inputs, model, allow)
     if (interface or follow) and hasattr(signal, "SIGHUP"):
         signal.signal(signal.SIGHUP, signal.SIG_IGN)  # there is nothing to reload yet
     reading, watch = api.start_watch(inputs or None, model, interface, bpf, follow, allow)

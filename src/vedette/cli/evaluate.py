@@ -1,7 +1,7 @@
 import json
 from typing import TYPE_CHECKING, TextIO
 
-from vedette.api import check_destination, model_for, write_report
+from vedette.api import check_report_destination, model_for, write_report
 from vedette.cli.options import Benign, BuiltInOrModel, Inputs, Json, Label, Labels, Report
 from vedette.console import print_table, waiting
 from vedette.model import labelled
@@ -27,7 +27,7 @@ def evaluate(
       vedette evaluate capture.pcap --labels rules.csv --json
     """
     if report:
-        check_destination(report, inputs, model, labels)
+        check_report_destination(report, inputs, model, labels)
     reading = labelled(inputs, label, labels, benign)
     loaded = model_for(reading, model)
     with reading.progress():
@@ -64,6 +64,8 @@ def show_summary(metrics: "Metrics", title: str = "Rows", file: TextIO | None = 
         "False-positive rate": _share(metrics.false_positive_rate, metrics.false_positive_interval),
         "ROC AUC": _share(None) if metrics.roc_auc is None else f"{metrics.roc_auc:.4f}",
     }
+    if metrics.detection_rate is None:  # with no attacks, the others would only flatter
+        rows = {name: rows[name] for name in (title, "False-positive rate")}
     print_table(("", ""), rows.items(), text_columns=(0, 1), file=file)
 
 

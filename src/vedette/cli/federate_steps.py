@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vedette import api, kinds
-from vedette.atomic import check_output
 from vedette.console import listing, log, print_table
 from vedette.errors import UsageError, VedetteError, needs_extra
 from vedette.graph import Detector, file
@@ -68,7 +67,7 @@ class SiteWork:
         from vedette.federate.gains import measure_gain
         from vedette.federate.transfer import describe, transfer
 
-        check_output(output, api.input_files(*self.inputs))
+        api.check_model_destination(output, *self.inputs)
         result = transfer(shared, own, self.given["seed"], binary=self.given.get("binary", False))
         describe(own.name, result)
         gain = measure_gain(own, shared, result, everyone)
@@ -95,11 +94,11 @@ class SiteWork:
 
 
 def check_outputs(output: Path, report: Path | None, *inputs: Any) -> None:
-    check_output(output, api.input_files(*inputs))
+    api.check_model_destination(output, *inputs)
     if report and report.resolve() == output.resolve():
         raise UsageError("the report and the model need different files")
     if report:
-        api.check_destination(report, *inputs)
+        api.check_report_destination(report, *inputs)
 
 
 def beside(output: Path, name: str) -> Path:

@@ -1,5 +1,6 @@
 """Arguments and options that several commands share."""
 
+import io
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,6 +11,7 @@ import typer
 
 from vedette.api import check_destination
 from vedette.atomic import atomic_write
+from vedette.console import printable
 
 Inputs = Annotated[
     list[Path],
@@ -47,11 +49,23 @@ Benign = Annotated[
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
 
 
+class _Terminal(io.BytesIO):
+    """Takes whole lines, and spells out the control characters in their cells."""
+
+    def write(self, lines: Any, /) -> int:
+        for line in bytes(lines).decode(errors="replace").split("\n")[:-1]:
+            print(printable(line))
+        return len(lines)
+
+    def writelines(self, lines: Any, /) -> None:
+        self.write(b"".join(lines))
+
+
 @contextmanager
 def open_output(path: Path | None, *inputs: Any) -> Iterator[BinaryIO]:
     """Standard output for None or `-`."""
     if path is None or str(path) == "-":
-        yield sys.stdout.buffer
+        yield _Terminal() if sys.stdout.isatty() else sys.stdout.buffer
         return
     check_destination(path, *inputs)
     with atomic_write(path) as file:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from vedette.api import check_destination, write_report
+from vedette.api import check_report_destination, write_report
 from vedette.cli.options import Epochs, Json, Report, Seed
 from vedette.console import print_table, printable
 
@@ -38,7 +38,7 @@ def reproduce(
     from vedette.report.paper import cells, paper_report
 
     if report:
-        check_destination(report, *filter(None, [data]))
+        check_report_destination(report, *filter(None, [data]))
     sections = []
     for section in run(paper, data, epochs, seed, quick=quick, watts=watts):
         sections.append(section)

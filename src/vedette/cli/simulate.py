@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from vedette import kinds
-from vedette.api import check_destination
+from vedette.atomic import check_output
 from vedette.cli.options import Seed
 from vedette.console import log, waiting
+from vedette.graph.file import refuse_to_replace_model
 from vedette.sources.inputs import LABELS_SUFFIX
 
 
@@ -37,7 +38,8 @@ def simulate(
       vedette simulate network -o traffic.pcap --records 100000
       vedette simulate uav -o flights.ulg --seed 2
     """
-    check_destination(output)
+    check_output(output)
+    refuse_to_replace_model(output)
     with waiting(f"Writing {output}"):
         importlib.import_module(f"vedette.simulate.{kind}").write(output, records, seed)
     log.info("Wrote %s and %s", output, f"{output}{LABELS_SUFFIX}")

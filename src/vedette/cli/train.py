@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from vedette import api
-from vedette.atomic import check_output
 from vedette.cli.evaluate import show_summary
 from vedette.cli.options import Benign, Epochs, Inputs, Label, Labels, Report, Seed, Source
 from vedette.console import log, waiting
@@ -122,9 +121,9 @@ def train(
     _refuse_stray_test_files(context.obj, inputs)
     teacher_file = teacher if teacher and Path(teacher).is_file() else None
     read = inputs, test, labels, from_model, teacher_file
-    check_output(output, api.input_files(*read))
+    api.check_model_destination(output, *read)
     if report:
-        api.check_destination(report, *read)
+        api.check_report_destination(report, *read)
         if report.resolve() == output.resolve():
             raise UsageError("the report and the model need different files")
     with nullcontext() if interface else waiting("Training"):

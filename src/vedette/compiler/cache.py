@@ -61,9 +61,10 @@ def read(name: str) -> bytes | None:
     return code if seal == _seal(name, code) else None
 
 
-def write(name: str, code: bytes) -> None:
+def write(name: str, code: bytes) -> bool:
+    """Whether it was kept."""
     if _DIGEST_BYTES + len(code) > MAX_CACHE_BYTES:
-        return
+        return False
     with suppress(*_UNUSABLE):
         folder().mkdir(mode=0o700, parents=True, exist_ok=True)
         # What stands there may be another user's link, or have permissions that let them write.
@@ -71,6 +72,8 @@ def write(name: str, code: bytes) -> None:
         with atomic_write(path) as file:
             file.write(_seal(name, code) + code)
         _evict_oldest()
+        return True
+    return False
 
 
 def _evict_oldest() -> None:

@@ -1,6 +1,7 @@
 """Incidents for people: a table once they have ended, or a line for each report as it comes."""
 
 from collections.abc import Iterable
+from datetime import date, datetime
 
 from vedette.console import counted, log, print_table, printable
 from vedette.detect.incident import Incident
@@ -11,6 +12,13 @@ _MOST_SHOWN = 50
 
 def _end(address: str | None, count: int) -> str:
     return f"{count:,} hosts" if count > 1 else address or ""
+
+
+def _date(seen: datetime | None) -> str:
+    """A clock that was never set counts from 1970, and tells only the time since it started."""
+    if seen and seen.date() == date(1970, 1, 1):
+        return f"{seen:%H:%M:%S} after start"
+    return f"{seen:%Y-%m-%d %H:%M}" if seen else ""
 
 
 def _ends(incident: Incident) -> tuple[str, str]:
@@ -51,7 +59,7 @@ def show_incidents(incidents: Iterable[Incident]) -> None:
         {
             "Class": incident.class_name,
             "Records": f"{incident.count:,}",
-            "First seen (UTC)": f"{seen:%Y-%m-%d %H:%M}" if (seen := incident.first_seen) else "",
+            "First seen (UTC)": _date(incident.first_seen),
             **dict(zip(("From", "To"), _ends(incident), strict=True)),
             "Protocol": "" if incident.src_ip or incident.dst_ip else incident.protocol or "",
         }

@@ -131,6 +131,7 @@ def export(
     for output in result.files:
         check_output(output, inputs)
         file.refuse_to_replace_model(output)
+        _refuse_to_replace_source(output)
     checks = [verify(detector, run, rows, result.is_rounded) for run in result.runs]
     check = max(checks, key=lambda each: each.largest_difference, default=None)
     with ExitStack() as files:
@@ -138,6 +139,13 @@ def export(
             files.enter_context(atomic_write(output)).write(content)
     _warn_of_other_code(result)
     return replace(result, check=check, example=_write_example(result.example))
+
+
+def _refuse_to_replace_source(path: Path) -> None:
+    """The header's name is not even the user's choice."""
+    text = path.read_bytes() if path.suffix in (".c", ".h") and path.is_file() else b""
+    if text and b"written by vedette" not in text.lower():
+        raise VedetteError(f"{path}: was not written by Vedette; move it, or use another name")
 
 
 def _warn_of_other_code(result: Export) -> None:

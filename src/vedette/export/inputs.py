@@ -9,7 +9,15 @@ CLASSIFIER_ONLY = (
 )
 
 
+_HABITS = (
+    " The input `habit` is the category of the flow's device, side and service, such as "
+    "`10.0.0.5 to local tcp/502`, which you must work out; `vedette inspect --json` lists them."
+)
+
+
 def caveat(detector: Detector) -> str | None:
+    if detector.source == "network" and any(entry.vocabulary for entry in detector.inputs):
+        return CLASSIFIER_ONLY + _HABITS
     return CLASSIFIER_ONLY if detector.source == "network" else None
 
 

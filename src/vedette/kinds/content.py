@@ -1,11 +1,11 @@
 """Which kinds an input can be read as, the likeliest first."""
 
 from contextlib import suppress
-from pathlib import PurePath
+from pathlib import Path, PurePath
 
 from vedette.console import silenced
 from vedette.errors import VedetteError
-from vedette.sources.inputs import Stream
+from vedette.sources.inputs import Stream, open_streams
 from vedette.sources.packets import MAGIC_BYTES, is_capture
 from vedette.sources.reading import Reading
 from vedette.sources.uav import recognise as flights
@@ -51,6 +51,14 @@ def _of_stream(stream: Stream, wanted: str | None) -> Kinds:
             return _FLIGHT_TABLE if flights.topic_file(PurePath(stream.name).name, head) else (UAV,)
     # The reader of the wanted kind knows best what is wrong with a file that is not of it.
     return (UAV,) if wanted == UAV else (TABLE,)
+
+
+def is_recording(path: Path) -> bool:
+    """A capture or a flight log, which could not be made again."""
+    with silenced(), suppress(VedetteError):
+        streams = open_streams([path]) if path.is_file() else ()
+        return any(_of_stream(stream, None) in (CAPTURE, (UAV,)) for stream in streams)
+    return False
 
 
 def is_automotive(reading: Reading) -> bool:

@@ -4,6 +4,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from vedette.console import listing
 from vedette.errors import VedetteError
@@ -33,6 +34,7 @@ def plain_text(text: str) -> str:
     return text
 
 
+@lru_cache(4096)
 def class_key(label: str) -> str:
     return _WORD_BREAK.sub(" ", plain_text(label).casefold()).rstrip(".")
 
@@ -69,7 +71,7 @@ def choose_benign(
 def too_many_classes(where: str, names: Iterable[str]) -> VedetteError:
     return VedetteError(
         f"{where}: the label has over {MAX_CLASSES} classes, such as {listing(names, 5)}; "
-        "name the right column with --label, or merge some"
+        "name the right column with --label, or merge some in the file"
     )
 
 

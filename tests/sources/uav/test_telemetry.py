@@ -178,6 +178,20 @@ def test_udp_listens_on_loopback_and_never_answers(caplog):
     batches.close()
 
 
+def test_a_link_says_when_it_is_silent_and_when_it_is_heard(caplog, monkeypatch):
+    caplog.set_level("INFO", "vedette")
+    monkeypatch.setattr("vedette.sources.uav.link.QUIET_S", 0)
+    batches = read_link("udp:0", threading.Event())
+    assert next(batches) == next(batches) == []
+    listening, silent = caplog.records
+    assert silent.getMessage() == "udp:0: no GPS report for 0 s, so nothing is judged"
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as vehicle:
+        vehicle.sendto(b"".join(FRAMES[:5]), listening.args)
+        heard(batches, 5)
+    assert caplog.messages[2] == "udp:0: GPS reports are coming in"
+    batches.close()
+
+
 def test_a_serial_port_is_read_and_never_written_to():
     radio, port = os.openpty()
     batches = read_link(f"{os.ttyname(port)}:115200", threading.Event())

@@ -89,9 +89,12 @@ def prepare(*entries: Entry) -> None:
             shares = [missing[first::cores] for first in range(cores)]
             with ThreadPoolExecutor(cores) as pool:
                 for share, built in zip(shares, pool.map(_build, shares), strict=True):
-                    for each, made in zip(share, built, strict=True):
-                        cache.write(keys[each], made)
-                        codes[each] = made
+                    codes |= zip(share, built, strict=True)
+            if not all(cache.write(keys[each], codes[each] or b"") for each in missing):
+                log.warning(
+                    "the code could not be kept, so the next run compiles it again; "
+                    "set %s to a folder that you can write", cache.FOLDER_VARIABLE,
+                )  # fmt: skip
         for each, code in codes.items():
             assert code is not None
             each.loaded[checks_bounds()] = load_entry(code, host())

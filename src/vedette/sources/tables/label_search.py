@@ -6,7 +6,7 @@ from functools import cache
 from vedette.console import listing
 from vedette.errors import VedetteError
 from vedette.graph.detector import MAX_CLASSES
-from vedette.sources.labels import guess_benign, is_benign_word
+from vedette.sources.labels import guess_benign, is_benign_word, too_many_classes
 from vedette.sources.tables.label_column import is_label_name, may_be_label_name
 from vedette.sources.tables.survey import ColumnSample
 from vedette.sources.tables.table import Table
@@ -44,6 +44,9 @@ def find_label(table: Table, samples: Sequence[ColumnSample]) -> ColumnSample | 
         or [s for s in possible if guess_benign(classes(s))]
     )
     if not candidates:
+        for sample in samples:
+            if is_label_name(sample.column.name) and says_benign(sample):
+                raise too_many_classes(table.name, sorted(classes(sample)))
         return None
     finest = max(candidates, key=lambda sample: sample.distinct)
     if not all(_refines(finest, other) for other in candidates):

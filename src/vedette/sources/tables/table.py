@@ -89,6 +89,8 @@ class Table:
             spelled = [f"{n} (or {shared[n].split()[0]})" if n in shared else n for n in missing]
             what = "the column" if len(missing) == 1 else f"{len(missing)} columns:"
             hint = "" if self.raw.header or self.profile else "; it seems to have no header row"
+            if "\ufffd" in "".join([*missing, *(self.raw.header or ())]):
+                hint = "; this file or the training file is not UTF-8; save both as CSV UTF-8"
             hint = hint or _way_out(names, missing)
             raise VedetteError(f"{self.name}: lacks {what} {listing(spelled)}{hint}")
         return [column for column in found if column]

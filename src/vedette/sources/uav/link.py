@@ -22,10 +22,29 @@ _UDP = re.compile(r"udp(?:in)?:(?:\[?(.*?)\]?:)?(\d{1,5})")
 _SERIAL = re.compile(r"(.+?)(?:[:,](\d+))?")
 _LOOPBACK = "127.0.0.1"
 _USUAL_BAUD = 57_600  # of telemetry radios
-_WAIT_S = 0.2
+_WAIT_S, QUIET_S = 0.2, 10
 _LARGEST_DATAGRAM = 65_535
 _QUEUE_BYTES = 8 << 20
 _MOST_SENDERS = 256
+
+
+class _Silence:
+    """No alert must not be taken for no attack."""
+
+    def __init__(self, interface: str) -> None:
+        self._interface, self._heard_s = interface, time.monotonic()
+        self._is_hearing: bool | None = None
+
+    def note(self, *, is_heard: bool) -> None:
+        if is_heard:
+            if not self._is_hearing:
+                log.info("%s: GPS reports are coming in", self._interface)
+            self._is_hearing, self._heard_s = True, time.monotonic()
+        elif self._is_hearing is not False and time.monotonic() - self._heard_s > QUIET_S:
+            log.warning(
+                "%s: no GPS report for %d s, so nothing is judged", self._interface, QUIET_S
+            )
+            self._is_hearing = False
 
 
 def read_link(interface: str, stop: Event) -> Iterator[list[Samples]]:
@@ -45,7 +64,7 @@ def read_link(interface: str, stop: Event) -> Iterator[list[Samples]]:
 
     listen = _udp if interface.startswith("udp") else _serial
     with listen(interface) as receive:
-        is_last = False
+        is_last, silence = False, _Silence(interface)
         while not is_last:
             is_last = stop.is_set()
             messages = []
@@ -55,6 +74,7 @@ def read_link(interface: str, stop: Event) -> Iterator[list[Samples]]:
                     sender = message.sender
                     if message.name == GPS and addresses.setdefault(sender, address) != address:
                         warn_of_twins(sender[0])
+            silence.note(is_heard=any(message.name == GPS for message in messages))
             yield list(vehicles.samples(messages, time.time()))
     if not vehicles.rows:
         log.warning("%s: no GPS report (GPS_RAW_INT) was heard", interface)
