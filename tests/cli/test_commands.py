@@ -137,6 +137,19 @@ def test_a_column_lost_to_another_encoding_is_explained(vedette, flows, tmp_path
     (tmp_path / "clean.csv").write_text(text, "utf-8")
     vedette("train clean.csv --benign-only -o b.vdt")
     assert "save both as CSV UTF-8" in vedette("predict excel.csv -m b.vdt -o -", status=1).err
+    assert "it is not UTF-8" in vedette("train excel.csv --benign-only -o b.vdt").err
+
+
+def test_a_memory_cards_other_files_are_passed_over_and_each_log_is_named(
+    vedette, tmp_path, monkeypatch
+):
+    (tmp_path / "sd").mkdir()
+    (tmp_path / "sd/dataman").write_bytes(bytes(1000))
+    vedette("simulate uav -o sd/07.ulg --records 2000 --seed 1")
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
+    printed = vedette("detect sd")
+    assert "not read: sd/dataman" in printed.err
+    assert "sd/07.ulg" in printed.out
 
 
 def test_a_failure_leaves_the_earlier_output_as_it_was(vedette, tmp_path):
@@ -154,6 +167,8 @@ def test_a_failure_leaves_the_earlier_output_as_it_was(vedette, tmp_path):
     [
         ("predict absent.csv -m m.vdt -o out.csv", 1, "absent.csv: no such file"),
         ("predict flows.csv -m flows.csv -o out.csv", 1, "flows.csv: is not a Vedette model"),
+        ("detect m.vdt", 1, "m.vdt: is a Vedette model, not data; put -m before it"),
+        ("inspect builtin:car", 1, "there are builtin:network, builtin:avtp, builtin:uav"),
         ("train flows.csv -o nowhere/t.vdt", 1, "the folder nowhere does not exist"),
         ("train flows.csv -o t.vdt --max-size big", 2, "write it like 64KB"),
         ("train flows.csv", 2, "--output"),

@@ -24,8 +24,8 @@ def test_loads_and_hashes_match_struct_and_big_integers():
 
 
 def test_code_that_cannot_be_kept_still_runs_and_says_so(monkeypatch, caplog):
-    code = cache.read(read_words.cache_key()) or loading._build([read_words])[0]
-    monkeypatch.setattr(loading, "_build", lambda entries: [code])
+    code = cache.read(read_words.cache_key()) or loading._build([read_words])[read_words]
+    monkeypatch.setattr(loading, "_build", lambda entries: {read_words: code})
     monkeypatch.setattr(read_words, "loaded", {})
     monkeypatch.setenv("VEDETTE_CACHE", "/proc/nowhere")
     assert read_words(DATA, 3, np.zeros(1, WORDS)) == 9

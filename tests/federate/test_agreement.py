@@ -108,3 +108,9 @@ def test_a_column_that_varies_at_few_sites_keeps_its_values_apart(flows):
     plan = plan_of(varied, constant, constant)
     values = plan.encoding.standardized(shared_features(site_of(varied).rows, plan.inputs))[:, -1]
     assert len(np.unique(values)) > 100
+
+
+def test_a_site_that_cannot_train_adds_no_classes(flows):
+    apart = flows.rename(lambda name: name if name == "label" else f"own {name}")
+    apart = apart.with_columns(pl.col("label").replace("port scan", "worm"))
+    assert plan_of(flows, flows, apart).classes == plan_of(flows, flows).classes

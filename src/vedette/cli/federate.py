@@ -13,6 +13,7 @@ from vedette.graph import file
 
 federate = typer.Typer(
     help="Train across sites that cannot share their traffic.",
+    epilog="Example: vedette federate simulate north.csv south.csv west.csv -o shared.vdt",
     no_args_is_help=True,
     rich_markup_mode=None,
 )

@@ -51,10 +51,16 @@ def report_line(incident: Incident) -> bytes:
     return printable("; ".join([" ".join(filter(None, words)), *facts])).encode() + b"\n"
 
 
+def _is_of_a_vehicle(incident: Incident) -> bool:
+    """Only its input says which."""
+    return bool(incident.number and not incident.src_ip)
+
+
 def show_incidents(incidents: Iterable[Incident]) -> None:
     """The largest first."""
     shown = largest(incidents, _MOST_SHOWN + 1)
     shown, more = shown[:_MOST_SHOWN], shown[_MOST_SHOWN:]
+    has_many_origins = len({incident.origin for incident in shown}) > 1
     rows = [
         {
             "Class": incident.class_name,
@@ -62,6 +68,7 @@ def show_incidents(incidents: Iterable[Incident]) -> None:
             "First seen (UTC)": _date(incident.first_seen),
             **dict(zip(("From", "To"), _ends(incident), strict=True)),
             "Protocol": "" if incident.src_ip or incident.dst_ip else incident.protocol or "",
+            "Input": incident.origin if has_many_origins or _is_of_a_vehicle(incident) else "",
         }
         for incident in shown
     ]

@@ -13,6 +13,7 @@ from vedette.console import listing
 from vedette.errors import VedetteError
 from vedette.federate.plan import MAX_SHARED_CATEGORIES, Plan, SharedColumn, unlabelled
 from vedette.federate.settings import Settings
+from vedette.federate.site_data import lacks_most, matching_columns
 from vedette.federate.summary import QUANTILES, ColumnSummary, Summary
 from vedette.graph import Input, ops
 from vedette.graph.detector import MAX_CLASSES, MAX_INPUTS
@@ -32,18 +33,27 @@ _ANY_COUNT = np.geomspace(1, 2**16, QUANTILES) - 1
 def agree(summaries: Sequence[Summary], settings: Settings) -> Plan:
     source = _commonest(summary.source for summary in summaries)
     summaries = [summary for summary in summaries if summary.source == source]
-    shares, benign_labels = _classes(summaries, settings.binary)
+    columns = _columns(summaries)
+    training = [summary for summary in summaries if _can_train(summary, columns)]
+    shares, benign_labels = _classes(training or summaries, settings.binary)
     return Plan(
         settings=settings,
         source=source,
         profile=_commonest(summary.profile for summary in summaries),
         label=_commonest(summary.label for summary in summaries),
         families=_commonest(summary.families for summary in summaries),
-        columns=_columns(summaries),
+        columns=columns,
         classes=tuple(shares),
         shares=tuple(shares.values()),
         benign_labels=benign_labels,
     )
+
+
+def _can_train(summary: Summary, columns: Sequence[SharedColumn]) -> bool:
+    """A site that cannot would bring classes that nobody teaches."""
+    own = [Input(each.name, None if each.categories is None else ()) for each in summary.columns]
+    shared = [Input(each.name, None if each.scale else ()) for each in columns]
+    return not lacks_most(matching_columns(own, shared))
 
 
 def _commonest(votes: Iterable[T]) -> T:

@@ -30,4 +30,11 @@ def distil(result: Transfer, budget: Budget, seed: int) -> Detector:
         budget=budget, seed=seed, teacher=replace(teacher, graph=graph, classes=classes)
     )
     options.load_families()
-    return replace(train_supervised(data, options).detector, source=teacher.source)
+    training = train_supervised(data, options)
+    log.info(
+        "The student is %s: %.2f%% right on its validation rows, with %.2f%% false alarms",
+        training.detector.card["model"],
+        100 * training.metrics.accuracy,
+        100 * (training.metrics.false_positive_rate or 0),
+    )
+    return replace(training.detector, source=teacher.source)

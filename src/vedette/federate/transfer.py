@@ -49,7 +49,10 @@ def transfer(
     found = matching_columns(data.inputs, shared.inputs)
     if set(found) == {None}:
         names = listing(entry.name for entry in shared.inputs)
-        raise VedetteError(f"{site.name}: has none of the shared model's columns ({names})")
+        raise VedetteError(
+            f"{site.name}: has none of the shared model's columns ({names}); give its own those "
+            "names, and run `vedette federate transfer`"
+        )
     train = thin(replace(site, rows=data).train, _MAX_ROWS, seed)
     if not len(train.labels):
         raise VedetteError(f"{site.name}: has no training rows")

@@ -105,6 +105,9 @@ def built_in(kind: str, reading: Reading | None = None) -> Detector:
 
 
 def model_path(name: str | PathLike[str]) -> Path:
-    if (kind := str(name).removeprefix(_BUILT_IN)) in (NETWORK, AVTP, UAV) and kind != str(name):
-        return Path(__file__).parents[1] / "builtin" / f"{kind}.vdt"
+    files = {_BUILT_IN + kind: f"{kind}.vdt" for kind in (NETWORK, AVTP, UAV)}
+    if str(name) in files:
+        return Path(__file__).parents[1] / "builtin" / files[str(name)]
+    if str(name).startswith(_BUILT_IN) and not Path(name).exists():
+        raise VedetteError(f"{name}: no such model; there are {', '.join(files)}")
     return Path(name)

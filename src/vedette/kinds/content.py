@@ -30,8 +30,8 @@ def kinds_of(reading: Reading, wanted: str | None) -> list[tuple[str, Kinds]]:
     if reading.follow and wanted in (None, NETWORK):  # a log may still be empty
         return [(reading.name, _FLOW_LOG)]
     found = [(stream.name, _of_stream(stream, wanted)) for stream in reading.streams]
-    # Flight logs and Zeek's come in folders with many other tables, which their readers pass over.
-    for kinds in _FLIGHT_TABLE, _FLOW_LOG:
+    # Flight logs and Zeek's come in folders with many other files, which their readers pass over.
+    for kinds in _FLIGHT_TABLE, (UAV,), _FLOW_LOG:
         if any(own == kinds for _, own in found):
             found = [(name, kinds if own == (TABLE,) else own) for name, own in found]
     return found or [(reading.name, (TABLE,))]

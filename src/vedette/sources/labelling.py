@@ -146,7 +146,7 @@ def labels_of(reading: Reading, *, required: bool = True) -> list[Labels]:
         elif required and stream not in folders:
             raise VedetteError(
                 f"{stream.name}: has no labels. Give --labels FILE, or put the inputs in folders "
-                "named by class; to learn from ordinary traffic alone, use --benign-only"
+                "named by class; `train --benign-only` needs none"
             )
         else:
             has_benign = any(_is_benign(name, reading) for name in folders.values())

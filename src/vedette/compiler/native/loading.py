@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from vedette.compiler import cache
 from vedette.compiler.entry import HEADER_BYTES, load_entry
 from vedette.compiler.native.marks import digest, kernel
 from vedette.compiler.target import host
-from vedette.console import log
+from vedette.console import log, waiting
 from vedette.errors import VedetteError
 
 BOUNDS_CHECK_VARIABLE = "NUMBA_BOUNDSCHECK"
@@ -81,15 +82,9 @@ def prepare(*entries: Entry) -> None:
         keys = {each: each.cache_key() for each in entries if checks_bounds() not in each.loaded}
         codes = {each: cache.read(key) for each, key in keys.items()}
         if missing := [each for each, code in codes.items() if code is None]:
-            from concurrent.futures import ThreadPoolExecutor
-
             log.info("Compiling native code for this machine; later runs start at once")
-            # Numba takes a second to start, so each core gets one child, and a share of the work.
-            cores = min(os.cpu_count() or 1, len(missing))
-            shares = [missing[first::cores] for first in range(cores)]
-            with ThreadPoolExecutor(cores) as pool:
-                for share, built in zip(shares, pool.map(_build, shares), strict=True):
-                    codes |= zip(share, built, strict=True)
+            with waiting("Compiling"):
+                codes |= _build(missing)
             if not all(cache.write(keys[each], codes[each] or b"") for each in missing):
                 log.warning(
                     "the code could not be kept, so the next run compiles it again; "
@@ -100,18 +95,28 @@ def prepare(*entries: Entry) -> None:
             each.loaded[checks_bounds()] = load_entry(code, host())
 
 
-def _build(entries: list[Entry]) -> list[bytes]:
+def _build(entries: list[Entry]) -> dict[Entry, bytes]:
+    """Numba takes a second to start, so each core gets one child, and a share of the work."""
     import subprocess
 
-    names = [f"{each.function.__module__}.{each.function.__name__}" for each in entries]
     # The user's Numba settings are not meant for this. Optimising waits for the whole module.
     settings = {key: value for key, value in os.environ.items() if not key.startswith("NUMBA_")}
     settings |= {"NUMBA_OPT": "0", BOUNDS_CHECK_VARIABLE: str(int(checks_bounds()))}
     settings["PYTHONPATH"] = os.pathsep.join(sys.path)
-    command = [sys.executable, "-P", "-m", "vedette.compiler.native.build", *names]
-    child = subprocess.run(command, env=settings, capture_output=True, stdin=subprocess.DEVNULL)
-    if child.returncode:
-        error = VedetteError(f"{', '.join(names)} could not be compiled for this machine")
-        error.add_note(child.stderr.decode(errors="replace"))
-        raise error
-    return [bytes.fromhex(line) for line in child.stdout.decode().split()]
+    pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    cores, children, codes = min(os.cpu_count() or 1, len(entries)), [], dict[Entry, bytes]()
+    with ExitStack() as running:
+        for share in (entries[first::cores] for first in range(cores)):
+            names = [f"{each.function.__module__}.{each.function.__name__}" for each in share]
+            command = [sys.executable, "-P", "-m", "vedette.compiler.native.build", *names]
+            child = running.enter_context(subprocess.Popen(command, env=settings, **pipes))
+            running.callback(child.kill)  # so that a signal need not wait for it
+            children.append((child, share, names))
+        for child, share, names in children:
+            printed, complaint = child.communicate()
+            if child.returncode:
+                error = VedetteError(f"{', '.join(names)} could not be compiled for this machine")
+                error.add_note(complaint.decode(errors="replace"))
+                raise error
+            codes |= zip(share, map(bytes.fromhex, printed.decode().split()), strict=True)
+    return codes

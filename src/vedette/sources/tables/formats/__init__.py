@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator
 
+from vedette.console import log
 from vedette.errors import VedetteError
 from vedette.sources.inputs import ZIP_MAGIC, Stream
 from vedette.sources.tables.formats import dialects
@@ -24,6 +25,7 @@ _ASCII_AS_UTF_16 = r"([\t\n -~]\x00){7}"
 _OTHER_KINDS = {
     rb"(?s)..\xb2\xa1|\xa1\xb2|\n\r\r\n": "a packet capture, not a table",
     rb"(?s).{257}ustar[\0 ]": "a tar archive; unpack it first",
+    rb'(?s).{8}\{"__metadata__":\{"vedette"': "a Vedette model, not data; put -m before it",
     rb"version https://git-lfs": "a Git LFS pointer, not the data; run git lfs pull",
     rb"(?i)\s*<(!doctype html|html)": "a web page; download the raw file",
     rb"\s*\[\s*\{": "a JSON array; write one object per line (JSON Lines)",
@@ -60,6 +62,10 @@ def _text_table(stream: Stream, suffices: Callable[[RawTable], bool]) -> RawTabl
                 "save it with one, or as UTF-8"
             )
         raise VedetteError(f"{stream.name}: is not a table, or is not text in UTF-8 or UTF-16")
+    if "\ufffd" in start:
+        log.warning(
+            "%s: some letters are lost, as it is not UTF-8; save it as CSV UTF-8", stream.name
+        )
     if start.startswith("{") or re.match(r'.*\n\{"\w', start):
         return json_lines_table(text, suffices)
     if dialects.is_zeek(text):
