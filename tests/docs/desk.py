@@ -7,13 +7,21 @@ from pathlib import Path
 import polars as pl
 
 from tests import avtp
-from tests.packets import SYN, ethernet, ip, pcapng, tcp
+from tests.packets import SYN, ethernet, ip, pcapng, tcp, udp
 from tests.sources.flow_logs.samples import START_S, conn, event, objects, tsv
 from vedette import simulate
 from vedette.simulate import avtp as streams
 from vedette.simulate import network, uav
 
 SCAN = [ethernet(ip("10.0.0.66", "10.0.0.2", tcp(40_000, port, SYN))) for port in range(1, 500)]
+LOOKUPS = [
+    ethernet(packet)
+    for port in range(50_000, 50_100)
+    for packet in (
+        ip("10.0.0.7", "10.0.0.1", udp(port, 53, b"question")),
+        ip("10.0.0.1", "10.0.0.7", udp(53, port, b"answer")),
+    )
+]
 _NAME = re.compile(r"[\w./-]+")
 
 

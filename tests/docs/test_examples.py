@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 import vedette
-from tests.docs.desk import SCAN, lay_out
+from tests.docs.desk import LOOKUPS, SCAN, lay_out
 from tests.documented import PAGES, blocks, commands
 from tests.namespaces import add_pair, own_network, send
 from vedette.cli import app, run
@@ -75,7 +75,7 @@ def execute(lines, model):
 
 
 def execute_live(line):
-    """Until it has started and been sent a scan; then as if by Ctrl-C."""
+    """Until it has started and been sent traffic; then as if by Ctrl-C."""
     with own_network():
         add_pair("eth0", "far")
         # `timeout` passes the signal on to the whole pipeline, as a terminal would.
@@ -86,7 +86,7 @@ def execute_live(line):
             for note in process.stdout:
                 said.append(note)
                 if note.startswith(("Watching", "tcpdump: listening")):
-                    send(SCAN, "far")
+                    send(LOOKUPS + SCAN, "far")
                 # A pipe's reader says nothing before its first alert.
                 if re.match('.*"state":..new' if "|" in line else "Watching|Listening", note):
                     process.send_signal(signal.SIGINT)
