@@ -51,7 +51,7 @@ def _timestamp(moment: datetime) -> str:
 
 def _unicode(text: str) -> str:
     """A file name that is not UTF-8 has lone surrogates, for which JSON readers drop the line."""
-    return text.encode(errors="backslashreplace").decode()
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
 
 
 @lru_cache(4096)

@@ -1,6 +1,7 @@
 """The open incidents of one detector, and their reports."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 
 import numpy as np
 
@@ -25,6 +26,9 @@ MOST_OPEN = _SLOTS // 2  # past this the oldest ends; the other slots hold stray
 _ANCHORS, _PEERS = 1 << 15, 1 << 17
 _BEACON_US = 3600 * SECOND_US
 _WITH_PORTS = *PORT_PROTOCOLS, ICMP, ICMPV6  # ICMP's type and code stand in for them
+
+# A report that lacks only its reasons, and the row of features that they will come from.
+_Draft = tuple[Callable[..., Incident], Array]
 
 
 def _details(incident: Record, look: Record) -> dict[str, list[str]]:
@@ -65,6 +69,19 @@ class OpenIncidents:
 
     def add(self, looks: Looks, rows: Array, allow: AllowList | None = None) -> Iterator[Incident]:
         """Judges the looks, and gives the reports that fall due."""
+        return self._explained(self._add(looks, rows, allow))
+
+    def end_all(self) -> Iterator[Incident]:
+        return self._explained(self._end_quiet(NEVER))
+
+    def _explained(self, drafts: Iterable[_Draft]) -> Iterator[Incident]:
+        """Several reports' reasons cost little more than one's."""
+        if due := list(drafts):
+            reasons = self.judge.reasons(np.array([row for _, row in due]))
+            for (report, _), own in zip(due, reasons, strict=True):
+                yield report(reasons=own)
+
+    def _add(self, looks: Looks, rows: Array, allow: AllowList | None) -> Iterator[_Draft]:
         detector = self.judge.detector
         scores, verdicts = self.judge.verdicts(looks.flows, rows)
         flagged = np.flatnonzero(detector.is_attack[verdicts])
@@ -75,17 +92,16 @@ class OpenIncidents:
         given = self._states, looks.flows, rows.ravel(), verdicts, scores, flagged, looks.stream
         while len(flagged) and (slot := group_looks(*given, *self._arrays)) != NONE:
             clock_us = int(self._incidents["last_clock_us"][slot])
-            yield from self.end_quiet(clock_us)
+            yield from self._end_quiet(clock_us)
             self._open[slot] = self._open.get(slot) or next(self._numbers)
             self._next_end_us = min(self._next_end_us, clock_us + QUIET_US)
             yield self._report(slot, ended=False)
             if len(self._open) > MOST_OPEN:
                 yield self._end(next(iter(self._open)))
         now_us = int(looks.flows["look_clock_us"][-1]) if len(rows) else looks.clock_us
-        yield from self.end_quiet(now_us)
+        yield from self._end_quiet(now_us)
 
-    def end_quiet(self, clock_us: int = NEVER) -> Iterator[Incident]:
-        """Ends those that have been quiet for long enough, and by default all."""
+    def _end_quiet(self, clock_us: int) -> Iterator[_Draft]:
         if clock_us < self._next_end_us:
             return
         ends = {slot: self._incidents["last_clock_us"][slot] + QUIET_US for slot in self._open}
@@ -94,24 +110,24 @@ class OpenIncidents:
             if ends[slot] < clock_us:
                 yield self._end(slot, after_us=0 if clock_us == NEVER else QUIET_US)
 
-    def _end(self, slot: int, after_us: int = 0) -> Incident:
+    def _end(self, slot: int, after_us: int = 0) -> _Draft:
         self._incidents["due_us"][slot] += after_us
         report = self._report(slot, ended=True)
         self._incidents[slot] = np.zeros((), INCIDENT)
         del self._open[slot]
         return report
 
-    def _report(self, slot: int, *, ended: bool) -> Incident:
+    def _report(self, slot: int, *, ended: bool) -> _Draft:
         found, look, detector = self._incidents[slot], self._looks[slot], self.judge.detector
         has_ports = look["protocol"] in _WITH_PORTS
         found["reports"] += 1
-        return Incident(
+        report = partial(
+            Incident,
             class_name=detector.classes[found["verdict"]],
             score=float(found["score"]),
             count=int(found["flows"]),
             origin=self._origins[found["stream"]],
             row=int(look["number"]),
-            reasons=self.judge.reasons(self._rows[slot]),
             first_seen=moment(found["first_us"]),
             last_seen=moment(found["last_us"]),
             src_ip=address_text(look["src_high"], look["src_low"]),
@@ -127,3 +143,4 @@ class OpenIncidents:
             alerted_at=moment(found["due_us"]),
             details=_details(found, look),
         )
+        return report, self._rows[slot].copy()

@@ -1,7 +1,7 @@
 """A detector's verdicts on rows of network features."""
 
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import lru_cache
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from vedette.sources.network.habits import Habit
 from vedette.sources.network.inputs import ModelInputs
 from vedette.sources.network.limits import limits_of
 
-_REMEMBERED_LOOKS = 256
-
 
 class Judge:
     def __init__(self, detector: Detector, *, of_logs: bool) -> None:
@@ -24,8 +22,6 @@ class Judge:
         self._kernel = Kernel(
             replace(detector, graph=graph, inputs=ROW_INPUTS, usual=None).verdict_graph
         )
-        # An incident's reports often rest on the same look.
-        self._explained = lru_cache(_REMEMBERED_LOOKS)(self._explain)
 
     def verdicts(self, flows: Array, rows: Array) -> tuple[Array, Array]:
         """The score and the class of each."""
@@ -33,20 +29,21 @@ class Judge:
         _, scores, classes = self._kernel(rows)
         return scores[:, 0], classes[:, 0]
 
-    def reasons(self, row: Array) -> tuple[Reason, ...]:
-        return self._explained(row.tobytes())
-
-    def _explain(self, row_bytes: bytes) -> tuple[Reason, ...]:
-        row = np.frombuffer(row_bytes, np.float32)
-        if self.inputs.habits and (reasons := self._beyond_limits(row)):
-            return reasons
+    def reasons(self, rows: Array) -> Iterator[tuple[Reason, ...]]:
+        """For each."""
 
         def on_inputs(inputs: Array) -> list[Array]:
-            rows = np.zeros((len(inputs), ROW_WIDTH), np.float32)
-            rows[:, self.inputs.columns] = inputs
-            return self._kernel(rows)
+            whole = np.zeros((len(inputs), ROW_WIDTH), np.float32)
+            whole[:, self.inputs.columns] = inputs
+            return self._kernel(whole)
 
-        return next(explain(self.detector, on_inputs, row[np.newaxis, self.inputs.columns]))
+        if not self.inputs.habits:
+            return explain(self.detector, on_inputs, rows[:, self.inputs.columns])
+        return (
+            self._beyond_limits(row)
+            or next(explain(self.detector, on_inputs, row[np.newaxis, self.inputs.columns]))
+            for row in rows
+        )
 
     def _beyond_limits(self, row: Array) -> tuple[Reason, ...]:
         """A baseline knows what is usual for this very device."""

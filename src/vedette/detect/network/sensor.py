@@ -23,10 +23,10 @@ def watch_network(
     with damage:
         for looks, rows in with_features(batches):
             if (detector := watch.detector) is not incidents.judge.detector:
-                yield from incidents.end_quiet()
+                yield from incidents.end_all()
                 incidents = OpenIncidents(detector, reading, watch.numbers)
             yield from incidents.add(looks, rows, watch.allow)
             yield from others.reports() if others else ()
-    yield from incidents.end_quiet()
+    yield from incidents.end_all()
     yield from others.reports(finish=True) if others else ()
     damage.raise_if_any()
