@@ -23,6 +23,7 @@ _NFSTREAM = (
 )
 _HOUSEHOLD_PACKETS = 193_421  # in one copy of all the devices
 _GIVE_UP_S, _MOST_BYTES = 15, 300e6
+_ROUNDS = 4  # on a shared machine, the best of two varies by half
 
 
 def _detect(path: Path) -> Turn:
@@ -44,7 +45,7 @@ def _flow_meters(bench: Bench, path: Path) -> Iterator[tuple[str, Turn]]:
 
 def _contest(bench: Bench, work: str, packets: int, path: Path, **options: object) -> Row:
     ours, peers = _detect(path), _flow_meters(bench, path)
-    options = {"least_lead": GOAL, "most_memory_bytes": _MOST_BYTES} | options
+    options = {"least_lead": GOAL, "most_memory_bytes": _MOST_BYTES, "rounds": _ROUNDS} | options
     return bench.contest(work, DETECT, (packets, "packets"), ours, peers, **options)
 
 
@@ -96,12 +97,12 @@ def _households(bench: Bench) -> Iterator[Row]:
     for copies, lead in bench.sizes(None, (25, GOAL), (100, 3)):
         if path := _households_capture(bench, copies):
             work, packets = "IoT households", copies * _HOUSEHOLD_PACKETS
-            yield _contest(bench, work, packets, path, least_lead=lead, rounds=3)
+            yield _contest(bench, work, packets, path, least_lead=lead)
             if lead == GOAL and bench.needs("NFStream", bench.nfstream, "--nfstream"):
                 peers = [("NFStream", running(bench.nfstream, "-c", _NFSTREAM, path))]
                 size, work = (packets, "packets"), f"{work}, beside NFStream"
                 yield bench.contest(
-                    work, DETECT, size, _detect(path), peers, rounds=3, least_lead=25
+                    work, DETECT, size, _detect(path), peers, rounds=_ROUNDS, least_lead=25
                 )
 
 
