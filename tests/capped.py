@@ -1,9 +1,11 @@
-"""Input past a limit must be refused before it can use up a small machine."""
+"""A small machine: little memory, or little room on its disk."""
 
 import os
+import resource
 import shlex
 import subprocess
 import sys
+from contextlib import contextmanager
 
 # Each thread reserves memory, so their number must not depend on the machine.
 _FEW_THREADS = {"POLARS_MAX_THREADS": "2", "OPENBLAS_NUM_THREADS": "1", "MALLOC_ARENA_MAX": "2"}
@@ -24,3 +26,14 @@ def refusal(line, *, cwd=None, memory_mb=768):
     assert "Traceback" not in done.stderr
     assert "out of memory" not in done.stderr
     return done.stderr.splitlines()[-1]
+
+
+@contextmanager
+def room_for(size_bytes):
+    """Writes fail as on a full disk: the last one that fits is cut short."""
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)

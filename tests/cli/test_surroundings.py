@@ -2,17 +2,17 @@
 
 import os
 import pty
-import resource
 import shutil
 import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
+from tests.capped import room_for
 from tests.documented import ROOT
 from vedette import load
 from vedette.simulate import network
@@ -22,17 +22,6 @@ VEDETTE = [sys.executable, "-m", "vedette"]
 
 def files():
     return {path: path.read_bytes() for path in Path().iterdir()}
-
-
-@contextmanager
-def room_for(size_bytes):
-    """Writes past this fail, as on a full disk."""
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, before)
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,14 @@
 import os
-import resource
 import signal
 import time
 from collections import Counter
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import replace
 from http.client import HTTPConnection
 
 import pytest
 
+from tests.capped import room_for
 from tests.detect.samples import incident
 from vedette.detect import alert_log
 from vedette.detect.alert_log import AlertLog
@@ -30,17 +30,6 @@ def path(tmp_path):
 @pytest.fixture
 def watch(model):
     return Watch(model.detector)
-
-
-@contextmanager
-def room_for(size_bytes):
-    """Writes fail as on a full disk: the last one that fits is cut short."""
-    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
-    resource.setrlimit(resource.RLIMIT_FSIZE, (size_bytes, limits[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
 
 
 def wait(until):

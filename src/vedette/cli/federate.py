@@ -4,8 +4,18 @@ from typing import Annotated, Any
 
 import typer
 
-from vedette.cli.federate_steps import SiteWork, beside, check_outputs, conclude, save
-from vedette.cli.options import Benign, Inputs, Label, Labels, ModelOption, Report, Seed, Source
+from vedette.cli.federate_steps import SiteWork, beside, conclude, save
+from vedette.cli.options import (
+    Benign,
+    Inputs,
+    Label,
+    Labels,
+    ModelOption,
+    Report,
+    Seed,
+    Source,
+    check_outputs,
+)
 from vedette.console import listing, log
 from vedette.errors import VedetteError, needs_extra
 from vedette.federate.settings import AGGREGATORS, Settings

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from vedette import api, kinds
+from vedette.cli.options import check_outputs
 from vedette.console import listing, log, print_table
 from vedette.errors import UsageError, VedetteError, needs_extra
 from vedette.graph import Detector, file
@@ -91,14 +92,6 @@ class SiteWork:
                 failures.append(f"{gain.name}: {error}")
         if failures:
             raise VedetteError(f"no student for {listing(failures, 3)}")
-
-
-def check_outputs(output: Path, report: Path | None, *inputs: Any) -> None:
-    api.check_model_destination(output, *inputs)
-    if report and report.resolve() == output.resolve():
-        raise UsageError("the report and the model need different files")
-    if report:
-        api.check_report_destination(report, *inputs)
 
 
 def beside(output: Path, name: str) -> Path:

@@ -9,9 +9,10 @@ from typing import Annotated, Any, BinaryIO
 
 import typer
 
-from vedette.api import check_destination
+from vedette.api import check_destination, check_model_destination, check_report_destination
 from vedette.atomic import atomic_write
 from vedette.console import printable
+from vedette.errors import UsageError
 
 Inputs = Annotated[
     list[Path],
@@ -47,6 +48,14 @@ Benign = Annotated[
     typer.Option(metavar="CLASS,...", help="The harmless classes, if their names do not say."),
 ]
 Report = Annotated[Path | None, typer.Option(metavar="FILE", help="Write an HTML report.")]
+
+
+def check_outputs(output: Path, report: Path | None, *inputs: Any) -> None:
+    check_model_destination(output, *inputs)
+    if report and report.resolve() == output.resolve():
+        raise UsageError("the report and the model need different files")
+    if report:
+        check_report_destination(report, *inputs)
 
 
 class _Terminal(io.BytesIO):

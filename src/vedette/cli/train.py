@@ -7,7 +7,17 @@ import typer
 
 from vedette import api
 from vedette.cli.evaluate import show_summary
-from vedette.cli.options import Benign, Epochs, Inputs, Label, Labels, Report, Seed, Source
+from vedette.cli.options import (
+    Benign,
+    Epochs,
+    Inputs,
+    Label,
+    Labels,
+    Report,
+    Seed,
+    Source,
+    check_outputs,
+)
 from vedette.console import log, waiting
 from vedette.errors import UsageError
 from vedette.units import format_seconds, format_size
@@ -120,12 +130,7 @@ def train(
     del settings["context"], settings["inputs"], settings["output"], settings["report"]
     _refuse_stray_test_files(context.obj, inputs)
     teacher_file = teacher if teacher and Path(teacher).is_file() else None
-    read = inputs, test, labels, from_model, teacher_file
-    api.check_model_destination(output, *read)
-    if report:
-        api.check_report_destination(report, *read)
-        if report.resolve() == output.resolve():
-            raise UsageError("the report and the model need different files")
+    check_outputs(output, report, inputs, test, labels, from_model, teacher_file)
     with nullcontext() if interface else waiting("Training"):
         model = api.train(inputs or None, **settings)
     model.save(output)

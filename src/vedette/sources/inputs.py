@@ -22,7 +22,6 @@ from vedette.sources.packing import (
     decompressor_of,
     explained,
 )
-from vedette.sources.packing import zstd as zstd
 from vedette.sources.pipes import Pipe
 
 STANDARD_INPUT = "-"

@@ -16,8 +16,9 @@ import pytest
 from tests.packets import block, enhanced, ethernet, interface, pcap, pcapng, section
 from tests.sources.packets.samples import V4, contents, read
 from vedette.errors import VedetteError
-from vedette.sources.inputs import in_memory, open_streams, zstd
+from vedette.sources.inputs import in_memory, open_streams
 from vedette.sources.packets import Decoder, read_frames
+from vedette.sources.packing import zstd
 
 FRAME = ethernet(V4)
 TWO = [(1_700_000_000.25, FRAME), (5.000001, FRAME + b"x")]
