@@ -1,6 +1,4 @@
-PYTHON ?= python3
-# The release that the figures in docs/ were measured with.
-TORCH ?= torch==2.13.0
+PYTHON ?= python$(shell cat .python-version)
 BIN = .venv/bin
 
 .PHONY: demo test lint bench
@@ -20,8 +18,9 @@ lint: .venv/installed-dev
 bench: .venv/installed-bench
 	$(BIN)/python -m benchmarks $(ARGS)
 
+# uv unpacks PyTorch's gigabytes in a fifth of pip's time.
 .venv/installed-%: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet '$(TORCH)'
-	$(BIN)/pip install --quiet --editable '.[$*]'
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --quiet --python .venv --editable '.[$*]'
 	touch $@

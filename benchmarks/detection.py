@@ -23,7 +23,7 @@ _HEADER = "Model", "Accuracy", "Macro-F1", "Attack or benign", "False positives"
 
 
 def _line(model: str, figures: Sequence[float]) -> list[str]:
-    return [model, *map(format, figures, (".2%", ".3f", ".2%", ".2%", ",.0f"))]
+    return [model, *map(format, figures, (".2%", ".3f", ".2%", ".2%", ",.0f"), strict=True)]
 
 
 def _vedette(train: Path, test: Path, **options: object) -> list[float]:

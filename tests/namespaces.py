@@ -1,6 +1,6 @@
 """A network of a test's own, with no way out."""
 
-import ctypes
+import os
 import shutil
 import socket
 import subprocess
@@ -10,22 +10,21 @@ from pathlib import Path
 
 import pytest
 
-NEW_NETWORK = 0x40000000
-
 
 @contextmanager
 def own_network():
     """For this thread, and all that it starts."""
     if sys.platform != "linux" or not shutil.which("ip"):
         pytest.skip("needs Linux and iproute2")
-    libc = ctypes.CDLL(None)
     with Path("/proc/thread-self/ns/net").open() as home:
-        if libc.unshare(NEW_NETWORK):
+        try:
+            os.unshare(os.CLONE_NEWNET)
+        except PermissionError:
             pytest.skip("not allowed to make a network namespace")
         try:
             yield
         finally:
-            assert libc.setns(home.fileno(), NEW_NETWORK) == 0
+            os.setns(home, os.CLONE_NEWNET)
 
 
 def link(*commands):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +18,6 @@ from benchmarks.harness.timing import Turn, fastest
 SIZES = ("small", "usual", "ten-times")
 VEDETTE = "Vedette"
 TOLERANCE = 1e-4
-T = TypeVar("T")
 
 
 @dataclass
@@ -37,14 +36,14 @@ class Bench:
     is_confined: bool = False  # to a network of its own, with only loopback
     skipped: list[str] = field(default_factory=list)
 
-    def sizes(self, small: T | None, usual: T | None, ten_times: T | None) -> list[T]:
+    def sizes[T](self, small: T | None, usual: T | None, ten_times: T | None) -> list[T]:
         given = zip(SIZES, (small, usual, ten_times), strict=True)
         return [each for name, each in given if each is not None and name in (self.size or SIZES)]
 
     def wants(self, work: str) -> bool:
         return self.only.lower() in work.lower()
 
-    def wanted(self, works: Mapping[str, T], on: str = "") -> Iterator[tuple[str, T]]:
+    def wanted[T](self, works: Mapping[str, T], on: str = "") -> Iterator[tuple[str, T]]:
         """`on` names the data, and joins each work's name."""
         named = {f"{work}; {on}" if on else work: each for work, each in works.items()}
         return ((work, each) for work, each in named.items() if self.wants(work))
@@ -75,7 +74,7 @@ class Bench:
                     made.rename(path.with_name(made.name))
         return path
 
-    def remembered(self, name: str, make: Callable[[], T]) -> T:
+    def remembered[T](self, name: str, make: Callable[[], T]) -> T:
         path = self.kept(f"{name}.pickle", lambda path: path.write_bytes(pickle.dumps(make())))
         return pickle.loads(path.read_bytes())
 

@@ -68,7 +68,7 @@ class Results:
         (folder / f"{self.suite}.json").write_text(json.dumps(asdict(self), indent=1, default=str))
 
     @classmethod
-    def load(cls, path: Path) -> "Results":
+    def load(cls, path: Path) -> Results:
         results = cls(**json.loads(path.read_text()))
         results.rows = [Row(**row) for row in results.rows]
         results.tables = [Table(**table) for table in results.tables]

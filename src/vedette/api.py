@@ -32,7 +32,7 @@ _PAGE_START = b"<!doctype html"
 class TrainedModel(Model):
     """A model fresh from `train`, with what the search found."""
 
-    def __init__(self, training: "Training", judged: "Judged | None") -> None:
+    def __init__(self, training: Training, judged: Judged | None) -> None:
         super().__init__(training.detector)
         self.training, self._judged = training, judged
         self.test = judged.metrics if judged else None

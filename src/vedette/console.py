@@ -46,7 +46,7 @@ def counted(count: int, noun: str) -> str:
 
 
 @cache
-def _bars() -> "Progress":
+def _bars() -> Progress:
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 

@@ -25,6 +25,7 @@ def needs_extra(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise VedetteError(
-            f"this needs {error.name}, which is not installed; run: {install_command(extra)}"
-        ) from None
+        remedy = f"run: {install_command(extra)}"
+        if (extra == "export" or error.name == "ray") and sys.version_info >= (3, 15):
+            remedy = f"the `{extra}` extra needs Python 3.14, so install Vedette there"
+        raise VedetteError(f"this needs {error.name}, which is not installed; {remedy}") from None

@@ -149,7 +149,7 @@ class Model:
             chosen = np.concatenate([np.empty(0, _INT32), *(batch.classes for batch in batches)])
         return self._names[chosen]
 
-    def judge(self, reading: Reading) -> "Judged":
+    def judge(self, reading: Reading) -> Judged:
         from vedette.evaluate.labelled import judge
 
         return judge(self.detector, self.judge_records(reading), reading)
@@ -161,7 +161,7 @@ class Model:
         label: str | None = None,
         labels: FilePath | None = None,
         benign: object = None,
-    ) -> "Metrics":
+    ) -> Metrics:
         """Accuracy and the other figures, on labelled data."""
         return self.judge(labelled(data, label, labels, benign)).metrics
 

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import select
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+import polars as pl
 import pytest
 
 from tests.capped import room_for
@@ -90,7 +92,8 @@ def test_a_signal_leaves_no_half_written_file(vedette, number):
     assert files() == before
 
 
-def test_long_work_shows_progress_on_a_terminal(vedette):
+def test_long_work_shows_progress_on_a_terminal(vedette, flows):
+    pl.concat([flows] * 8).write_csv("flows.csv")
     screen, terminal = pty.openpty()
     os.mkfifo("slow.csv")
     line = [*VEDETTE, "predict", "flows.csv", "-m", "m.vdt", "-o", "slow.csv"]
@@ -98,12 +101,13 @@ def test_long_work_shows_progress_on_a_terminal(vedette):
         os.close(terminal)
         shown = b""
         with Path("slow.csv").open("rb") as verdicts, suppress(OSError):
-            # The verdicts are more than a pipe holds, so the command waits until they are read.
-            while b"100%" not in shown:
+            # The verdicts are more than a buffer and a pipe hold, so the command waits for us.
+            while b"100%" not in shown and select.select([screen], [], [], 60)[0]:
                 shown += os.read(screen, 4096)
             verdicts.read()
     os.close(screen)
     assert b"Reading flows.csv" in shown
+    assert b"100%" in shown
     assert process.returncode == 0
 
 

@@ -2,6 +2,7 @@ import bz2
 import gzip
 import io
 import lzma
+from compression import zstd
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,6 @@ import vedette
 from vedette.cli import run
 from vedette.detect.frames import OutputFormat, spreadsheet_text, write_frames
 from vedette.detect.frames import predictions as frames_of
-from vedette.sources.packing import zstd
 from vedette.sources.reading import Reading
 
 READERS = {

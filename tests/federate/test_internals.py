@@ -94,11 +94,14 @@ def test_a_site_can_only_answer_for_itself_and_holds_up_no_other(loopback_only, 
         assert [vector_in(each, 1) for each in replies(slow)] == [1]
 
         question = south.asked(grid)
+        order = Message(content(), reply_to=north.asked(grid))
+        order.metadata.dst_node_id = south.node.node_id
         long = content()
         long["arrays"] = ArrayRecord([np.array([n]) for n in range(MAX_PARTS)])
         for site, refused in [
             (north, Message(content(), reply_to=question)),
             (north, Message(content(), south.node.node_id, "evaluate")),
+            (north, order),
             (south, Message(long, reply_to=question)),
         ]:
             with pytest.raises(httpx.HTTPStatusError):

@@ -198,3 +198,13 @@ def test_a_network_too_large_to_send_is_refused(learners, checkpoint, monkeypatc
     monkeypatch.setattr(server, "MAX_WEIGHTS", 1_000)
     with pytest.raises(VedetteError, match="weights, and the limit is 1,000; use --network mlp"):
         run_locally(learners, checkpoint)
+
+
+def test_an_answer_to_another_sites_question_is_not_taken(learners, checkpoint):
+    def from_a_neighbour(reply):
+        vars(reply.metadata)["_src_node_id"] += 1
+        return reply
+
+    name = learners[0].site.name
+    history = run_locally(learners, checkpoint, in_training([name], from_a_neighbour), rounds=1)
+    assert history.record.rounds[0].left_out == {name: "gave no answer within 0.01 s"}

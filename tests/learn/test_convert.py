@@ -47,6 +47,7 @@ from vedette.graph import Input, evaluate, ops, pipeline
 from vedette.graph.ops.trees import join_trees
 from vedette.learn.convert import to_graph
 from vedette.learn.convert.lightgbm import lightgbm_trees
+from vedette.learn.convert.xgboost import _categories as xgboost_categories
 
 pytestmark = pytest.mark.filterwarnings("ignore:::sklearn", "ignore::UserWarning", "ignore:All-NaN")
 
@@ -477,7 +478,6 @@ def test_an_intercept_that_float32_cannot_cancel_is_refused():
     [
         (lgbm(), lambda s: s.rename_categories({"dns": "http"}), "'HTTP' and 'http'"),
         (lgbm(), lambda s: s.as_ordered(), "unordered"),
-        (xgb(enable_categorical=True), lambda s: s.rename_categories({"dns": "é"}), "ASCII"),
     ],
 )
 def test_categories_that_cannot_be_told_apart_are_refused(model, change, cause):
@@ -500,3 +500,21 @@ def test_a_converted_model_keeps_a_category_spelled_like_a_gap():
         frame, ["a", "b", "b"] * 100
     )
     assert vedette.convert(fitted).predict(frame).tolist() == ["a", "b", "b"] * 100
+
+
+def test_xgboosts_categories_may_be_any_text():
+    data, labels = frame()
+    data = data.assign(service=data.service.cat.rename_categories({"dns": "é"}))
+    fitted = xgb(enable_categorical=True).fit(data, labels)
+    model = vedette.convert(fitted)
+    assert "é" in next(entry for entry in model.inputs if entry.name == "service").vocabulary
+    assert model.predict(data).tolist() == list(map(str, fitted.predict(data)))
+
+
+def test_the_categories_of_an_earlier_xgboost_are_read_unless_it_garbled_them():
+    def stored(*values):
+        return {"cats": {"enc": [{"offsets": [0, 1, 2], "values": values}]}}
+
+    assert xgboost_categories(None, stored(*b"ab")) == {0: ["a", "b"]}
+    with pytest.raises(VedetteError, match="non-ASCII"):
+        xgboost_categories(None, stored(97, -61))

@@ -5,6 +5,7 @@ import os
 import struct
 import tarfile
 import zipfile
+from compression import zstd
 
 import pytest
 
@@ -12,7 +13,6 @@ from tests.capped import refusal
 from tests.sources.reading import read, zipped
 from vedette.errors import VedetteError
 from vedette.sources.inputs import find_files, open_streams
-from vedette.sources.packing import zstd
 
 TABLE = b"a,b\n1,2\n3,4\n"
 PACKERS = {

@@ -54,7 +54,7 @@ def _share(share: float | None, interval: tuple[float, float] | None = None) -> 
     )
 
 
-def show_summary(metrics: "Metrics", title: str = "Rows", file: TextIO | None = None) -> None:
+def show_summary(metrics: Metrics, title: str = "Rows", file: TextIO | None = None) -> None:
     rows = {
         title: f"{metrics.rows:,}",
         "Accuracy": _share(metrics.accuracy, metrics.accuracy_interval),
@@ -69,7 +69,7 @@ def show_summary(metrics: "Metrics", title: str = "Rows", file: TextIO | None = 
     print_table(("", ""), rows.items(), text_columns=(0, 1), file=file)
 
 
-def _show_classes(metrics: "Metrics") -> None:
+def _show_classes(metrics: Metrics) -> None:
     figures = [(c.name, f"{c.rows:,}", c.precision, c.recall, c.f1) for c in metrics.classes]
     for name, mean in (("Weighted mean", metrics.weighted), ("Macro mean", metrics.macro)):
         figures.append((name, "", mean.precision, mean.recall, mean.f1))

@@ -38,7 +38,7 @@ class SiteWork:
                 if not find_spec(module):
                     raise ModuleNotFoundError(name=module)
 
-    def read(self, name: str, paths: list[Path]) -> "SiteData":
+    def read(self, name: str, paths: list[Path]) -> SiteData:
         from vedette.federate.site_data import read_site
 
         given = self.given
@@ -48,7 +48,7 @@ class SiteWork:
         lists: dict[str, Any] = {n: names(given[n]) for n in ("benign", "features", "keep", "drop")}
         return read_site(name, reading, kind, TableOptions(given["label"], **lists), given["seed"])
 
-    def read_each(self, paths: dict[str, Path]) -> list["SiteData"]:
+    def read_each(self, paths: dict[str, Path]) -> list[SiteData]:
         """A site whose file is of no use is left out."""
         sites = []
         for name, path in paths.items():
@@ -63,8 +63,8 @@ class SiteWork:
         return sites
 
     def finish(
-        self, own: "SiteData", shared: Detector, output: Path, everyone: "Dataset | None" = None
-    ) -> "Gain":
+        self, own: SiteData, shared: Detector, output: Path, everyone: Dataset | None = None
+    ) -> Gain:
         from vedette.federate.gains import measure_gain
         from vedette.federate.transfer import describe, transfer
 
@@ -75,14 +75,14 @@ class SiteWork:
         save(gain.transfer.detector, output)
         return gain
 
-    def distil(self, gain: "Gain", output: Path) -> None:
+    def distil(self, gain: Gain, output: Path) -> None:
         if self.budget:
             from vedette.federate.student import distil
 
             student = distil(gain.transfer, self.budget, self.given["seed"])
             save(student, beside(output, "student"))
 
-    def distil_each(self, gains: list["Gain"], output: Path) -> None:
+    def distil_each(self, gains: list[Gain], output: Path) -> None:
         """One site's failure does not cost the others their students."""
         failures = []
         for gain in gains:
@@ -106,8 +106,8 @@ def save(detector: Detector, path: Path) -> None:
 def conclude(
     output: Path,
     report: Path | None,
-    record: "Record | None",
-    gains: list["Gain"],
+    record: Record | None,
+    gains: list[Gain],
     poisons: dict[str, str] | None = None,
 ) -> None:
     from vedette.report.federation import federation_page, gain_tables

@@ -74,11 +74,11 @@ def _by_kind(operations: list[dict[str, Any]]) -> Iterator[tuple[str, int, int]]
         yield kind, count, sum(each["numbers"] for each in operations if each["op"] == kind)
 
 
-def _source(meaning: "InputMeaning") -> str:
+def _source(meaning: InputMeaning) -> str:
     return " or ".join(meaning.columns) + f" times {meaning.scale:g}" * (meaning.scale != 1)
 
 
-def _categories(meaning: "InputMeaning") -> str:
+def _categories(meaning: InputMeaning) -> str:
     def spelled(index: int, text: str) -> str:
         aliases = [alias for alias, meant in meaning.aliases.items() if meant == index]
         return f"{text} ({listing(aliases)})" if aliases else text

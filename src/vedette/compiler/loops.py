@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from functools import reduce
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -78,17 +78,17 @@ class Storage(Enum):
     STACK = auto()  # working memory, which compiled code may keep elsewhere if it is large
 
 
-Operand: TypeAlias = "Expr | float"
+type Operand = "Expr | float"
 
 
 @dataclass(frozen=True, eq=False)
 class Expr:
     kind: Kind
     type: Type
-    args: tuple["Expr", ...] = ()
+    args: tuple[Expr, ...] = ()
     value: Any = None  # a constant, a variable's name, a load's buffer, or a shuffle's lanes
 
-    def like(self, other: Operand) -> "Expr":
+    def like(self, other: Operand) -> Expr:
         if not isinstance(other, Expr):
             return Expr(Kind.CONST, self.type, value=other)
         assert other.type == self.type, (self.type, other.type)
@@ -97,20 +97,20 @@ class Expr:
     def equals_const(self, value: int) -> bool:
         return self.kind is Kind.CONST and self.value == value
 
-    def _binary(self, kind: Kind, other: Operand) -> "Expr":
+    def _binary(self, kind: Kind, other: Operand) -> Expr:
         return Expr(kind, self.type, (self, self.like(other)))
 
-    def _compare(self, kind: Kind, other: Operand) -> "Expr":
+    def _compare(self, kind: Kind, other: Operand) -> Expr:
         return Expr(kind, Type(Scalar.BOOL, self.type.lanes), (self, self.like(other)))
 
-    def split_offset(self) -> tuple["Expr", int]:
+    def split_offset(self) -> tuple[Expr, int]:
         if self.kind is Kind.ADD and self.args[1].kind is Kind.CONST:
             return self.args[0], self.args[1].value
         return (self.like(0), self.value) if self.kind is Kind.CONST else (self, 0)
 
     # Index arithmetic is folded to a variable part plus a constant. Addresses then share their
     # variable part, and printed C reads as a person would write it.
-    def __add__(self, other: Operand) -> "Expr":
+    def __add__(self, other: Operand) -> Expr:
         other = self.like(other)
         if self.type.scalar is not Scalar.INDEX:
             return self._binary(Kind.ADD, other)
@@ -118,7 +118,7 @@ class Expr:
         terms = [t for t in (left, right, self.like(offset + more)) if not t.equals_const(0)]
         return reduce(lambda a, b: a._binary(Kind.ADD, b), terms) if terms else self.like(0)
 
-    def __mul__(self, other: Operand) -> "Expr":
+    def __mul__(self, other: Operand) -> Expr:
         other = self.like(other)
         if self.type.scalar is Scalar.INDEX:
             if self.kind is other.kind is Kind.CONST:
@@ -130,81 +130,81 @@ class Expr:
                 return variable * other + offset * other.value
         return self._binary(Kind.MUL, other)
 
-    def __sub__(self, other: Operand) -> "Expr":
+    def __sub__(self, other: Operand) -> Expr:
         return self._binary(Kind.SUB, other)
 
-    def __truediv__(self, other: Operand) -> "Expr":
+    def __truediv__(self, other: Operand) -> Expr:
         return self._binary(Kind.DIV, other)
 
-    def __and__(self, other: Operand) -> "Expr":
+    def __and__(self, other: Operand) -> Expr:
         return self._binary(Kind.AND, other)
 
-    def __or__(self, other: Operand) -> "Expr":
+    def __or__(self, other: Operand) -> Expr:
         return self._binary(Kind.OR, other)
 
-    def __lshift__(self, bits: int) -> "Expr":
+    def __lshift__(self, bits: int) -> Expr:
         return self._binary(Kind.SHL, bits) if bits else self
 
-    def __rshift__(self, bits: int) -> "Expr":
+    def __rshift__(self, bits: int) -> Expr:
         return self._binary(Kind.SHR, bits) if bits else self
 
-    def __invert__(self) -> "Expr":
+    def __invert__(self) -> Expr:
         return Expr(Kind.NOT, self.type, (self,))
 
-    def __lt__(self, other: Operand) -> "Expr":
+    def __lt__(self, other: Operand) -> Expr:
         return self._compare(Kind.LT, other)
 
-    def __le__(self, other: Operand) -> "Expr":
+    def __le__(self, other: Operand) -> Expr:
         return self._compare(Kind.LE, other)
 
-    def __gt__(self, other: Operand) -> "Expr":
+    def __gt__(self, other: Operand) -> Expr:
         return self.like(other) < self
 
-    def __ge__(self, other: Operand) -> "Expr":
+    def __ge__(self, other: Operand) -> Expr:
         return self.like(other) <= self
 
-    def eq(self, other: Operand) -> "Expr":
+    def eq(self, other: Operand) -> Expr:
         return self._compare(Kind.EQ, other)
 
-    def is_nan(self) -> "Expr":
+    def is_nan(self) -> Expr:
         return ~self.eq(self)
 
-    def at_least(self, low: Operand) -> "Expr":
+    def at_least(self, low: Operand) -> Expr:
         """NaN gives `low`."""
         return select(self > low, self, self.like(low))
 
-    def at_most(self, high: Operand) -> "Expr":
+    def at_most(self, high: Operand) -> Expr:
         """NaN gives `high`."""
         return select(self < high, self, self.like(high))
 
-    def muladd(self, factor: Operand, addend: Operand) -> "Expr":
+    def muladd(self, factor: Operand, addend: Operand) -> Expr:
         return Expr(Kind.MULADD, self.type, (self, self.like(factor), self.like(addend)))
 
-    def sqrt(self) -> "Expr":
+    def sqrt(self) -> Expr:
         return Expr(Kind.SQRT, self.type, (self,))
 
-    def cast(self, scalar: Scalar) -> "Expr":
+    def cast(self, scalar: Scalar) -> Expr:
         """Convert the value. A float must be in range, and is cut towards zero."""
         if scalar is self.type.scalar:
             return self
         return Expr(Kind.CAST, replace(self.type, scalar=scalar), (self,))
 
-    def bitcast(self, scalar: Scalar) -> "Expr":
+    def bitcast(self, scalar: Scalar) -> Expr:
         """Between F32 and U32."""
         if scalar is self.type.scalar:
             return self
         return Expr(Kind.BITCAST, replace(self.type, scalar=scalar), (self,))
 
-    def splat(self, lanes: int) -> "Expr":
+    def splat(self, lanes: int) -> Expr:
         return self if lanes == 1 else Expr(Kind.SPLAT, Type(self.type.scalar, lanes), (self,))
 
-    def shuffle(self, other: "Expr", lanes: list[int]) -> "Expr":
+    def shuffle(self, other: Expr, lanes: list[int]) -> Expr:
         return Expr(Kind.SHUFFLE, self.type, (self, other), lanes)
 
-    def permute(self, lanes: "Expr") -> "Expr":
+    def permute(self, lanes: Expr) -> Expr:
         return Expr(Kind.PERMUTE, self.type, (self, lanes))
 
-    def any(self) -> "Expr":
+    def any(self) -> Expr:
         return self if self.type.lanes == 1 else Expr(Kind.ANY, Type(Scalar.BOOL), (self,))
 
 
@@ -264,20 +264,20 @@ class For:
     start: Expr
     stop: Expr
     step: int
-    body: list["Statement"]
+    body: list[Statement]
 
 
 @dataclass(frozen=True)
 class While:
     condition: Expr
-    body: list["Statement"]
+    body: list[Statement]
 
 
 @dataclass(frozen=True)
 class If:
     condition: Expr
-    body: list["Statement"]
-    otherwise: list["Statement"] = field(default_factory=list)
+    body: list[Statement]
+    otherwise: list[Statement] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -306,7 +306,7 @@ class Comment:
     text: str
 
 
-Statement: TypeAlias = Assign | Store | For | While | If | Either | Prefetch | Comment
+type Statement = Assign | Store | For | While | If | Either | Prefetch | Comment
 
 
 def every_statement(body: list[Statement]) -> Iterator[Statement]:

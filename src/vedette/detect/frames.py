@@ -7,6 +7,7 @@ import lzma
 import re
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +19,6 @@ import polars as pl
 from vedette.detect.verdicts import Verdicts
 from vedette.errors import UsageError
 from vedette.graph import Detector
-from vedette.sources.packing import zstd
 from vedette.sources.parallel import in_parallel
 
 _FORMULA_START = r"^\s*[=+\-@\t\r]"
@@ -43,7 +43,7 @@ class OutputFormat:
     compression: str = ""
 
     @classmethod
-    def of(cls, path: Path) -> "OutputFormat":
+    def of(cls, path: Path) -> OutputFormat:
         name = Path(path.name.lower())
         compression = name.suffix if name.suffix in _COMPRESSORS else ""
         suffix = Path(name.stem).suffix if compression else name.suffix

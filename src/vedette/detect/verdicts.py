@@ -20,8 +20,8 @@ class Verdicts:
     features: Array  # a row per record, in the order of the model's inputs
     scores: Array  # one per record
     classes: Array  # one index per record
-    labels: "pl.Series | None" = None  # text; null where a record has none
-    context: "pl.DataFrame | None" = None  # columns that `predict` writes after its own
+    labels: pl.Series | None = None  # text; null where a record has none
+    context: pl.DataFrame | None = None  # columns that `predict` writes after its own
     family_of: Callable[[str], str] = str  # the wider class of a label, in its data set
 
 

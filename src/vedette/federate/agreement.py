@@ -5,7 +5,6 @@ No site counts for more than another, whatever it claims.
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -21,7 +20,6 @@ from vedette.learn.encoding import log_encoding
 from vedette.sources.labels import ATTACK, class_key, guess_benign
 from vedette.sources.tables.table import column_key
 
-T = TypeVar("T", bound=Hashable)
 _MAX_DEVIATIONS = 8
 _WIDE_DEVIATION = 2.0  # octaves
 _LARGEST_OCTAVE = 90
@@ -56,7 +54,7 @@ def _can_train(summary: Summary, columns: Sequence[SharedColumn]) -> bool:
     return not lacks_most(matching_columns(own, shared))
 
 
-def _commonest(votes: Iterable[T]) -> T:
+def _commonest[T: Hashable](votes: Iterable[T]) -> T:
     return Counter(votes).most_common(1)[0][0]
 
 

@@ -32,8 +32,6 @@ _PAUSE_S = 0.25
 _RETRY_PAUSE_S = 10
 _LAST_REPLY_S = 30
 _REMINDER_S = 30
-# The SuperLink drops the reply of a node that has left before the server fetched it.
-_LINGER_S = 3
 
 
 def _free_port() -> int:
@@ -178,7 +176,6 @@ def _take_part(keys: Keys, learner: Learner) -> str:
             if time.monotonic() >= deadline:
                 break
             time.sleep(_PAUSE_S)
-        time.sleep(_LINGER_S if learner.shared else 0)
         if not any(sign in supernode.output for sign in (internals.CONNECTED, internals.REFUSED)):
             raise supernode.failure()
         return supernode.output

@@ -72,7 +72,7 @@ def run(experiment: Experiment) -> None:
     client = client_app(partial(_learner, experiment))
     client.query("number")(_say_number)
     sites = len(experiment.names)
-    workers = max(1, min(os.cpu_count() or 1, sites // _SITES_PER_WORKER, _MOST_WORKERS))
+    workers = max(1, min(os.process_cpu_count() or 1, sites // _SITES_PER_WORKER, _MOST_WORKERS))
     ray = {
         "address": "local",  # never a cluster that is running already
         "num_cpus": workers,

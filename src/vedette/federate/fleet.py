@@ -4,7 +4,6 @@ import math
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from flwr.app import Message, RecordDict
 from flwr.serverapp import Grid
@@ -13,13 +12,12 @@ from vedette.console import listing, log
 from vedette.errors import VedetteError
 from vedette.federate.messages import DECLINED
 
-T = TypeVar("T")
 _FIRST_PAUSE_S, _LONGEST_PAUSE_S = 0.02, 0.5
 _MAX_REASON_LENGTH = 200
 
 
 @dataclass(frozen=True)
-class Answers(Generic[T]):
+class Answers[T]:
     given: dict[str, T]  # in the order of the names, so that results do not depend on timing
     left_out: dict[str, str]
     questions: dict[str, Message]
@@ -53,7 +51,7 @@ class Fleet:
                 told = absent
             time.sleep(_LONGEST_PAUSE_S)
 
-    def ask(self, kind: str, content: RecordDict, read: Callable[[RecordDict], T]) -> Answers[T]:
+    def ask[T](self, kind: str, content: RecordDict, read: Callable[[RecordDict], T]) -> Answers[T]:
         """`read` raises a VedetteError to leave a site out."""
         online = self.online()
         left_out = {
@@ -63,22 +61,29 @@ class Fleet:
             name: Message(content, node, kind, ttl=self.timeout_s) for node, name in online.items()
         }
         self.grid.push_messages(list(questions.values()))
-        # Flower's own error for a dead site does not carry its node, but says what it answers.
-        pending = {question.metadata.message_id: name for name, question in questions.items()}
+        # With the node, as Flower lets one site answer another's question.
+        pending = {
+            (question.metadata.message_id, question.metadata.dst_node_id): name
+            for name, question in questions.items()
+        }
         given, deadline, pause_s = {}, time.monotonic() + self.timeout_s, _FIRST_PAUSE_S
         declined = 0
         while pending and time.monotonic() < deadline:
             time.sleep(pause_s := min(1.2 * pause_s, _LONGEST_PAUSE_S))
-            for reply in self.grid.pull_messages(list(pending)):
-                if (name := pending.pop(reply.metadata.reply_to_message_id, None)) is None:
+            online = self.online()  # first, so that a site that answers and leaves is heard
+            for reply in self.grid.pull_messages([question for question, _ in pending]):
+                answered = reply.metadata.reply_to_message_id, reply.metadata.src_node_id
+                if (name := pending.pop(answered, None)) is None:
                     continue
                 try:
                     if reply.has_error():
                         declined += reply.error.code == DECLINED
-                        raise VedetteError(self._reason(reply))
+                        raise VedetteError(str(reply.error.reason)[:_MAX_REASON_LENGTH])
                     given[name] = read(reply.content)
                 except VedetteError as error:
                     left_out[name] = str(error)
+            for gone in [(question, node) for question, node in pending if node not in online]:
+                left_out[pending.pop(gone)] = "was disconnected"
         left_out |= dict.fromkeys(pending.values(), f"gave no answer within {self.timeout_s:g} s")
         return Answers(
             dict(sorted(given.items())),
@@ -86,8 +91,3 @@ class Fleet:
             questions,
             self.quorum(declined),
         )
-
-    def _reason(self, reply: Message) -> str:
-        if reply.metadata.src_node_id not in self.names:
-            return "was disconnected"
-        return str(reply.error.reason)[:_MAX_REASON_LENGTH]

@@ -35,7 +35,7 @@ class Teacher:
     shares: Array  # of its classes in the federation
 
     @classmethod
-    def of(cls, shared: Detector) -> "Teacher":
+    def of(cls, shared: Detector) -> Teacher:
         graph, end = shared.graph, len(shared.graph.nodes)
         tail = graph.nodes[-3:]
         match [node.op for node in tail], shared.card.get("shares"):
@@ -51,7 +51,7 @@ class Teacher:
             "`simulate` wrote to -o, or a site's NAME.shared.vdt"
         )
 
-    def at_site(self, train: Dataset, places: Array) -> "Teacher":
+    def at_site(self, train: Dataset, places: Array) -> Teacher:
         """Expecting the site's mix of classes. `places` maps its own classes to the site's."""
         own = np.bincount(train.labels, train.weights, len(train.classes)) / train.weights.sum()
         offsets = presence_offsets(places @ own / (places @ (self.shares @ places)))

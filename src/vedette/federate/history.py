@@ -51,9 +51,9 @@ class History:
             file.write(safetensors.numpy.save(arrays))
 
     @classmethod
-    def load(cls, path: Path) -> "History":
+    def load(cls, path: Path) -> History:
         try:
             arrays = safetensors.numpy.load(path.read_bytes())
             return cls(Record.model_validate_json(arrays.pop("record").tobytes()), **arrays)
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
+        except safetensors.SafetensorError, KeyError, TypeError, ValueError:
             raise VedetteError(f"{path}: is damaged; begin again with --restart") from None

@@ -36,7 +36,7 @@ class Address:
     port: int
 
     @classmethod
-    def parse(cls, text: str) -> "Address":
+    def parse(cls, text: str) -> Address:
         try:
             parts = urlsplit("//" + text.strip())
             host, port = parts.hostname or "", _DEFAULT_PORT if parts.port is None else parts.port
@@ -72,7 +72,7 @@ class Keys:
     checkpoint = property(lambda self: self.folder / "checkpoint")
 
     @classmethod
-    def open(cls, folder: Path, *, of_server: bool) -> "Keys":
+    def open(cls, folder: Path, *, of_server: bool) -> Keys:
         keys = cls(folder.resolve())
         if of_server and (keys.folder / SERVER).is_dir():
             keys = cls(keys.folder / SERVER)
@@ -98,7 +98,7 @@ class Keys:
         for path in sorted(self.sites.glob("*.pub")):
             try:
                 key = load_ssh_public_key(path.read_bytes())
-            except (ValueError, UnsupportedAlgorithm):
+            except ValueError, UnsupportedAlgorithm:
                 key = None
             if not isinstance(key, ec.EllipticCurvePublicKey):
                 raise VedetteError(f"{path}: is no ECDSA public key in OpenSSH's format")

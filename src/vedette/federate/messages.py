@@ -1,7 +1,7 @@
 """What the server and the sites say to each other. Neither trusts what it hears."""
 
 from dataclasses import dataclass
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import numpy as np
 from flwr.app import ArrayRecord, ConfigRecord, MetricRecord, RecordDict
@@ -12,7 +12,6 @@ from vedette.federate.plan import Plan
 from vedette.federate.summary import Checked
 from vedette.graph import Array
 
-T = TypeVar("T", bound=Checked)
 # The names that Flower's strategies look for.
 _ARRAYS, _CONFIG, _METRICS, _ROWS = "arrays", "config", "metrics", "num-examples"
 _JSON = "json"
@@ -61,10 +60,10 @@ def pack(facts: Checked, vector: Array | None = None) -> RecordDict:
     return content
 
 
-def facts_in(content: RecordDict, kind: type[T]) -> T:
+def facts_in[T: Checked](content: RecordDict, kind: type[T]) -> T:
     try:
         return kind.model_validate_json(content.config_records[_CONFIG][_JSON])  # type: ignore[arg-type]
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise VedetteError(f"sent no valid {kind.__name__.lower()}") from None
 
 

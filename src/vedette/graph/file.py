@@ -88,7 +88,7 @@ def _is_model(path: Path) -> bool:
     try:
         with safetensors.safe_open(path, framework="numpy") as file:
             return _METADATA_KEY in (file.metadata() or {})
-    except (safetensors.SafetensorError, OSError):
+    except safetensors.SafetensorError, OSError:
         return False
 
 

@@ -95,7 +95,7 @@ class GraphBuilder:
         self._nodes: list[Node] = []
 
     @classmethod
-    def extending(cls, graph: Graph) -> "GraphBuilder":
+    def extending(cls, graph: Graph) -> GraphBuilder:
         builder = cls(graph.input.width(), [state.initial for state in graph.states])
         builder._nodes = list(graph.nodes)
         return builder
@@ -119,7 +119,7 @@ class GraphBuilder:
 
     def build(self, *outputs: int, updates: Sequence[int] = ()) -> Graph:
         require(len(updates) == len(self._initial_states), "each state needs one update")
-        states = tuple(map(State, self._initial_states, updates))
+        states = tuple(map(State, self._initial_states, updates, strict=True))
         return Graph(self._input, tuple(self._nodes), outputs, states)
 
 

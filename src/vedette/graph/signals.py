@@ -9,7 +9,7 @@ Equal steps are kept once, and steps that no output needs are dropped.
 """
 
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -17,11 +17,11 @@ from vedette.graph import ops
 from vedette.graph.graph import INPUT, Graph, GraphBuilder
 from vedette.graph.ops.base import Array, GraphError, TensorType, require, vector
 
-Operand: TypeAlias = "Signal | float | Sequence[float] | Array"
+type Operand = "Signal | float | Sequence[float] | Array"
 
 
 def _operator(op: ops.Op, *, swapped: bool = False) -> Any:
-    def method(self: "Signal", other: Operand) -> "Signal":
+    def method(self: Signal, other: Operand) -> Signal:
         return apply(op, other, self) if swapped else apply(op, self, other)
 
     return method
@@ -33,7 +33,7 @@ class Signal:
     __array_ufunc__ = None  # so that `array * signal` comes here
 
     def __init__(
-        self, type_: TensorType, op: ops.Op | None = None, inputs: Sequence["Signal"] = ()
+        self, type_: TensorType, op: ops.Op | None = None, inputs: Sequence[Signal] = ()
     ) -> None:
         self.type, self.op, self.inputs = type_, op, inputs
 
@@ -46,22 +46,22 @@ class Signal:
     __lt__, __gt__ = _operator(ops.Less()), _operator(ops.Less(), swapped=True)
     __le__, __ge__ = _operator(ops.LessEqual()), _operator(ops.LessEqual(), swapped=True)
 
-    def __eq__(self, other: Operand) -> "Signal":  # type: ignore[override]
+    def __eq__(self, other: Operand) -> Signal:  # type: ignore[override]
         return apply(ops.Equal(), self, other)
 
-    def __ne__(self, other: Operand) -> "Signal":  # type: ignore[override]
+    def __ne__(self, other: Operand) -> Signal:  # type: ignore[override]
         return ~(self == other)
 
-    def __invert__(self) -> "Signal":
+    def __invert__(self) -> Signal:
         return self == 0
 
-    def __neg__(self) -> "Signal":
+    def __neg__(self) -> Signal:
         return self * -1
 
-    def __abs__(self) -> "Signal":
+    def __abs__(self) -> Signal:
         return apply(ops.Abs(), self)
 
-    def __floordiv__(self, other: Operand) -> "Signal":
+    def __floordiv__(self, other: Operand) -> Signal:
         return floor(self / other)
 
     def __bool__(self) -> bool:
@@ -70,16 +70,16 @@ class Signal:
     def __len__(self) -> int:
         return self.type.size
 
-    def __getitem__(self, key: int | slice | Sequence[int] | Array) -> "Signal":
+    def __getitem__(self, key: int | slice | Sequence[int] | Array) -> Signal:
         columns = np.atleast_1d(np.arange(len(self))[key])
         if len(columns) and (np.diff(columns) == 1).all():
             return apply(ops.Slice(int(columns[0]), int(columns[-1]) + 1), self)
         return apply(ops.Take(columns), self)
 
-    def sum(self) -> "Signal":
+    def sum(self) -> Signal:
         return apply(ops.Sum(), self)
 
-    def then(self, *steps: ops.Op | Graph) -> "Signal":
+    def then(self, *steps: ops.Op | Graph) -> Signal:
         """Through each operation or stateless graph in turn."""
         signal = self
         for step in steps:

@@ -48,16 +48,16 @@ _BUILT_IN = "builtin:"
 
 
 class Kind(Protocol):
-    def features(self, reading: Reading) -> "Iterator[pl.DataFrame]":
+    def features(self, reading: Reading) -> Iterator[pl.DataFrame]:
         """A row per record: where and when it was seen, then its features."""
 
-    def verdicts(self, reading: Reading, detector: Detector) -> "Iterator[Verdicts]":
+    def verdicts(self, reading: Reading, detector: Detector) -> Iterator[Verdicts]:
         """On the same records, in the same order."""
 
-    def incidents(self, reading: Reading, watch: "Watch") -> "Iterator[Incident]":
+    def incidents(self, reading: Reading, watch: Watch) -> Iterator[Incident]:
         """Each as it is first seen, then sparse updates, then once with `ended` set."""
 
-    def train(self, reading: Reading, task: "Task") -> "Training": ...
+    def train(self, reading: Reading, task: Task) -> Training: ...
 
 
 def module(kind: str) -> Kind:

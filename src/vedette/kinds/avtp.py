@@ -33,7 +33,7 @@ _LONGEST_WINDOW = 4096
 
 def _batches(
     stream: Stream, labels: Labels | None, window: object = None
-) -> "Iterator[tuple[AvtpFrames, pl.Series | None]]":
+) -> Iterator[tuple[AvtpFrames, pl.Series | None]]:
     import polars as pl
 
     widen = None
@@ -51,7 +51,7 @@ def _inputs(reading: Reading) -> list[tuple[Stream, Labels | None]]:
     return [(stream, None) for stream in reading.streams]
 
 
-def _context(found: AvtpFrames) -> "pl.DataFrame":
+def _context(found: AvtpFrames) -> pl.DataFrame:
     import polars as pl
 
     ids, places = np.unique(stream_ids(found.headers), return_inverse=True)
@@ -59,7 +59,7 @@ def _context(found: AvtpFrames) -> "pl.DataFrame":
     return pl.DataFrame({"frame": found.numbers + 1, "stream_id": names})
 
 
-def features(reading: Reading) -> Iterator["pl.DataFrame"]:
+def features(reading: Reading) -> Iterator[pl.DataFrame]:
     """The bytes that a model reads. All that it works out from them is in its graph."""
     import polars as pl
 
@@ -101,7 +101,7 @@ def check(reading: Reading, detector: Detector) -> None:
     Judge(detector, Counter())
 
 
-def train(reading: Reading, task: "Task") -> "Training":
+def train(reading: Reading, task: Task) -> Training:
     from vedette.learn.avtp.run import train
 
     return train(reading, task)

@@ -27,14 +27,14 @@ if TYPE_CHECKING:
     from vedette.learn.task import Task
 
 
-def _class_names(labels: Sequence[Labels]) -> "pl.Series":
+def _class_names(labels: Sequence[Labels]) -> pl.Series:
     """What the flows' marks index."""
     import polars as pl
 
     return pl.Series("label", joined(labels).names)
 
 
-def features(reading: Reading) -> Iterator["pl.DataFrame"]:
+def features(reading: Reading) -> Iterator[pl.DataFrame]:
     """A flow's row is the last look at it."""
     from vedette.sources.network.columns import context_columns, feature_columns
 
@@ -78,7 +78,7 @@ def check(reading: Reading, detector: Detector) -> None:
     Judge(detector, of_logs=not are_captures(reading))
 
 
-def train(reading: Reading, task: "Task") -> "Training":
+def train(reading: Reading, task: Task) -> Training:
     from vedette.learn.traffic import learn_from_traffic
 
     return learn_from_traffic(reading, task, built_in(NETWORK))

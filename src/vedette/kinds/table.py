@@ -57,7 +57,7 @@ def incidents(reading: Reading, watch: Watch) -> Iterator[Incident]:
     return find_incidents(watch.detector, _open(reading, watch.detector.profile), watch.allow)
 
 
-def train(reading: Reading, task: "Task") -> "Training":
+def train(reading: Reading, task: Task) -> Training:
     from vedette.learn.run import learn
 
     tables = _open(reading, task.base.profile if task.base else None)

@@ -38,13 +38,13 @@ def _samples(reading: Reading) -> Iterator[Samples]:
     return (samples for _, samples in read_logs(find_logs(reading.streams)))
 
 
-def _context(samples: Samples) -> "pl.DataFrame":
+def _context(samples: Samples) -> pl.DataFrame:
     import polars as pl
 
     return pl.DataFrame({"log_time_s": samples.time_s})
 
 
-def features(reading: Reading) -> "Iterator[pl.DataFrame]":
+def features(reading: Reading) -> Iterator[pl.DataFrame]:
     """The raw signals that a detector takes, and the features that it works out from them."""
     import polars as pl
 
@@ -103,7 +103,7 @@ def report(reading: Reading, found: Sequence[Incident], title: str) -> str:
         return flight_page(_samples(reading), found, title)
 
 
-def train(reading: Reading, task: "Task") -> "Training":
+def train(reading: Reading, task: Task) -> Training:
     from vedette.learn.uav.run import train
 
     return train(reading, task)

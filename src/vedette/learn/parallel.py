@@ -11,13 +11,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
+from typing import Any
 
 # One more than the cores, since networks wait for each other.
-_THREADS = min(8, (os.cpu_count() or 1) + 1)
+_THREADS = min(8, (os.process_cpu_count() or 1) + 1)
 _worker = threading.local()
 
 
@@ -45,7 +42,7 @@ def _without_sklearn_warnings() -> Iterator[None]:
         yield
 
 
-def train_each(
+def train_each[Item, Result](
     train: Callable[[Item], Result], items: Iterable[Item], *, one_at_a_time: bool = False
 ) -> list[Result]:
     from threadpoolctl import threadpool_limits

@@ -34,7 +34,7 @@ class Budget:
         """What a model's card must say for its export to keep the budget."""
         return {} if self.flash_bytes is None else {SAVES_FLASH: True}
 
-    def footprint(self, detector: Detector) -> "Footprint | None":
+    def footprint(self, detector: Detector) -> Footprint | None:
         """None if neither flash nor RAM is limited, as it takes time to find."""
         if self.flash_bytes is None and self.ram_bytes is None:
             return None
@@ -42,7 +42,7 @@ class Budget:
 
         return Program(replace(detector, card=detector.card | self.card)).footprint
 
-    def room_for(self, footprint: "Footprint | None") -> float:
+    def room_for(self, footprint: Footprint | None) -> float:
         """How many times over it would fit the device."""
         if footprint is None:
             return math.inf
@@ -70,7 +70,7 @@ class Candidate:
     metrics: Metrics
     fits: bool
     yardstick: str | None = None  # "teacher" or "small tree"
-    footprint: "Footprint | None" = None  # if the budget limits it
+    footprint: Footprint | None = None  # if the budget limits it
 
 
 @dataclass(frozen=True)

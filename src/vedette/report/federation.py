@@ -20,7 +20,7 @@ _MOST_TICKS = 6
 _SCORES = ["Alone", "Shared", "Site's model", "Gain, points", "False alarms"]
 
 
-def gain_tables(gains: Sequence["Gain"]) -> Iterator[Table]:
+def gain_tables(gains: Sequence[Gain]) -> Iterator[Table]:
     """A title, headings and rows, for the terminal and the page alike."""
     own = [(gain, gain.on_own_rows) for gain in gains if gain.on_own_rows]
     everyones = [(gain, gain.on_all_rows) for gain in gains if gain.on_all_rows]
@@ -45,20 +45,20 @@ def gain_tables(gains: Sequence["Gain"]) -> Iterator[Table]:
         )
 
 
-def flagged_share(metrics: "Metrics", class_index: int) -> float:
+def flagged_share(metrics: Metrics, class_index: int) -> float:
     """The benign class is first."""
     verdicts = metrics.confusion[class_index]
     return 1 - verdicts[0] / sum(verdicts)
 
 
-def _cells(scores: "Scores") -> list[str]:
+def _cells(scores: Scores) -> list[str]:
     accuracies = [percent(m.accuracy, 2) for m in (scores.alone, scores.shared, scores.site)]
     gain = f"{100 * (scores.site.accuracy - scores.alone.accuracy):+z.2f}"
     return [*accuracies, gain, percent(scores.site.false_positive_rate, 2)]
 
 
 def federation_page(
-    title: str, record: "Record | None", gains: Sequence["Gain"], poisons: Mapping[str, str]
+    title: str, record: Record | None, gains: Sequence[Gain], poisons: Mapping[str, str]
 ) -> str:
     judged = [(g.name, scores) for g in gains if (scores := g.on_all_rows or g.on_own_rows)]
     changes = [scores.site.accuracy - scores.alone.accuracy for _, scores in judged]
@@ -82,7 +82,7 @@ def federation_page(
     )
 
 
-def _absences(record: "Record") -> dict[tuple[str, str], list[int]]:
+def _absences(record: Record) -> dict[tuple[str, str], list[int]]:
     rounds = defaultdict(list)
     for number, round_ in enumerate(record.rounds, start=1):
         for absence in round_.left_out.items():
@@ -122,7 +122,7 @@ def rounds_plot(
     return Plot("The shared model, round by round", x_axis, y_axis, lines, marks)
 
 
-def _gains_plot(judged: Sequence[tuple[str, "Scores"]]) -> Plot:
+def _gains_plot(judged: Sequence[tuple[str, Scores]]) -> Plot:
     marks = [
         Mark(style, legend, number, accuracy, f"{name}, {legend}: {percent(accuracy, 2)}")
         for number, (name, scores) in enumerate(judged, start=1)

@@ -4,19 +4,14 @@ import bz2
 import gzip
 import io
 import lzma
-import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from compression import zstd
 from contextlib import contextmanager
 from typing import IO, Any
 
 from vedette.errors import VedetteError
-
-if sys.version_info >= (3, 14):
-    from compression import zstd as zstd
-else:
-    from backports import zstd as zstd
 
 Decompressor = Callable[[IO[bytes]], Any]
 _DECOMPRESSORS: dict[bytes, Decompressor] = {

@@ -33,7 +33,7 @@ class Reading:
             )
 
     @classmethod
-    def of(cls, data: Any, **settings: Any) -> "Reading":
+    def of(cls, data: Any, **settings: Any) -> Reading:
         """`data` is a path, several paths, or a Polars or pandas frame."""
         if hasattr(type(data), "columns") or hasattr(data, "columns"):
             return cls(frame=data, **settings)

@@ -21,9 +21,9 @@ class Records:
 
     origin: str
     features: Array  # float32, a row per record, in the order of the model's inputs
-    labels: "pl.Series | None" = None
+    labels: pl.Series | None = None
     # time_us (since 1970, UTC), src_ip, src_port, dst_ip, dst_port and protocol
-    context: "pl.DataFrame | None" = None
+    context: pl.DataFrame | None = None
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Dataset:
                 f"{listing(self.classes)}. Name it with --benign{hint}"
             )
 
-    def binary(self) -> "Dataset":
+    def binary(self) -> Dataset:
         """Benign, then attack. A side that is one class keeps its name."""
         attacks = [name for name in self.classes if name not in self.benign]
         benign = self.benign[0] if len(self.benign) == 1 else BENIGN
@@ -73,7 +73,7 @@ class Dataset:
         labels = self.row_is_attack.astype(np.int64)
         return replace(self, labels=labels, classes=(benign, attack), benign=(benign,))
 
-    def with_one_benign_class(self) -> "Dataset":
+    def with_one_benign_class(self) -> Dataset:
         """Under the name of the largest."""
         if len(self.benign) < 2:
             return self
@@ -83,7 +83,7 @@ class Dataset:
         merged = np.array([classes.index(n if n in classes else benign) for n in self.classes])
         return replace(self, labels=merged[self.labels], classes=classes, benign=(benign,))
 
-    def rows(self, chosen: Array) -> "Dataset":
+    def rows(self, chosen: Array) -> Dataset:
         return replace(
             self,
             features=self.features[chosen],
@@ -93,11 +93,11 @@ class Dataset:
             held_out=None if self.held_out is None else self.held_out[chosen],
         )
 
-    def columns(self, chosen: Sequence[int]) -> "Dataset":
+    def columns(self, chosen: Sequence[int]) -> Dataset:
         inputs = tuple(self.inputs[column] for column in chosen)
         return replace(self, features=self.features[:, list(chosen)], inputs=inputs)
 
-    def joined(self, other: "Dataset") -> "Dataset":
+    def joined(self, other: Dataset) -> Dataset:
         """These rows and then `other`'s, which must have the same inputs and classes."""
         return replace(
             self,
@@ -108,7 +108,7 @@ class Dataset:
             held_out=None,
         )
 
-    def with_inputs(self, inputs: tuple[Input, ...]) -> "Dataset":
+    def with_inputs(self, inputs: tuple[Input, ...]) -> Dataset:
         if inputs == self.inputs:
             return self
         return replace(self, features=self.features_for(inputs), inputs=inputs)

@@ -176,7 +176,7 @@ def parse_rules(path: Path, header: Sequence[str], lines: Iterator[Line]) -> lis
                 parse, expected = COLUMNS[name]
                 try:
                     fields[name] = parse(cell)
-                except (ValueError, ArithmeticError):
+                except ValueError, ArithmeticError:
                     raise VedetteError(
                         f"{path}, line {line}, column {name}: {cell[:60]!r} is not {expected}"
                     ) from None

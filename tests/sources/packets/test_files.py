@@ -8,6 +8,7 @@ import time
 import tracemalloc
 import zlib
 from collections import Counter
+from compression import zstd
 from pathlib import Path
 from threading import Event
 
@@ -18,7 +19,6 @@ from tests.sources.packets.samples import V4, contents, read
 from vedette.errors import VedetteError
 from vedette.sources.inputs import in_memory, open_streams
 from vedette.sources.packets import Decoder, read_frames
-from vedette.sources.packing import zstd
 
 FRAME = ethernet(V4)
 TWO = [(1_700_000_000.25, FRAME), (5.000001, FRAME + b"x")]

@@ -35,7 +35,7 @@ class Tensor:
     # For one record: `adjacent(feature, lanes)` gives neighbouring features, if they lie together.
     adjacent: Callable[[Position, int], Expr] | None = field(default=None, kw_only=True)
 
-    def part(self, start: Position, width: int) -> "Tensor":
+    def part(self, start: Position, width: int) -> Tensor:
         whole = self.adjacent
         return Tensor(
             width,

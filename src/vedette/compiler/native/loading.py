@@ -104,7 +104,11 @@ def _build(entries: list[Entry]) -> dict[Entry, bytes]:
     settings |= {"NUMBA_OPT": "0", BOUNDS_CHECK_VARIABLE: str(int(checks_bounds()))}
     settings["PYTHONPATH"] = os.pathsep.join(sys.path)
     pipes: dict[str, Any] = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
-    cores, children, codes = min(os.cpu_count() or 1, len(entries)), [], dict[Entry, bytes]()
+    cores, children, codes = (
+        min(os.process_cpu_count() or 1, len(entries)),
+        [],
+        dict[Entry, bytes](),
+    )
     with ExitStack() as running:
         for share in (entries[first::cores] for first in range(cores)):
             names = [f"{each.function.__module__}.{each.function.__name__}" for each in share]

@@ -4,17 +4,16 @@ import hashlib
 from collections.abc import Callable, Iterator
 from enum import EnumType
 from types import CodeType, FunctionType, ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from vedette.compiler.native.memory import LOADS
 
-F = TypeVar("F", bound=Callable[..., Any])
 KERNELS: set[Callable[..., Any]] = set()
 
 
-def kernel(function: F) -> F:
+def kernel[F: Callable[..., Any]](function: F) -> F:
     """Let native code call this function. From Python it runs as it is written."""
     KERNELS.add(function)
     return function

@@ -37,7 +37,8 @@ class Slots:
             return np.array([self._assign(stream, 1) for stream in ids.tolist()], np.int32)
         groups = np.repeat(runs, np.diff(starts, append=len(ids)))
         given = np.array(
-            [*map(self._assign, distinct.tolist(), np.bincount(groups).tolist())], np.int32
+            [*map(self._assign, distinct.tolist(), np.bincount(groups).tolist(), strict=True)],
+            np.int32,
         )
         slots = np.maximum(given, ~given)[groups]
         slots[starts[first_runs]] = given

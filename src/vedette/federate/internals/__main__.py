@@ -36,6 +36,7 @@ class WaryClient(httpx.Client):
 
 
 def _superlink() -> None:
+    from flwr.common.constant import SUPERLINK_NODE_ID
     from flwr.supercore.constant import TASK_TOKEN_HEADER
     from flwr.supercore.inflatable.inflatable_object import iterate_object_tree
     from flwr.superlink import main
@@ -63,9 +64,9 @@ def _superlink() -> None:
         return answer
 
     def push_own_reply(request: Any, state: Any) -> Any:
-        """Flower lets a site answer as another, and give orders as the server."""
+        """Flower checks who sent a message, but lets a site give orders to another."""
         said = request.messages_list[0].metadata
-        if said.src_node_id != request.node.node_id or not said.reply_to_message_id:
+        if said.dst_node_id != SUPERLINK_NODE_ID or not said.reply_to_message_id:
             raise HTTPException(403)
         check_parts(sum(1 for _ in iterate_object_tree(request.message_object_trees[0])))
         return push_messages(request, state)

@@ -32,23 +32,20 @@ class WaryGrid(HttpGrid):
         self._release = calls.make_confirm_message_received_fn_protobuf(
             client.ConfirmMessageReceived, self.node, run.run_id
         )
-        self._uploading: list[tuple[Envelope, ObjectTree]] = []
 
-    def pull_messages(self, message_ids: Iterable[str]) -> Iterator[Message]:
-        asked = set(message_ids)
-        # The SuperLink hands a reply over once, and then no longer knows its question.
-        unanswered = asked - {each.metadata.reply_to_message_id for each, _ in self._uploading}
-        new = self._runtime_client.PullMessages(PullAppMessagesRequest(message_ids=unanswered))
-        begun = [*self._uploading, *zip(new.messages_list, new.message_object_trees, strict=True)]
-        self._uploading = []
-        for envelope, tree in begun:
+    def pull_messages(  # type: ignore[override]  # less its deprecated keyword
+        self, reply_to_message_ids: Iterable[str]
+    ) -> Iterator[Message]:
+        """The SuperLink offers a reply until it is released, so late and spare ones are too."""
+        asked = set(reply_to_message_ids)
+        offered = self._runtime_client.PullMessages(PullAppMessagesRequest())
+        for envelope, tree in zip(offered.messages_list, offered.message_object_trees, strict=True):
             if envelope.metadata.reply_to_message_id in asked:
                 try:
                     yield self._reply(envelope, tree)
-                except (ObjectUnavailableError, ObjectPullError):
-                    self._uploading.append((envelope, tree))
+                except ObjectUnavailableError, ObjectPullError:
                     continue
-            self._release(tree.object_id)
+            self._release(envelope.metadata.message_id)
 
     def _reply(self, envelope: Envelope, tree: ObjectTree) -> Message:
         """Only the envelope says who sent it: the SuperLink has checked that, and not the parts."""

@@ -14,7 +14,7 @@ from vedette.graph import Array
 from vedette.learn.avtp.cnn import Network
 from vedette.learn.avtp.windows import Windows
 from vedette.learn.neural.network import device, distillation_loss, largest, polynomial_sparsity
-from vedette.learn.parallel import Item, Result, stop_if_cancelled, train_each
+from vedette.learn.parallel import stop_if_cancelled, train_each
 
 _HARD_LOSS_WEIGHT = 0.1  # the paper's alpha
 _FIRST_SPARSITY, LAST_SPARSITY = 0.5, 0.9
@@ -53,7 +53,9 @@ def remembering(network: Network, windows: Windows) -> Teacher:
     return teach
 
 
-def side_by_side(work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+def side_by_side[Item, Result](
+    work: Callable[[Item], Result], items: Sequence[Item]
+) -> list[Result]:
     """Each takes its share of the cores, which keeps them busier than sharing out each layer."""
     threads = torch.get_num_threads()
 

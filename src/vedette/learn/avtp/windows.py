@@ -29,7 +29,7 @@ class Windows:
     def __len__(self) -> int:
         return len(self.starts)
 
-    def __getitem__(self, chosen: Array | slice) -> "Windows":
+    def __getitem__(self, chosen: Array | slice) -> Windows:
         return replace(self, starts=self.starts[chosen], injected=self.injected[chosen])
 
     def images(self) -> Array:
@@ -37,7 +37,7 @@ class Windows:
         rows = sliding_window_view(self.differences, (ROWS, HEADER_BYTES))[self.starts, 0]
         return np.stack([rows >> 4, rows & 0xF], axis=-1).reshape(-1, ROWS, COLUMNS)
 
-    def sample(self, most: int, seed: int) -> "Windows":
+    def sample(self, most: int, seed: int) -> Windows:
         return self[np.sort(np.random.default_rng(seed).permutation(len(self))[:most])]
 
 

@@ -57,7 +57,7 @@ class Survey:
         starts = np.flatnonzero(np.r_[True, uses[1:] != uses[:-1]])
         most = np.maximum.reduceat(values[order % len(flows)], starts)
         looks = np.add.reduceat(order < len(flows), starts)
-        usages = map(Usage, looks.tolist(), times[order[starts]].tolist(), most)
+        usages = map(Usage, looks.tolist(), times[order[starts]].tolist(), most, strict=True)
         for (high, low, side, service), usage in zip(uses[starts].tolist(), usages, strict=True):
             habit = Habit((high, low), side, service)
             if habit not in self.usages and len(self.usages) >= MOST_HABITS_SEEN:

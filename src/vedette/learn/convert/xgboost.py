@@ -129,15 +129,13 @@ def _categories(booster: Any, model: dict[str, Any]) -> dict[int, list[Any]]:
     """The categories of each data frame column, which XGBoost keeps from version 3.1 on."""
     categories = {}
     for column, encoding in enumerate(model.get("cats", {}).get("enc", [])):
-        values = encoding["values"]
+        values = encoding.get("utf8_bytes", encoding.get("values"))
         if values and "offsets" in encoding:
-            # From pandas, XGBoost counts characters but stores bytes, and so garbles other text.
-            if min(values) < 0 or not bytes(values).isascii():
-                refuse(
-                    booster, f"XGBoost does not keep the non-ASCII categories of column {column}"
-                )
-            text = bytes(values).decode()
-            values = [text[start:stop] for start, stop in pairwise(encoding["offsets"])]
+            # Before 3.5, XGBoost counted characters but stored bytes, and so garbled other text.
+            if "values" in encoding and not all(0 <= byte < 0x80 for byte in values):
+                refuse(booster, f"column {column} has non-ASCII categories; fit with XGBoost 3.5")
+            text = bytes(values)
+            values = [text[start:stop].decode() for start, stop in pairwise(encoding["offsets"])]
         if values:
             categories[column] = values
     return categories

@@ -177,7 +177,7 @@ def fit_network(
                 continue
             if loss < best_loss or schedule.stop_at:
                 arrays = [p.detach().cpu().numpy().copy() for p in parameters]
-                best, best_loss = list(map(Layer, arrays[::2], arrays[1::2])), loss
+                best, best_loss = list(map(Layer, arrays[::2], arrays[1::2], strict=True)), loss
                 best_epoch = epoch
             is_stale = epoch - best_epoch >= schedule.patience
             if is_stale or epoch / schedule.epochs >= (schedule.stop_at or 1):

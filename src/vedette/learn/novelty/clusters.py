@@ -35,7 +35,7 @@ def find_clusters(
     for _ in range(_ROUNDS):
         distances = _squared_distances(points, centres)
         sizes = np.bincount(distances.argmin(axis=1), minlength=len(centres))
-        members = distances[:, sizes >= min(least_rows, sizes.max())].argmin(axis=1)
+        members = distances[:, sizes >= min(least_rows, int(sizes.max()))].argmin(axis=1)
         groups = [points[members == cluster] for cluster in range(members.max() + 1)]
         centres = np.array([group.mean(axis=0) for group in groups])
     widths = np.sqrt(np.array([group.var(axis=0) for group in groups]) + floor**2)

@@ -68,7 +68,7 @@ class Traffic:
     def __len__(self) -> int:
         return len(self.frames)
 
-    def __getitem__(self, rows: Array | slice) -> "Traffic":
+    def __getitem__(self, rows: Array | slice) -> Traffic:
         return Traffic(self.frames[rows], self.time_us[rows], self.labels[rows])
 
 

@@ -44,30 +44,30 @@ class Flows:
     def __len__(self) -> int:
         return len(self.time_s)
 
-    def __getitem__(self, index: Array) -> "Flows":
+    def __getitem__(self, index: Array) -> Flows:
         return replace(self, time_s=self.time_s[index], ends=self.ends[index])
 
-    def some(self, share: float) -> "Flows":
+    def some(self, share: float) -> Flows:
         return self[self.scene.some(len(self), share)]
 
-    def split(self, share: float) -> tuple["Flows", "Flows"]:
+    def split(self, share: float) -> tuple[Flows, Flows]:
         chosen = self.scene.some(len(self), share)
         return self[chosen], self[~chosen]
 
-    def after(self, delay_s: Values) -> "Flows":
+    def after(self, delay_s: Values) -> Flows:
         return replace(self, time_s=self.time_s + delay_s)
 
-    def repeated(self, times: Array | int, gap_s: Values) -> "Flows":
+    def repeated(self, times: Array | int, gap_s: Values) -> Flows:
         index, step = repeats(np.broadcast_to(times, len(self)))
         return self[index].after(step * np.broadcast_to(gap_s, len(self))[index])
 
     @property
-    def at_server(self) -> "Flows":
+    def at_server(self) -> Flows:
         """When the server's answer to a packet sent now would pass."""
         return self.after(self.ends["server_delay_s"])
 
     @property
-    def at_client(self) -> "Flows":
+    def at_client(self) -> Flows:
         return self.after(self.ends["client_delay_s"])
 
     def out(self, payload_bytes: Values = 0, **fields: Values) -> None:

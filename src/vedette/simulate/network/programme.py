@@ -12,7 +12,7 @@ from vedette.simulate.network.attacks import ATTACKS, Attack, arp, floods, scans
 from vedette.simulate.network.benign import ACTIVITIES, Activity
 from vedette.simulate.network.benign.near_misses import cut_short
 from vedette.simulate.network.recording import PAUSE_S, Episode, Recording, record, stage
-from vedette.simulate.network.scene import Choice, Rule, Scene
+from vedette.simulate.network.scene import Rule, Scene
 from vedette.simulate.network.vantage import any_vantage, joined_late
 from vedette.sources.labels import BENIGN
 
@@ -37,7 +37,7 @@ def write(path: Path, records: int | None = None, seed: int = 0) -> None:
     with record(path) as recording, progress("Generating traffic", None) as advance:
         while recording.packets < packets:
             # Many small scenes teach more than a few large ones.
-            budget = largest // random.choice((1, 4, 10, 10, 20, 20))
+            budget = largest // int(random.choice((1, 4, 10, 10, 20, 20)))
             scene = Scene(random, budget, is_ipv6=random.random() < _IN_IPV6)
             has_attack = not recording.packets or scene.chance(_WITH_ATTACK)
             attacks = _campaign(scene, next(classes)) if has_attack else []
@@ -46,7 +46,7 @@ def write(path: Path, records: int | None = None, seed: int = 0) -> None:
             advance(f"{recording.packets:,} packets")
 
 
-def _dealt(random: np.random.Generator, deck: Sequence[Choice]) -> Iterator[Choice]:
+def _dealt[Choice](random: np.random.Generator, deck: Sequence[Choice]) -> Iterator[Choice]:
     """Each in turn before any comes again, so that a small file is varied too."""
     while True:
         yield from (deck[at] for at in random.permutation(len(deck)))

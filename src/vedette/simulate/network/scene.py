@@ -3,13 +3,11 @@
 import math
 from dataclasses import dataclass
 from ipaddress import IPv4Network
-from typing import TypeVar
 
 import numpy as np
 
 from vedette.graph import Array
 
-Choice = TypeVar("Choice")
 Values = Array | float
 
 # Addresses are 32 bits here. An IPv6 scene puts them under a prefix when it is written.
@@ -52,7 +50,7 @@ class Rule:
     port: int | None = None  # the victim's; ICMP's code
     after_s: float = 0  # what comes before only sets the stage
 
-    def differs_from(self, other: "Rule") -> bool:
+    def differs_from(self, other: Rule) -> bool:
         """Enough to tell the packets of two attacks apart, if a rule with a port comes first."""
         if self.protocol is None or other.protocol is None:
             return False
@@ -88,7 +86,7 @@ class Scene:
     def some(self, count: int, share: Values) -> Array:
         return self.random.random(count) < share
 
-    def pick(self, *choices: Choice) -> Choice:
+    def pick[Choice](self, *choices: Choice) -> Choice:
         return choices[self.random.integers(len(choices))]
 
     def pick_values(self, *choices: Values) -> Values:

@@ -47,7 +47,7 @@ def simulate_flights(records: int | None, seed: int) -> Iterator[SimulatedFlight
 def _flight(
     random: np.random.Generator, number: int, start_s: float, most: float
 ) -> SimulatedFlight:
-    rate_hz = random.choice(_RATES_HZ, p=_RATE_SHARES)
+    rate_hz = int(random.choice(_RATES_HZ, p=_RATE_SHARES))
     rate_hz = max(rate for rate in _RATES_HZ if rate <= max(1, min(rate_hz, most / _SHORTEST_S)))
     duration_s = np.clip(most / rate_hz, _SHORTEST_S, random.uniform(130, 260))
     curves = Curves(random, np.arange(0, duration_s, STEP_S))

@@ -41,11 +41,11 @@ class AvtpFrames:
         return len(self.headers)
 
     @staticmethod
-    def joined(parts: "Sequence[AvtpFrames]") -> "AvtpFrames":
+    def joined(parts: Sequence[AvtpFrames]) -> AvtpFrames:
         columns = zip(*(vars(part).values() for part in (_NONE, *parts)), strict=True)
         return AvtpFrames(*map(np.concatenate, columns))
 
-    def of_streams(self) -> "AvtpFrames":
+    def of_streams(self) -> AvtpFrames:
         kept = self.is_stream
         return self if kept.all() else AvtpFrames(*(each[kept] for each in vars(self).values()))
 

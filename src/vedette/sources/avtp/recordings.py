@@ -32,14 +32,14 @@ class Recorded:
     injected: Array
 
     @classmethod
-    def of(cls, frames: Array, labels: Array) -> "Recorded":
+    def of(cls, frames: Array, labels: Array) -> Recorded:
         """From whole frames with one VLAN tag, and labels of which 0 is benign."""
         return cls(frames[:, : layout.HEADER_BYTES].copy(), labels > 0)
 
     def __len__(self) -> int:
         return len(self.headers)
 
-    def __getitem__(self, rows: slice | Array) -> "Recorded":
+    def __getitem__(self, rows: slice | Array) -> Recorded:
         return Recorded(self.headers[rows], self.injected[rows])
 
 

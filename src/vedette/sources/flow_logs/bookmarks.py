@@ -28,7 +28,7 @@ class Bookmarks:
             self._marks = marks
         except FileNotFoundError:
             pass
-        except (OSError, ValueError, TypeError, AttributeError):
+        except OSError, ValueError, TypeError, AttributeError:
             log.warning("%s: cannot be read, so the logs are read from their start", path)
         self._saved, self._saved_s, self._is_failing = dict(self._marks), -inf, False
 

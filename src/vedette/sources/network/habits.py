@@ -63,7 +63,7 @@ class Habit(NamedTuple):
         return f"{device} {_SIDE_NAMES[self.side]} {service}"
 
     @classmethod
-    def parse(cls, text: str) -> "Habit":
+    def parse(cls, text: str) -> Habit:
         try:
             device, *side, service = text.partition(_AT)[0].split()
             protocol, _, port = service.partition("/")

@@ -73,7 +73,7 @@ def read_looks(
     labels: Sequence[Labels] = (),
     on_frames: Callable[[str, Frames], None] | None = None,
     bookmarks: Path | None = None,
-) -> Generator[Looks, None, None]:
+) -> Generator[Looks]:
     """Live input gives a batch at least four times a second, empty if need be.
 
     A `mark` is an index into the names of its own stream's labels.
@@ -155,10 +155,10 @@ def _from_logs(
         own.finish(0)
 
 
-def with_features(batches: Generator[Looks, None, None]) -> Iterator[tuple[Looks, Array]]:
+def with_features(batches: Generator[Looks]) -> Iterator[tuple[Looks, Array]]:
     """Metering and describing each have a thread. Which is the slower depends on the traffic."""
 
-    def described() -> Generator[tuple[Looks, Array], None, None]:
+    def described() -> Generator[tuple[Looks, Array]]:
         describer = Describer()
         for looks in ahead(batches, _BATCHES_AHEAD):
             yield looks, describer.rows(looks.flows)

@@ -6,11 +6,8 @@ Training drops by this and alerts are described by it, so the two cannot disagre
 import re
 from collections.abc import Mapping
 from enum import Enum, auto
-from typing import TypeVar
 
 from vedette.sources.tables.table import Table, column_key
-
-T = TypeVar("T")
 
 
 class Field(Enum):
@@ -86,7 +83,7 @@ def name_words(name: str) -> str:
     return column_key(_CAMEL_HUMP.sub("_", name))
 
 
-def first_match(patterns: Mapping[T, str], name: str) -> T | None:
+def first_match[T](patterns: Mapping[T, str], name: str) -> T | None:
     # A hump is not always a break: TimeStamp is one word, and so is iD.
     spellings = {name_words(name), column_key(name)}
     for meaning, pattern in patterns.items():

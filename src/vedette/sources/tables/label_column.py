@@ -100,7 +100,7 @@ class LabelRule:
     empty: str | None = None
 
     @classmethod
-    def of_model(cls, model: Detector, column: str | None, benign: Sequence[str]) -> "LabelRule":
+    def of_model(cls, model: Detector, column: str | None, benign: Sequence[str]) -> LabelRule:
         trained = str(model.card.get("label", "")) or None
         empty = BENIGN if "" in (*benign, *benign_labels(model)) else None
         return cls(column, trained, model.profile, empty)

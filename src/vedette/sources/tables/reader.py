@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
-from typing import TypeVar
 
 import numpy as np
 
@@ -18,12 +17,11 @@ from vedette.sources.tables.formats import Block
 from vedette.sources.tables.label_column import LabelRule
 from vedette.sources.tables.table import Table
 
-T = TypeVar("T")
 # By its rows: what a file of UNSW-NB15 is, and the word in its name if that is swapped.
 _UNSW_SPLITS = {82_332: ("test", "train"), 175_341: ("training", "test")}
 
 
-def read_records(
+def read_records[T](
     tables: Sequence[Table],
     inputs: Sequence[Input],
     then: Callable[[Records], T],

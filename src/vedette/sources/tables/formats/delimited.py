@@ -53,11 +53,11 @@ class Dialect:
     # Applied to each block first. It must keep the number of lines.
     prepare: Callable[[bytes], bytes] = lambda data: data
 
-    def rows(self, text: str) -> "Reader":
+    def rows(self, text: str) -> Reader:
         return split_rows(text, self.separator, self.quote)
 
 
-def split_rows(text: str, separator: str, quote: str | None = '"') -> "Reader":
+def split_rows(text: str, separator: str, quote: str | None = '"') -> Reader:
     lines = io.StringIO(text, newline=None)
     return csv.reader(
         lines,

@@ -82,5 +82,5 @@ def _bytes_beyond_numbers(file: IO[bytes], width: int) -> int:
         groups = read_struct(io.BytesIO(file.read(length))).get(_ROW_GROUPS, ())
         row_bytes = width * _NUMBER_BYTES
         return sum(max(0, group[_UNPACKED_BYTES] - group[_ROWS] * row_bytes) for group in groups)
-    except (TypeError, KeyError, RecursionError):
+    except TypeError, KeyError, RecursionError:
         raise pl.exceptions.ComputeError("its footer cannot be read") from None

@@ -23,7 +23,7 @@ class Text:
     encoding: str | None  # None if the bytes can go to the parser as they are
 
     @classmethod
-    def of(cls, stream: Stream) -> "Text":
+    def of(cls, stream: Stream) -> Text:
         size = _HEAD_BYTES
         while True:
             data = stream.head(size)
@@ -40,7 +40,7 @@ class Text:
         lines = lines if len(data) < size else lines[:-1]
         return cls(stream, lines, None if as_is else encoding.codec_info.name)
 
-    def without_head(self) -> "Text":
+    def without_head(self) -> Text:
         """What a table keeps: the heads of thousands of files would add up."""
         return replace(self, head=[])
 

@@ -84,7 +84,9 @@ def _cells(book: fastexcel.ExcelReader, name: str) -> pl.DataFrame | None:
     as_text = load(dtypes="string")
     if as_text.visible != "visible" or as_text.width < 2:
         return None
-    cells = pl.DataFrame(map(_uncut, as_text.to_polars(), load(dtypes="float").to_polars()))
+    cells = pl.DataFrame(
+        map(_uncut, as_text.to_polars(), load(dtypes="float").to_polars(), strict=True)
+    )
     if not any(column.str.contains(_DECIMAL_COMMA).any() for column in cells):
         return cells
     # Here the text 1.234 is a thousand, so the number 1.234 gets a fourth decimal. Only a cell
