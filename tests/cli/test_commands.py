@@ -198,7 +198,8 @@ def test_a_label_cannot_drive_the_terminal(vedette, flows, monkeypatch):
 
 def on_the_base_install(line, **options):
     extras = ["torch", "lightgbm", "sklearn", "threadpoolctl", "scipy", "pandas", "onnx"]
-    script = f"import sys; sys.modules.update(dict.fromkeys({extras})); import vedette.__main__"
+    script = f"import sys; sys.modules.update(dict.fromkeys({extras}))"
+    script += "; from vedette.__main__ import main; main()"
     command = [sys.executable, "-c", script, *line.split()]
     return subprocess.run(command, capture_output=True, text=True, check=False, **options)
 

@@ -153,7 +153,8 @@ def test_a_file_replaces_its_output_and_needs_no_heavy_library(is_log):
     Path("scan").write_bytes(logged.encode() if is_log else scan())
     Path("eve.json").write_text("earlier\n")
     heavy = ["polars", "rich", "jinja2", "prometheus_client", "numba"]
-    script = f"import sys; sys.modules.update(dict.fromkeys({heavy})); import vedette.__main__"
+    script = f"import sys; sys.modules.update(dict.fromkeys({heavy}))"
+    script += "; from vedette.__main__ import main; main()"
     subprocess.run([sys.executable, "-c", script, "detect", "scan", "-oeve.json"], check=True)
     assert reports("eve.json") == [("10.0.0.66", "new"), ("10.0.0.66", "ended")]
 

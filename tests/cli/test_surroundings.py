@@ -130,3 +130,21 @@ def test_the_wheel_is_whole_and_runs_with_no_home_to_write_in(vedette, tmp_path)
     line = [site / "bin/vedette", "predict", "flows.csv", "-m", "m.vdt", "-o", "-"]
     done = subprocess.run(line, env=nowhere, capture_output=True, text=True, check=True)
     assert done.stdout == vedette("predict flows.csv -m m.vdt -o -").out
+
+
+def test_an_interrupt_during_the_imports_is_quiet():
+    script = """
+import sys
+def interrupt(event, arguments):
+    if event == "import" and arguments[0] == "numpy":
+        raise KeyboardInterrupt
+sys.addaudithook(interrupt)
+from vedette.__main__ import main
+main()"""
+    done = subprocess.run([sys.executable, "-c", script, "demo"], capture_output=True)
+    assert (done.returncode, done.stderr) == (130, b"")
+
+
+def test_the_function_detect_is_not_hidden_by_its_package():
+    script = "import vedette.detect.eve; assert callable(vedette.detect); vedette.graph.join"
+    subprocess.run([sys.executable, "-c", script], check=True)

@@ -17,7 +17,7 @@ import vedette
 from tests.docs.desk import LOOKUPS, SCAN, lay_out
 from tests.documented import PAGES, blocks, commands
 from tests.namespaces import add_pair, own_network, send
-from vedette.cli import app, run
+from vedette.cli import COMMANDS, run
 from vedette.learn.avtp import causal, windowed
 
 # These install or reconfigure things, or else have tests of their own that read the same lines.
@@ -98,10 +98,10 @@ def test_a_pages_commands_run_in_order(page, model):
     execute(commands(page), model)
 
 
-@pytest.mark.parametrize("command", app.registered_commands, ids=lambda c: c.callback.__name__)
+@pytest.mark.parametrize("command", COMMANDS)
 def test_help_has_examples_that_run(command, model, capsys):
-    assert run([command.callback.__name__, "--help"]) == 0
-    examples = re.findall(r"(?m)^ +(vedette .*)", capsys.readouterr().out)
+    assert run([command, "--help"]) == 0
+    examples = re.findall(r"(?m)^ +(?:Example: )?(vedette .*)", capsys.readouterr().out)
     assert examples
     # The pages' lines have a test above.
     printed = {line for page in PAGES for line in commands(page)}

@@ -41,7 +41,7 @@ class Command:
 
 @contextmanager
 def started(log, *line, prelude=""):
-    program = f"{prelude}\nfrom vedette.cli import main; main()"
+    program = f"{prelude}\nfrom vedette.__main__ import main; main()"
     command = [sys.executable, "-c", program, *map(str, line)]
     with log.open("w") as file, subprocess.Popen(command, stderr=file) as process:
         try:
