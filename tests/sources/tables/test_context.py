@@ -43,3 +43,28 @@ def test_each_exporters_names_describe_an_alert(save, header):
 )
 def test_addresses_and_ports_are_read_in_other_forms(save, text, expected):
     assert list(context(save(text)).values())[1:5] == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "ends"),
+    [
+        ("Quelle,Ziel,next_hop", (1, 2)),
+        ("Ziel,Quelle,next_hop", (2, 1)),
+        ("target_ip,src_ip,next_hop", (2, 1)),
+        ("Quelle,Ziel,Gateway", (None, None)),
+        ("Gateway,src_ip,dst_ip", (2, 3)),
+        ("client,server,next_hop", (1, 2)),
+        ("client,src_ip,dst_ip", (2, 3)),
+        ("server_ip,src_ip,dst_ip", (2, 3)),
+        ("source,src_ip,dst_ip", (2, 3)),
+    ],
+)
+def test_of_three_addresses_the_ends_are_chosen_or_none_is(save, header, ends):
+    found = context(save(f"a,{header}\n1,10.0.0.1,10.0.0.2,10.0.0.3\n"))
+    assert [found["src_ip"], found["dst_ip"]] == [end and f"10.0.0.{end}" for end in ends]
+
+
+def test_addresses_that_are_found_by_content_get_a_note(save, notes):
+    found = context(save("a,server,von,nach\n1,nginx,10.0.0.1:83,::1\n2,nginx,-,::1\n"))
+    assert list(found.values())[1:4] == ["10.0.0.1", 83, "::1"]
+    assert "taking 'von' as src_ip, 'nach' as dst_ip" in notes.text

@@ -19,13 +19,13 @@ _UNSET = [*MISSING_WORDS, "0", "0.0"]
 _TIME_OF_DAY = r"\d\d?:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?"
 
 
-def _first_cells(table: Table, column: Column) -> list[str]:
+def first_cells(table: Table, column: Column) -> list[str]:
     cells = (row[column.position] for row in table.raw.first_rows if column.position < len(row))
     return [cell.strip().lower() for cell in cells if cell]
 
 
 def _holds_times(table: Table, column: Column, field: Field | None) -> bool:
-    cells, words = _first_cells(table, column), name_words(column.name)
+    cells, words = first_cells(table, column), name_words(column.name)
     if any(re.match(times.DATE, cell) for cell in cells):
         return True
     is_clock = field or (CLOCK.search(words) and not MEASURE.search(words))
@@ -39,9 +39,9 @@ def _time_columns(table: Table, fields: Mapping[int, Field | None]) -> list[Colu
     readable = (c for c in ranked if _holds_times(table, c, fields[c.position]))
     if (best := next(readable, None)) is None:
         return named[:1]
-    if all(re.fullmatch(times.DATE, cell) for cell in _first_cells(table, best)):
+    if all(re.fullmatch(times.DATE, cell) for cell in first_cells(table, best)):
         for column in named:
-            if any(re.fullmatch(_TIME_OF_DAY, cell) for cell in _first_cells(table, column)):
+            if any(re.fullmatch(_TIME_OF_DAY, cell) for cell in first_cells(table, column)):
                 return [best, column]
     return [best]
 

@@ -1,19 +1,21 @@
 """Where and when a flow was seen. It only describes an alert, so what is unreadable is empty."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from vedette.console import log
 from vedette.graph import Array
 from vedette.sources.places import NO_TIME, PLACE, address_words, protocol_number
 from vedette.sources.tables.cells import as_text, category_key, map_distinct, read_numbers
-from vedette.sources.tables.clock import Clock
-from vedette.sources.tables.fields import Field, field_of
+from vedette.sources.tables.clock import Clock, first_cells
+from vedette.sources.tables.fields import Field, field_of, name_words
 from vedette.sources.tables.formats import Block
-from vedette.sources.tables.table import PROTOCOLS, Table
+from vedette.sources.tables.table import PROTOCOLS, Column, Table
 
 # The address is the first group. A port or the length of a prefix may follow it.
 IP_ADDRESS = (
@@ -24,13 +26,49 @@ IP_ADDRESS = (
 IPV4_NUMBERS = (1 << 24, (1 << 32) - 1)
 _PORT_AFTER_ADDRESS = r"^(?:[\d.]+|\[.*\]):(\d+)$"
 _PLACES = (Field.SRC_IP, Field.SRC_PORT, Field.DST_IP, Field.DST_PORT, Field.PROTOCOL)
+# Beside src_ip, a client may be either end or a proxy's, and a source the sender of the log.
+_VAGUE_NAME = re.compile(r"client|server|^(source|destination)$")
+_HINTS_AT_DESTINATION = re.compile(r"dst|dest|target|victim|ziel|(^|_)to(_|$)")
+
+
+def _columns_by_place(
+    table: Table, fields: Mapping[int, Field | None]
+) -> dict[Field, list[Column]]:
+    """By name. An end that no name gives is found by content, if no other column could be it."""
+
+    def holds_addresses(column: Column) -> bool:
+        return any(re.match(IP_ADDRESS, cell) for cell in first_cells(table, column))
+
+    def is_vague(column: Column) -> bool:
+        return bool(_VAGUE_NAME.search(name_words(column.name)))
+
+    def named(field: Field | None) -> list[Column]:
+        return [c for c in table.columns if not c.derived and fields[c.position] is field]
+
+    def is_given(end: Field) -> bool:
+        """A `server` may be nginx."""
+        return any(not is_vague(c) or holds_addresses(c) for c in places[end])
+
+    places = {place: sorted(named(place), key=is_vague) for place in _PLACES}
+    ends = [end for end in (Field.SRC_IP, Field.DST_IP) if not is_given(end)]
+    others = [column for column in named(None) if holds_addresses(column)] if ends else []
+    if others and len(others) == len(ends):
+        others.sort(key=lambda column: bool(_HINTS_AT_DESTINATION.search(name_words(column.name))))
+        taken = list(zip(ends, others, strict=True))
+        places |= {end: [column] for end, column in taken}
+        told = ", ".join(f"{column.title!r} as {end.name.lower()}" for end, column in taken)
+        log.info("%s: taking %s; rename the columns if that is wrong", table.name, told)
+    return places
 
 
 class ContextReader:
     def __init__(self, table: Table) -> None:
         fields = {c.position: field_of(table, c.name) for c in table.columns if not c.derived}
         self.clock = Clock(table, fields)
-        self._places = {place: [p for p in fields if fields[p] is place] for place in _PLACES}
+        self._places = {
+            place: [column.position for column in columns]
+            for place, columns in _columns_by_place(table, fields).items()
+        }
         self.positions = self.clock.positions.union(*self._places.values())
 
     def read(self, block: Block, rows: int) -> pl.DataFrame:
