@@ -92,3 +92,12 @@ def test_columns_may_be_named_by_numbers():
 def test_benign_classes_of_one_data_set_stay_apart_even_in_two_files(save):
     paths = [save("a,label\n1,normal\n2,dos\n", "x"), save("a,label\n3,background\n", "y")]
     assert dataset(paths).benign == ("background", "normal")
+
+
+@pytest.mark.parametrize(("harmless", "benign"), [("normal", ()), ("quiet", ("Quiet",))])
+def test_two_classes_can_be_made_of_any_number_of_labels(harmless, benign):
+    labels = [f"exploit {n}" for n in range(600)] + [harmless] * 400
+    frame = pl.DataFrame({"size": range(1000), "label": labels})
+    data = dataset(frame, binary=True, benign=benign, label="label" if benign else None)
+    assert (data.classes, data.labels.tolist()) == ((harmless, "attack"), [1] * 600 + [0] * 400)
+    assert len(set(data.kinds)) == 256 + 2  # the first labels, the other attacks, and the benign

@@ -36,7 +36,7 @@ class ColumnChoice:
         label = self._named([asked])[0] if asked else next(iter(known), None)
         samples = survey(self.tables, self._by_name(label), advance)
         if label is None:
-            if found := find_label(self.first, samples):
+            if found := find_label(self.first, samples, binary=self.options.binary):
                 label = found.column.name
                 self.dropped.pop(label, None)
             elif not self.options.benign_only:

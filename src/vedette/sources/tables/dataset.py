@@ -10,7 +10,14 @@ from vedette.console import counted, log, progress
 from vedette.errors import VedetteError
 from vedette.graph import Array, Input
 from vedette.graph.detector import MAX_CLASSES
-from vedette.sources.labels import BENIGN, choose_benign, class_key, guess_benign, too_many_classes
+from vedette.sources.labels import (
+    ATTACK,
+    BENIGN,
+    choose_benign,
+    class_key,
+    guess_benign,
+    too_many_classes,
+)
 from vedette.sources.options import TableOptions
 from vedette.sources.records import Dataset
 from vedette.sources.tables.column_choice import ColumnChoice
@@ -78,6 +85,12 @@ def read_dataset(
     spellings: dict[int, Counter[str]] = {}  # of each kind's class
     widest = max(_WIDEST_AT_FULL_LENGTH, len(inputs))
     sample, unlabelled = _Sample(options.max_rows * _WIDEST_AT_FULL_LENGTH // widest), 0
+    label_column = label.bind(tables[0]).column.title if label else None
+    asked = [name or BENIGN for name in options.benign]
+
+    def may_be_benign(name: str) -> bool:
+        is_asked = class_key(name) in map(class_key, asked)
+        return is_asked or bool(guess_benign([name], label_column or ""))
 
     for records in read_records(tables, inputs, lambda records: records, label=label):
         names = records.labels
@@ -88,11 +101,14 @@ def read_dataset(
         if by_family is None:
             by_family = bool(profile and profile.classes_are_families)
         for name, count in sorted(names.drop_nulls().value_counts().iter_rows()):
-            kind_of[name] = kind = kinds.setdefault(class_key(name), len(kinds))
-            class_name = family_of(name, profile) if by_family else name
+            key, class_name = class_key(name), family_of(name, profile) if by_family else name
+            is_extra = options.binary and len(kinds) >= MAX_CLASSES and key not in kinds
+            if is_extra and not may_be_benign(class_name):
+                key = class_name = ATTACK  # further attacks are one kind, so that kinds stay few
+            kind_of[name] = kind = kinds.setdefault(key, len(kinds))
             spellings.setdefault(kind, Counter())[class_name] += count
         kinds_by_set.setdefault(data_sets[records.origin], set()).update(kind_of.values())
-        if len(kinds) > MAX_CLASSES:
+        if len(kinds) > MAX_CLASSES and not options.binary:
             raise too_many_classes(records.origin, kinds)
         codes = names.replace_strict(kind_of, default=-1, return_dtype=pl.Int32).to_numpy()
         labelled = codes >= 0
@@ -104,8 +120,6 @@ def read_dataset(
 
     features, row_kinds = sample.features_and_kinds()
     classes, class_of_kind = _classes(spellings)
-    label_column = label.bind(tables[0]).column.title if label else None
-    asked = [name or BENIGN for name in options.benign]
     benign = choose_benign(classes, asked, label_column or "")
     classes_by_set = [{classes[class_of_kind[k]] for k in own} for own in kinds_by_set.values()]
     if benign and not asked:  # one set's 0 is another's Benign

@@ -12,7 +12,9 @@ from vedette.sources.tables.survey import ColumnSample
 from vedette.sources.tables.table import Table
 
 
-def find_label(table: Table, samples: Sequence[ColumnSample]) -> ColumnSample | None:
+def find_label(
+    table: Table, samples: Sequence[ColumnSample], *, binary: bool
+) -> ColumnSample | None:
     """Of the columns that look like labels, the most detailed one that names a benign class."""
 
     @cache
@@ -46,6 +48,8 @@ def find_label(table: Table, samples: Sequence[ColumnSample]) -> ColumnSample | 
     if not candidates:
         for sample in samples:
             if is_label_name(sample.column.name) and says_benign(sample):
+                if binary:
+                    return sample
                 raise too_many_classes(table.name, sorted(classes(sample)))
         return None
     finest = max(candidates, key=lambda sample: sample.distinct)
