@@ -115,3 +115,9 @@ def test_options_override_what_is_dropped(options, names):
 def test_a_table_with_nothing_left_says_why():
     with pytest.raises(VedetteError, match=r"no column is left.*sport \(source port\)"):
         dataset(table(sport=CODES), drop=("x",))
+
+
+@pytest.mark.parametrize("label", [None, "label"])
+def test_a_spreadsheets_blank_columns_are_empty_and_its_index_a_row_number(save, label):
+    data = dataset(save(",a,b,label,,\n0,5,1,normal,,\n1,7,2,dos,,\n"), label=label)
+    assert [reason for _, reason in data.dropped] == ["row number", "empty", "empty"]

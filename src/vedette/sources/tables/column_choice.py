@@ -44,6 +44,8 @@ class ColumnChoice:
         inputs = []
         for sample in samples:
             name = sample.column.name
+            if self._may_be_blank(name) and not (sample.distinct or sample.vocabulary):
+                self.dropped[name] = "empty"
             if name == label or name in self.dropped:
                 continue
             if name not in self.forced and (reason := roles.reason_by_content(sample)):
@@ -87,10 +89,15 @@ class ColumnChoice:
                 self.dropped[name] = "as asked"
             elif not is_forced and (reason := roles.reason_by_name(self.first, name)):
                 self.dropped[name] = reason
-            if name not in self.dropped or (label is None and is_everywhere):
+            is_in_doubt = label is None or self._may_be_blank(name)
+            if name not in self.dropped or (is_in_doubt and is_everywhere):
                 names.append(name)
         self._require_some(names)
         return names
+
+    def _may_be_blank(self, name: str) -> bool:
+        """A column with no name is pandas' index, or what a spreadsheet leaves after the last."""
+        return self.dropped.get(name) == "row number"
 
     def _named(self, names: Sequence[str]) -> list[str]:
         return [column.name for column in self.first.require(names)]
