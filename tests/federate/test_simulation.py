@@ -56,6 +56,21 @@ def test_captures_are_federated_and_an_empty_site_is_named(tmp_path, monkeypatch
         assert vedette.load(name).evaluate("north.pcap").binary_accuracy > 0.9
 
 
+def test_a_site_with_a_column_of_its_own_is_named_and_kept_out_of_the_mean(
+    flows, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(simulation, "simulate", simulate_locally)
+    flows.gather_every(12, 0).write_csv("north.csv")
+    flows.gather_every(12, 1).write_csv("south.csv")
+    flows.gather_every(12, 2).rename({"duration": "Dauer"}).write_csv("west.csv")
+    assert run([*documented("simulate north.csv"), "--rounds", "2", "--steps", "20"]) == 0
+    note, page = "Not judged on all sites", (tmp_path / "rounds.html").read_text()
+    for text in capsys.readouterr().err, page:
+        assert "west (Dauer)" in text.partition(note)[2]
+    assert "of 2 sites" in page
+
+
 def test_one_table_is_dealt_out_unevenly(flows, new_flows, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(simulation, "simulate", simulate_locally)

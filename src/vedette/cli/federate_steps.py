@@ -110,11 +110,13 @@ def conclude(
     gains: list[Gain],
     poisons: dict[str, str] | None = None,
 ) -> None:
-    from vedette.report.federation import federation_page, gain_tables
+    from vedette.report.federation import federation_page, gain_tables, unjudged_note
 
     for title, header, rows in gain_tables(gains):
         print(f"\n{title}", file=sys.stderr)
         print_table(header, rows, file=sys.stderr)
+    if note := unjudged_note(gains):
+        log.info("%s", note)
     if report:
         api.write_report(report, federation_page(output.name, record, gains, poisons or {}))
         log.info("Wrote %s", report)

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import mean, median
 from typing import TYPE_CHECKING
 
+from vedette.console import listing
 from vedette.report.figures import MISSING, percent
 from vedette.report.plot import Axis, Line, Mark, Plot, accuracy_axis
 from vedette.report.render import template
@@ -45,6 +46,14 @@ def gain_tables(gains: Sequence[Gain]) -> Iterator[Table]:
         )
 
 
+def unjudged_note(gains: Sequence[Gain]) -> str | None:
+    """Names the sites that the table of all sites' rows lacks."""
+    lacking = [f"{g.name} ({listing(g.transfer.own, 3)})" for g in gains if g.transfer.own]
+    if not (lacking and any(gain.on_all_rows for gain in gains)):
+        return None
+    return f"Not judged on all sites' rows, for columns that are not shared: {listing(lacking)}"
+
+
 def flagged_share(metrics: Metrics, class_index: int) -> float:
     """The benign class is first."""
     verdicts = metrics.confusion[class_index]
@@ -60,7 +69,8 @@ def _cells(scores: Scores) -> list[str]:
 def federation_page(
     title: str, record: Record | None, gains: Sequence[Gain], poisons: Mapping[str, str]
 ) -> str:
-    judged = [(g.name, scores) for g in gains if (scores := g.on_all_rows or g.on_own_rows)]
+    on_all_rows = [(g.name, g.on_all_rows) for g in gains if g.on_all_rows]
+    judged = on_all_rows or [(g.name, g.on_own_rows) for g in gains if g.on_own_rows]
     changes = [scores.site.accuracy - scores.alone.accuracy for _, scores in judged]
     plots = [
         record and rounds_plot(record.curve, [round_.left_out for round_ in record.rounds]),
@@ -75,7 +85,8 @@ def federation_page(
         mean_gain=f"{100 * mean(changes):+z.2f}" if changes else MISSING,
         worse=sum(change < 0 for change in changes),
         judged=len(judged),
-        rows_judged="all sites'" if any(gain.on_all_rows for gain in gains) else "its own",
+        rows_judged="all sites'" if on_all_rows else "its own",
+        unjudged=unjudged_note(gains),
         plots=[plot for plot in plots if plot],
         tables=list(gain_tables(gains)),
         absences=_absences(record) if record else {},
