@@ -28,3 +28,8 @@ def test_a_flight_that_never_had_a_fix_has_no_track(tmp_path, caplog):
     assert "No incident in 1 flight" in page and "Track" not in page and "Satellites" in page
     assert "100% of the samples have no 3D fix" in page
     assert "a.tlog: never has a 3D fix" in caplog.text
+
+
+def test_a_report_of_no_data_does_not_read_as_safe():
+    page = flight_page([], [], "udp:127.0.0.1:14550")
+    assert "<h1>No GPS data: nothing was checked</h1>" in page and "No incident" not in page
