@@ -169,10 +169,11 @@ class Model:
         file.save(self.detector, Path(path))
 
     def export(
-        self, path: FilePath, to: str, *, target: str | None = None, check: Any = None
+        self, path: FilePath, to: str | None = None, *, target: str | None = None, check: Any = None
     ) -> list[Path]:
         """Write the model as "c", "object", "onnx" or "tflite", and return the export's files.
 
+        Without `to`, the suffix names the format: .c, .o, .onnx or .tflite.
         `check` is data to check the export on as well: a path, paths, a frame or an array.
         """
         from vedette.export import export

@@ -86,6 +86,22 @@ def test_the_command_writes_the_files_and_says_they_were_checked(
     assert "checked against the model" in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("suffix", "to"), [("c", "c"), ("o", "object"), ("onnx", "onnx"), ("tflite", "tflite")]
+)
+def test_the_suffix_names_the_format(model, suffix, to):
+    name, target = f"d.{suffix}", "x86-64" if to == "object" else None
+    told = {path: path.read_bytes() for path in model.export(name, to, target=target)}
+    assert {path: path.read_bytes() for path in model.export(name, target=target)} == told
+
+
+def test_only_another_suffix_needs_the_format_named(capsys, model):
+    model.save("z.vdt")
+    assert run(["export", "z.vdt", "-o", "d.onnx"]) == 0
+    assert run(["export", "z.vdt", "-o", "d.h"]) == 2
+    assert "d.h: name the format with --to" in capsys.readouterr().err
+
+
 def test_an_unknown_format_is_wrong_usage(capsys, model):
     model.save("z.vdt")
     assert run(["export", "z.vdt", "--to", "rust", "-o", "out"]) == 2

@@ -11,13 +11,16 @@ from vedette.units import format_size
 
 def export(
     model: ModelFile,
-    to: Annotated[str, typer.Option(metavar="c|object|onnx|tflite", help="The format.")],
     output: Annotated[
         str,
         typer.Option(
             "--output", "-o", metavar="PATH", help="C and objects get a header beside them."
         ),
     ],
+    to: Annotated[
+        str | None,
+        typer.Option(metavar="c|object|onnx|tflite", help="The format; else PATH's suffix says."),
+    ] = None,
     target: Annotated[
         str | None,
         typer.Option(
@@ -38,7 +41,7 @@ def export(
     Examples:
       vedette export model.vdt --to c -o detector.c
       vedette export builtin:avtp --to object --target cortex-m4 -o camera.o
-      vedette export model.vdt --to onnx -o detector.onnx --check flows.csv
+      vedette export model.vdt -o detector.onnx --check flows.csv
     """
     from vedette.export import TOLERANCE, caveat
     from vedette.export import export as write

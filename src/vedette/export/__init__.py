@@ -105,11 +105,12 @@ FORMATS: dict[str, Callable[[Detector, Path, str | None], Export]] = {
     "tflite": _tflite,
     "object": _object,
 }
+_FORMAT_OF_SUFFIX = {".c": "c", ".o": "object", ".onnx": "onnx", ".tflite": "tflite"}
 
 
 def export(
     detector: Detector,
-    to: str,
+    to: str | None,
     path: str | os.PathLike[str],
     inputs: Iterable[Path] = (),
     target: str | None = None,
@@ -119,6 +120,10 @@ def export(
 
     `rows` are the user's own, to check the export on as well.
     """
+    if to is None and (to := _FORMAT_OF_SUFFIX.get(Path(path).suffix)) is None:
+        raise UsageError(
+            f"{path}: name the format with --to, or end the name in {', '.join(_FORMAT_OF_SUFFIX)}"
+        )
     if (to := to.lower()) not in FORMATS:
         raise UsageError(f"cannot export to {to!r}; the formats are {', '.join(FORMATS)}")
     if target is not None and to != "object":
