@@ -46,7 +46,7 @@ def check_width(name: str, width: int) -> None:
         )
 
 
-def check_expansion(name: str, stored_bytes: int, unpacked_bytes: int) -> None:
+def check_size_in_memory(name: str, stored_bytes: int, unpacked_bytes: int) -> None:
     if unpacked_bytes > max(_ALWAYS_ALLOWED_BYTES, _MAX_EXPANSION * stored_bytes):
         raise VedetteError(
             f"{name}: would take {unpacked_bytes >> 20:,} MB to open, which is past the limit of "

@@ -13,7 +13,7 @@ from vedette.sources.tables.formats.base import (
     FIRST_ROWS,
     Blocks,
     RawTable,
-    check_expansion,
+    check_size_in_memory,
     check_width,
 )
 from vedette.sources.tables.formats.frame import first_rows, row_blocks, rows_per_block
@@ -39,7 +39,7 @@ def parquet_table(stream: Stream) -> RawTable:
     def read(rows: pl.LazyFrame) -> pl.DataFrame:
         frame = rows.collect()
         # A text that is stored once may stand in every row.
-        check_expansion(stream.name, size_bytes, sum(map(_text_bytes, frame)))
+        check_size_in_memory(stream.name, size_bytes, sum(map(_text_bytes, frame)))
         return frame
 
     def frames(positions: list[int]) -> Iterator[pl.DataFrame]:
@@ -57,7 +57,7 @@ def parquet_table(stream: Stream) -> RawTable:
     with scan() as (table, file):
         width, size_bytes = len(table.collect_schema()), file.seek(0, io.SEEK_END)
         check_width(stream.name, width)
-        check_expansion(stream.name, size_bytes, _bytes_beyond_numbers(file, width))
+        check_size_in_memory(stream.name, size_bytes, _bytes_beyond_numbers(file, width))
         head = read(table.head(FIRST_ROWS))
     return RawTable(stream.name, tuple(head.columns), head.width, blocks, first_rows(head))
 

@@ -13,7 +13,7 @@ import polars as pl
 from vedette.console import log
 from vedette.errors import VedetteError
 from vedette.sources.inputs import ZIP_MAGIC, Stream, in_memory
-from vedette.sources.tables.formats.base import check_expansion
+from vedette.sources.tables.formats.base import check_size_in_memory
 
 _NUMBER = r"^-?\d+([.,]\d+)?$"
 _DECIMAL_COMMA = r"\d,|,\d|^\D*\d{1,3}(\.\d{3}){2,}\D*$"  # or dots between thousands
@@ -57,7 +57,7 @@ def _check_size(name: str, data: bytes) -> None:
     into each cell that shows it. If memory runs out there, the process is aborted."""
     with zipfile.ZipFile(io.BytesIO(data)) as book:
         needed = sum(entry.file_size for entry in book.infolist())
-        check_expansion(name, len(data), needed)
+        check_size_in_memory(name, len(data), needed)
         parts = book.namelist()
         shared = b"".join(book.read(part) for part in parts if part.endswith("sharedStrings.xml"))
         lengths = dict(enumerate(map(len, re.split(rb"</(?:\w+:)?si>", shared))))
@@ -67,7 +67,7 @@ def _check_size(name: str, data: bytes) -> None:
             uses = Counter(_SHARED_TEXT.findall(sheet))
             needed += height * width * _BYTES_PER_CELL
             needed += sum(lengths.get(int(text), 0) * count for text, count in uses.items())
-    check_expansion(name, len(data), needed)
+    check_size_in_memory(name, len(data), needed)
 
 
 def _column_number(letters: bytes) -> int:
