@@ -1,13 +1,14 @@
 import json
 from dataclasses import replace
+from unittest import mock
 
 import numpy as np
 import pytest
 from flwr.app import Array, ArrayRecord
 
-from tests.federate.local import run_locally
+from tests.federate.local import LocalGrid, run_locally
 from vedette.errors import VedetteError
-from vedette.federate import server
+from vedette.federate import deployment, server
 from vedette.federate.gains import everyones_rows, judge
 from vedette.federate.history import History
 from vedette.federate.learner import Learner
@@ -107,6 +108,42 @@ def test_a_site_with_no_rows_is_left_out_and_with_none_at_all_there_is_no_model(
     assert "training rows" in history.record.rounds[0].left_out["site-1"]
     with pytest.raises(VedetteError, match="no site has rows to train on"):
         run_locally([empty], tmp_path / "b")
+
+
+def with_other_columns(site):
+    inputs = tuple(replace(entry, name=f"other {entry.name}") for entry in site.rows.inputs)
+    return replace(site, rows=replace(site.rows, inputs=inputs))
+
+
+def test_a_site_with_none_of_the_columns_fails_in_the_first_round(
+    learners, sites, checkpoint, monkeypatch
+):
+    def take_part(keys, stranger):
+        def interrupt(name, reply):
+            if reply.has_error():
+                raise InterruptedError
+            return reply
+
+        with pytest.raises(InterruptedError):
+            run_locally([stranger, *learners[1:]], checkpoint, interrupt)
+        return ""
+
+    monkeypatch.setattr(deployment, "_take_part", take_part)
+    with pytest.raises(VedetteError, match="site-1: has none of the shared model's columns"):
+        deployment.run_site(mock.Mock(), with_other_columns(sites[0]), 0)
+
+
+def test_the_server_does_not_wait_for_a_site_that_declined_and_left(
+    learners, sites, checkpoint, monkeypatch
+):
+    """Of five sites two never come, so the one that leaves was part of the quorum."""
+    learners[0] = stranger = Learner(with_other_columns(sites[0]))
+    monkeypatch.setattr(
+        LocalGrid, "get_node_ids", lambda grid: list(grid.learners)[bool(stranger.misfit) : 3]
+    )
+    history = run_locally(learners, checkpoint, rounds=3)
+    assert history.record.rounds[-1].left_out["site-1"] == "is not connected"
+    assert all(round_.is_applied for round_ in history.record.rounds)
 
 
 def test_a_sites_exception_stays_at_the_site(learners, checkpoint, caplog):

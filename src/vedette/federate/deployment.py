@@ -132,6 +132,8 @@ def run_site(keys: Keys, site: SiteData, wait_s: float) -> Detector:
         output = _take_part(keys, learner)
         if learner.shared:
             return learner.shared
+        if learner.misfit:
+            raise learner.misfit
         if internals.CONNECTED in output:
             refused_at = None
             log.info("The server has gone or was restarted; connecting again")
@@ -161,7 +163,7 @@ def _take_part(keys: Keys, learner: Learner) -> str:
         supernode, address, secret = started
         reminded_at, earlier_output = time.monotonic(), ""
         for _ in tasks.serve_tasks(client_app(lambda _: learner), str(address), secret):
-            if learner.shared or supernode.has_ended:
+            if learner.shared or learner.misfit or supernode.has_ended:
                 break
             if time.monotonic() - reminded_at >= _REMINDER_S:
                 output = supernode.output

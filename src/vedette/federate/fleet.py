@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from flwr.app import Message, RecordDict
 from flwr.serverapp import Grid
@@ -29,6 +29,8 @@ class Fleet:
     grid: Grid
     names: Mapping[int, str]  # by node
     timeout_s: float
+    # Those whose latest answer was that they have nothing to give. Such a site may then leave.
+    declined: set[str] = field(default_factory=set)
 
     def quorum(self, declined: int = 0) -> int:
         """Half of the sites that have rows to give, or bad ones could wait to be alone."""
@@ -41,7 +43,8 @@ class Fleet:
     def gather(self, least: int, patience_s: float = 0) -> None:
         """Waits that long for every site, and for `least` of them however long it takes."""
         deadline, told = time.monotonic() + patience_s, None
-        while absent := sorted(set(self.names.values()) - set(self.online().values())):
+        awaited = set(self.names.values()) - self.declined
+        while absent := sorted(awaited - set(self.online().values())):
             is_enough = len(self.names) - len(absent) >= least
             if is_enough and time.monotonic() >= deadline:
                 return
@@ -67,7 +70,6 @@ class Fleet:
             for name, question in questions.items()
         }
         given, deadline, pause_s = {}, time.monotonic() + self.timeout_s, _FIRST_PAUSE_S
-        declined = 0
         while pending and time.monotonic() < deadline:
             time.sleep(pause_s := min(1.2 * pause_s, _LONGEST_PAUSE_S))
             online = self.online()  # first, so that a site that answers and leaves is heard
@@ -75,9 +77,11 @@ class Fleet:
                 answered = reply.metadata.reply_to_message_id, reply.metadata.src_node_id
                 if (name := pending.pop(answered, None)) is None:
                     continue
+                self.declined.discard(name)
                 try:
                     if reply.has_error():
-                        declined += reply.error.code == DECLINED
+                        if reply.error.code == DECLINED:
+                            self.declined.add(name)
                         raise VedetteError(str(reply.error.reason)[:_MAX_REASON_LENGTH])
                     given[name] = read(reply.content)
                 except VedetteError as error:
@@ -89,5 +93,5 @@ class Fleet:
             dict(sorted(given.items())),
             dict(sorted(left_out.items())),
             questions,
-            self.quorum(declined),
+            self.quorum(len(self.declined)),
         )

@@ -5,6 +5,7 @@ import zlib
 import numpy as np
 
 from vedette.console import silenced
+from vedette.errors import VedetteError
 from vedette.federate.plan import Plan
 from vedette.federate.settings import Settings
 from vedette.federate.site_data import (
@@ -12,6 +13,7 @@ from vedette.federate.site_data import (
     SiteData,
     lacks_most,
     matching_columns,
+    misfit,
     shared_classes,
     shared_features,
 )
@@ -48,13 +50,16 @@ class Learner:
     def __init__(self, site: SiteData) -> None:
         self.site = site
         self.shared: Detector | None = None  # the finished model, once the server has sent it
+        self.misfit: VedetteError | None = None  # why that model will be of no use here
         self._plan_json = ""
 
     def _prepare(self, plan: Plan) -> None:
         if (text := plan.model_dump_json()) == self._plan_json:
             return
-        found = matching_columns(self.site.rows.inputs, plan.inputs)
-        if self.site.source != plan.source or lacks_most(found):
+        self.misfit = misfit(self.site, plan.source, plan.inputs)
+        if self.misfit:
+            raise DeclinedError("has none of the shared columns")
+        if lacks_most(matching_columns(self.site.rows.inputs, plan.inputs)):
             raise DeclinedError(
                 "lacks most of the shared columns, so it only takes the final model"
             )

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from vedette.console import listing
 from vedette.errors import VedetteError
 from vedette.graph import Array, Input
 from vedette.learn.split import split
@@ -85,6 +86,19 @@ def matching_columns(own: Sequence[Input], shared: Sequence[Input]) -> list[int 
     for at, (name, key) in enumerate(map(keys, own)):
         exact[name] = alike[key] = at
     return [exact.get(name, alike.get(key)) for name, key in map(keys, shared)]
+
+
+def misfit(site: SiteData, source: str, shared: Sequence[Input]) -> VedetteError | None:
+    """Why the site can get no model of its own from a shared one, if it cannot."""
+    if site.source != source:
+        return VedetteError(f"{site.name}: has {site.source} rows, and the model {source} rows")
+    if set(matching_columns(site.rows.inputs, shared)) == {None}:
+        return VedetteError(
+            f"{site.name}: has none of the shared model's columns "
+            f"({listing(entry.name for entry in shared)}); give its own those names, and run this "
+            "again or use `vedette federate transfer`"
+        )
+    return None
 
 
 def lacks_most(matching: Sequence[int | None]) -> bool:

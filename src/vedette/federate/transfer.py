@@ -9,7 +9,13 @@ from vedette.errors import VedetteError
 from vedette.federate import blend
 from vedette.federate.alone import stopping_split, trial_and_final
 from vedette.federate.head import Teacher, train_head
-from vedette.federate.site_data import SiteData, lacks_most, matching_columns, shared_classes
+from vedette.federate.site_data import (
+    SiteData,
+    lacks_most,
+    matching_columns,
+    misfit,
+    shared_classes,
+)
 from vedette.graph import Array, Detector, Input
 from vedette.graph.signals import concat, record, trace
 from vedette.learn import assemble
@@ -40,19 +46,11 @@ def transfer(
     shared: Detector, site: SiteData, seed: int, *, binary: bool = False, epochs: int | None = None
 ) -> Transfer:
     teacher = Teacher.of(shared)
-    if shared.source != site.source:
-        raise VedetteError(
-            f"{site.name}: has {site.source} rows, and the model {shared.source} rows"
-        )
+    if error := misfit(site, shared.source, shared.inputs):
+        raise error
     data, places = _in_site_classes(site.rows, shared, binary or shared.card.get("binary") is True)
     data = _in_site_inputs(data, shared)
     found = matching_columns(data.inputs, shared.inputs)
-    if set(found) == {None}:
-        names = listing(entry.name for entry in shared.inputs)
-        raise VedetteError(
-            f"{site.name}: has none of the shared model's columns ({names}); give its own those "
-            "names, and run `vedette federate transfer`"
-        )
     train = thin(replace(site, rows=data).train, _MAX_ROWS, seed)
     if not len(train.labels):
         raise VedetteError(f"{site.name}: has no training rows")
