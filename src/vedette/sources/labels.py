@@ -71,8 +71,7 @@ def choose_benign(
 def too_many_classes(where: str, names: Iterable[str]) -> VedetteError:
     return VedetteError(
         f"{where}: the label has over {MAX_CLASSES} classes, such as {listing(names, 5)}; "
-        "name the right column with --label, or merge some in the file. `train --binary` merges "
-        "all attacks"
+        "name the right column with --label, or merge some in the file"
     )
 
 
