@@ -12,7 +12,7 @@ from cryptography.hazmat.primitives.serialization import load_ssh_private_key
 from flwr.app import Array, ArrayRecord, Message
 from flwr.common.serde import message_from_proto, message_to_proto
 from flwr.proto import fleet_pb2
-from flwr.proto.message_pb2 import PushObjectRequest
+from flwr.proto.message_pb2 import ConfirmMessageReceivedRequest, ObjectTree, PushObjectRequest
 from flwr.proto.node_pb2 import Node
 from flwr.supercore.inflatable import inflatable_object as parts
 from flwr.supercore.inflatable.inflatable_utils import inflate_object_from_contents
@@ -43,15 +43,21 @@ class Site:
     def asked(self, grid):
         grid.push_messages([Message(content(), self.node.node_id, "train")])
         answer = self.client.PullMessages(fleet_pb2.PullMessagesRequest(node=self.node))
-        return message_from_proto(answer.messages_list[0])
+        question = message_from_proto(answer.messages_list[0])
+        receipt = {"node": self.node, "run_id": question.metadata.run_id}
+        self.client.ConfirmMessageReceived(
+            ConfirmMessageReceivedRequest(**receipt, message_object_id=question.metadata.message_id)
+        )
+        return question
 
-    def announce(self, message):
+    def announce(self, message, children=None):
         """Gives a function that uploads the message's parts."""
         vars(message.metadata)["_message_id"] = message.object_id
+        tree = parts.get_object_tree(message)
+        if children:
+            tree = ObjectTree(object_id=tree.object_id, children=children)
         request = fleet_pb2.PushMessagesRequest(
-            node=self.node,
-            messages_list=[message_to_proto(message)],
-            message_object_trees=[parts.get_object_tree(message)],
+            node=self.node, messages_list=[message_to_proto(message)], message_object_trees=[tree]
         )
         session = self.client.PushMessages(request)
         own = {"node": self.node, "run_id": message.metadata.run_id}
@@ -86,7 +92,15 @@ def test_a_site_can_only_answer_for_itself_and_holds_up_no_other(loopback_only, 
             return [reply.content for reply in found]
 
         slow, quick = north.asked(grid), south.asked(grid)
-        finish = north.announce(Message(content(1), reply_to=slow))
+        north.announce(first := Message(content(1), reply_to=slow))
+        finish = north.announce(first)
+        with pytest.raises(httpx.HTTPStatusError):
+            north.announce(Message(content(4), reply_to=slow))
+        # Named as a leaf, a stored part would bring along all of its own.
+        with pytest.raises(httpx.HTTPStatusError):
+            south.announce(
+                Message(content(), reply_to=quick), [ObjectTree(object_id=first.object_id)]
+            )
         south.announce(Message(content(2), reply_to=quick))()
         assert [vector_in(each, 1) for each in replies(slow, quick)] == [2]
         assert replies(slow) == []
@@ -98,7 +112,12 @@ def test_a_site_can_only_answer_for_itself_and_holds_up_no_other(loopback_only, 
         order.metadata.dst_node_id = south.node.node_id
         long = content()
         long["arrays"] = ArrayRecord([np.array([n]) for n in range(MAX_PARTS)])
+        meddling, wordy = (Message(content(), reply_to=question) for _ in range(2))
+        vars(meddling.metadata)["_src_node_id"] = north.node.node_id
+        wordy.metadata.group_id = "x" * 100_000
         for site, refused in [
+            (north, meddling),
+            (south, wordy),
             (north, Message(content(), reply_to=question)),
             (north, Message(content(), south.node.node_id, "evaluate")),
             (north, order),

@@ -1,7 +1,7 @@
 """Everything that goes beyond Flower's public API. It is checked against the pinned version.
 
 `tasks` takes the place of Flower's SuperExec, `grid` is how the server fetches replies, and
-`__main__` runs a SuperLink or a SuperNode with the checks that Flower lacks.
+`__main__` runs a SuperLink or a SuperNode with the checks that Flower lacks, such as `replies`.
 """
 
 # Flower sends a message as a tree of parts: five that describe it, and its arrays in 5 MiB pieces.

@@ -36,18 +36,17 @@ class WaryClient(httpx.Client):
 
 
 def _superlink() -> None:
-    from flwr.common.constant import SUPERLINK_NODE_ID
     from flwr.supercore.constant import TASK_TOKEN_HEADER
-    from flwr.supercore.inflatable.inflatable_object import iterate_object_tree
     from flwr.superlink import main
     from flwr.superlink.cli import flower_superlink
     from flwr.superlink.servicer.fleet import fleet_handlers
-    from starlette.exceptions import HTTPException
     from starlette.middleware import Middleware
     from starlette.responses import Response
 
+    from vedette.federate.internals.replies import only_replies
+
     token = Path(sys.argv[sys.argv.index(SECRET_OPTION) + 1]).read_bytes().hex().encode()
-    middleware, push_messages = main._get_middleware(), fleet_handlers.push_messages
+    middleware = main._get_middleware()
 
     def locked(app: Any) -> Any:
         """Only the fleet and runtime APIs ask for credentials by themselves."""
@@ -63,16 +62,8 @@ def _superlink() -> None:
 
         return answer
 
-    def push_own_reply(request: Any, state: Any) -> Any:
-        """Flower checks who sent a message, but lets a site give orders to another."""
-        said = request.messages_list[0].metadata
-        if said.dst_node_id != SUPERLINK_NODE_ID or not said.reply_to_message_id:
-            raise HTTPException(403)
-        check_parts(sum(1 for _ in iterate_object_tree(request.message_object_trees[0])))
-        return push_messages(request, state)
-
     main._get_middleware = lambda: [Middleware(locked), *middleware]
-    fleet_handlers.push_messages = push_own_reply
+    fleet_handlers.push_messages = only_replies(fleet_handlers.push_messages)
     flower_superlink()
 
 
