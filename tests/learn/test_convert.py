@@ -71,6 +71,10 @@ def hist(**settings):
     return HistGradientBoostingClassifier(max_iter=5, max_leaf_nodes=8, **settings)
 
 
+def forest(kind=RandomForestClassifier, **settings):
+    return kind(n_estimators=5, max_depth=5, random_state=0, **settings)
+
+
 def table(classes=3, holes=False, seed=0, count=400):
     """Columns near 1, 1e-8 and 1e10, category codes, and a column that is often zero."""
     random = np.random.default_rng(seed)
@@ -166,6 +170,8 @@ def test_lightgbm_one_versus_all_is_scaled_to_sum_to_one():
         lambda *data: xgb(feature_types=list("qqqcq"), enable_categorical=True).fit(*data),
         lambda *data: xgb(feature_types=list("qqqcq"), max_cat_to_onehot=9, missing=0).fit(*data),
         lambda *data: hist(categorical_features=[CATEGORY]).fit(*data),
+        lambda rows, labels: forest(categorical_features=[CATEGORY]).fit(rows, labels > 0),
+        lambda *data: forest(ExtraTreesClassifier, categorical_features=[CATEGORY]).fit(*data),
     ],
 )
 def test_category_codes_agree_when_negative_unseen_fractional_or_missing(fit):
@@ -175,7 +181,16 @@ def test_category_codes_agree_when_negative_unseen_fractional_or_missing(fit):
     assert_same_trees(fitted, rows, [*AWKWARD, np.nan])
 
 
-@pytest.mark.parametrize("model", [lgbm(), xgb(enable_categorical=True), hist()], ids=type)
+@pytest.mark.parametrize(
+    "model",
+    [
+        lgbm(),
+        xgb(enable_categorical=True),
+        hist(),
+        ExtraTreeClassifier(max_depth=6, random_state=0, categorical_features="from_dtype"),
+    ],
+    ids=type,
+)
 def test_pandas_categoricals_become_vocabularies(model):
     data, labels = frame()
     converted = to_graph(model.fit(data, labels))

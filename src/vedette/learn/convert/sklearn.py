@@ -28,6 +28,7 @@ _MAX_TERM, _MAX_GAP = 1e25, 1e14
 _MAX_COORDINATE = 1e17
 # Float32 cancels an intercept of this size only to about 0.001.
 _MAX_INTERCEPT = 1e4
+_HASHED_SPLIT = 2
 _SGD_LINKS = {"log_loss": links.one_versus_rest, "modified_huber": links.modified_huber}
 
 
@@ -74,7 +75,13 @@ def linked_tree(tree: Any, values: Array, target: int = 0) -> LinkedTree:
 def _forest(fitted: Any) -> Ensemble:
     members = [member.tree_ for member in getattr(fitted, "estimators_", [fitted])]
     trees = [linked_tree(tree, tree.value[:, 0]) for tree in members]
-    return Ensemble(trees, np.zeros(len(fitted.classes_)), links.vote_shares)
+    categories, span_splits = _category_inputs(fitted), {}
+    for position, (member, tree) in enumerate(zip(members, trees, strict=True)):
+        for node in np.flatnonzero(np.isin(tree.columns, list(categories))).tolist():
+            words, values = member._left_cat_bitset[node], categories[tree.columns[node]]
+            sides = _hashed_sides if member.split_kind[node] == _HASHED_SPLIT else _listed_sides
+            span_splits[position, node] = _category_split(tree, node, sides(words, values), values)
+    return Ensemble(trees, np.zeros(len(fitted.classes_)), links.vote_shares, span_splits)
 
 
 def _gradient_boosting(fitted: Any) -> Ensemble:
@@ -92,10 +99,11 @@ def _gradient_boosting(fitted: Any) -> Ensemble:
 
 
 def _categories(fitted: Any) -> dict[int, Array]:
-    """The values of each categorical column of histogram boosting, in the order of its codes."""
+    """The values of each categorical column, in the order of its codes."""
     if getattr(fitted, "is_categorical_", None) is None:
         return {}
-    encoder = fitted._preprocessor.named_transformers_["encoder"]
+    steps = fitted._preprocessor.named_transformers_
+    encoder = steps["encoder" if "encoder" in steps else "categorical"]
     columns = np.flatnonzero(fitted.is_categorical_).tolist()
     # NaN, the only value that differs from itself, is listed last but has no code.
     return {
@@ -113,9 +121,14 @@ def _vocabularies(fitted: Any) -> dict[int, Array]:
     }
 
 
+def _category_inputs(fitted: Any) -> dict[int, Array]:
+    """What the graph is given for each category: its number, or its place in the vocabulary."""
+    places = {column: np.arange(len(values)) for column, values in _vocabularies(fitted).items()}
+    return _categories(fitted) | places
+
+
 def _histogram_boosting(fitted: Any) -> Ensemble:
-    categories, vocabularies = _categories(fitted), _vocabularies(fitted)
-    categories |= {column: np.arange(len(values)) for column, values in vocabularies.items()}
+    categories = _category_inputs(fitted)
     # Its trees number the categorical columns first.
     others = [column for column in range(fitted.n_features_in_) if column not in categories]
     sources, start = np.array([*categories, *others]), fitted._baseline_prediction[0]
@@ -136,16 +149,27 @@ def _histogram_boosting(fitted: Any) -> Ensemble:
             for node in np.flatnonzero(nodes["is_categorical"]).tolist():
                 words = predictor.raw_left_cat_bitsets[nodes["bitset_idx"][node]]
                 values = categories[tree.columns[node]]
-                span_splits[len(trees), node] = _category_split(tree, node, words, values)
+                sides = _listed_sides(words, values)
+                span_splits[len(trees), node] = _category_split(tree, node, sides, values)
             trees.append(tree)
     return Ensemble(trees, per_class(start), links.softmax, span_splits)
 
 
-def _category_split(tree: LinkedTree, node: int, left_words: Array, values: Array) -> SpanSplit:
+def _listed_sides(words: Array, values: Array) -> Array:
+    return np.unpackbits(words.astype("<u4").view(np.uint8), bitorder="little")[: len(values)]
+
+
+def _hashed_sides(words: Array, values: Array) -> Array:
+    """An extra tree keeps a seed, and sends each category where its hash says."""
+    from sklearn.tree._utils import _py_mix_uint32
+
+    return np.array([_py_mix_uint32(int(words[0]) ^ code) & 1 for code in range(len(values))])
+
+
+def _category_split(tree: LinkedTree, node: int, goes_left: Array, values: Array) -> SpanSplit:
     """A value that is not exactly one of the categories goes the way of NaN."""
-    bits = np.unpackbits(left_words.astype("<u4").view(np.uint8), bitorder="little")
     missing_left = bool(tree.missing_left[node])
-    named = values[(bits[: len(values)] != missing_left) & (float32_at_most(values) == values)]
+    named = values[(goes_left != missing_left) & (float32_at_most(values) == values)]
     spans = tuple((float(value), float(value)) for value in named)
     return SpanSplit(int(tree.columns[node]), spans, not missing_left, missing_left)
 
