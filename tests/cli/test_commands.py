@@ -129,6 +129,10 @@ def test_a_label_past_the_limit_of_classes_is_named_as_such(vedette, flows):
     label = pl.when(pl.col("label") == "benign").then("label").otherwise(many)
     flows.with_columns(label=label).write_csv("many.csv")
     assert "over 256 classes" in vedette("train many.csv -o t.vdt", status=1).err
+    assert "over 256 classes" in vedette("evaluate many.csv -m m.vdt", status=1).err
+    vedette("train many.csv --binary --family tree -o t.vdt")
+    many, few = (vedette(f"evaluate {name}.csv -m t.vdt --json").out for name in ("many", "flows"))
+    assert json.loads(many)["accuracy"] == json.loads(few)["accuracy"]
 
 
 def test_a_column_lost_to_another_encoding_is_explained(vedette, flows, tmp_path):

@@ -14,7 +14,14 @@ from vedette.evaluate.metrics import Metrics, Outcome, measure
 from vedette.graph import Array, Detector, Input
 from vedette.graph.detector import MAX_CLASSES
 from vedette.sources import Dataset
-from vedette.sources.labels import ATTACK, benign_labels, class_key, guess_benign, too_many_classes
+from vedette.sources.labels import (
+    ATTACK,
+    benign_labels,
+    class_key,
+    guess_benign,
+    may_be_benign,
+    too_many_classes,
+)
 from vedette.sources.reading import Reading
 
 SAMPLE_ROWS = 200_000
@@ -49,6 +56,8 @@ def judge(detector: Detector, batches: Iterable[Verdicts], reading: Reading) -> 
     parts: list[tuple[Array, Array, Array]] = []
     sampled: list[tuple[Array, Array, Array]] = []
     rows = unlabelled = 0
+    is_binary = len(detector.classes) - len(detector.benign) == 1
+    harmless = [*reading.benign, *benign_labels(detector)]
 
     for records in batches:
         assert records.labels is not None
@@ -56,8 +65,12 @@ def judge(detector: Detector, batches: Iterable[Verdicts], reading: Reading) -> 
         for name in records.labels.drop_nulls().unique().sort():
             family = records.family_of(name)
             by_family = class_key(name) not in known and class_key(family) in known
-            codes[name] = names.setdefault(family if by_family else name, len(names))
-        if len(names) > MAX_CLASSES:
+            label = family if by_family else name
+            is_extra = is_binary and len(names) >= MAX_CLASSES and label not in names
+            if is_extra and not may_be_benign(label, harmless):
+                label = ATTACK
+            codes[name] = names.setdefault(label, len(names))
+        if len(names) > MAX_CLASSES and not is_binary:
             raise too_many_classes(records.origin, names)
         truth = records.labels.replace_strict(codes, default=-1, return_dtype=pl.Int16).to_numpy()
         kept = np.flatnonzero(truth >= 0)

@@ -58,6 +58,10 @@ def guess_benign(classes: Sequence[str], column: str = "") -> tuple[str, ...]:
     return ()
 
 
+def may_be_benign(label: str, asked: Iterable[str], column: str = "") -> bool:
+    return class_key(label) in map(class_key, asked) or bool(guess_benign([label], column))
+
+
 def choose_benign(
     classes: Sequence[str], asked: Iterable[str], column: str = ""
 ) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from vedette.sources.labels import (
     choose_benign,
     class_key,
     guess_benign,
+    may_be_benign,
     too_many_classes,
 )
 from vedette.sources.options import TableOptions
@@ -88,10 +89,6 @@ def read_dataset(
     label_column = label.bind(tables[0]).column.title if label else None
     asked = [name or BENIGN for name in options.benign]
 
-    def may_be_benign(name: str) -> bool:
-        is_asked = class_key(name) in map(class_key, asked)
-        return is_asked or bool(guess_benign([name], label_column or ""))
-
     for records in read_records(tables, inputs, lambda records: records, label=label):
         names = records.labels
         if names is None:
@@ -103,7 +100,7 @@ def read_dataset(
         for name, count in sorted(names.drop_nulls().value_counts().iter_rows()):
             key, class_name = class_key(name), family_of(name, profile) if by_family else name
             is_extra = options.binary and len(kinds) >= MAX_CLASSES and key not in kinds
-            if is_extra and not may_be_benign(class_name):
+            if is_extra and not may_be_benign(class_name, asked, label_column or ""):
                 key = class_name = ATTACK  # further attacks are one kind, so that kinds stay few
             kind_of[name] = kind = kinds.setdefault(key, len(kinds))
             spellings.setdefault(kind, Counter())[class_name] += count
