@@ -10,7 +10,7 @@ from vedette.errors import VedetteError, needs_extra
     [
         ((3, 14), "export", "onnx", r"pip install 'vedette\[export\]'"),
         ((3, 15), "export", "onnx", "needs Python 3.14"),
-        ((3, 15), "federate", "ray", "needs Python 3.14"),
+        ((3, 15), "federate", "flwr", "needs Python 3.14"),
         ((3, 15), "train", "torch", r"pip install 'vedette\[train\]'"),
     ],
 )

@@ -5,6 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_WITHOUT_BUILDS = ("export", "federate")  # for Python 3.15: ONNX Runtime, LiteRT and Ray
+
 
 class VedetteError(ValueError):
     """A problem the user can fix. The message names the file, the place and the cause."""
@@ -26,6 +28,6 @@ def needs_extra(extra: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         remedy = f"run: {install_command(extra)}"
-        if (extra == "export" or error.name == "ray") and sys.version_info >= (3, 15):
+        if extra in _WITHOUT_BUILDS and sys.version_info >= (3, 15):
             remedy = f"the `{extra}` extra needs Python 3.14, so install Vedette there"
         raise VedetteError(f"this needs {error.name}, which is not installed; {remedy}") from None

@@ -20,7 +20,9 @@ class Simulated(StrEnum):
 
 
 def simulate(
-    kind: Annotated[Simulated, typer.Argument(help="What to generate.")],
+    kind: Annotated[
+        Simulated, typer.Argument(metavar="|".join(Simulated), help="What to generate.")
+    ],
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE", help="Labels go to FILE.labels.csv.")
     ],
