@@ -21,6 +21,7 @@ _SECRETS = 4
 _HEADER = _SECRET + _SECRETS
 _BUCKETS_PER_ENTRY = 4
 _NEW_SLOTS_AHEAD = 16
+_LINE_BYTES = 64
 _SLOT_MASK = (1 << 22) - 1
 
 
@@ -30,7 +31,10 @@ def new_table(dtype: np.dtype, capacity: int) -> tuple[Array, Array]:
     index = np.zeros(_HEADER + 2 * _BUCKETS_PER_ENTRY * capacity, np.int64)
     index[_CAPACITY] = capacity
     index[_SECRET:_HEADER] = np.frombuffer(os.urandom(8 * _SECRETS), np.int64)
-    return index, np.zeros(1 + 2 * capacity, dtype)  # slot 0 stays blank
+    # Slot 0 stays blank. Begun at a cache line, an entry spans one line fewer.
+    size_bytes = (1 + 2 * capacity) * dtype.itemsize
+    memory = np.zeros(size_bytes + _LINE_BYTES, np.uint8)
+    return index, memory[-memory.ctypes.data % _LINE_BYTES :][:size_bytes].view(dtype)
 
 
 @kernel
