@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import repeat
 
 import numpy as np
@@ -67,19 +66,15 @@ def explain(detector: Detector, verdicts: Scorer, records: Array) -> Iterator[tu
             )
 
 
-@lru_cache(1)
-def _kept(width: int) -> Array:
-    """All but one feature, then that one alone: for each feature, and last for none."""
-    alone = np.eye(width + 1, width, dtype=bool)
-    return np.stack([~alone, alone])[:, np.newaxis]
-
-
 def _weights(detector: Detector, verdicts: Scorer, records: Array, usual: Array) -> Array:
     """The log-odds of attack that each feature takes away when it is made typical, plus those it
     brings to an otherwise typical record. Either alone misses redundant features."""
     count, width = records.shape
-    rows = np.where(_kept(width), records[:, np.newaxis], usual[USUAL_TYPICAL]).reshape(-1, width)
-    probabilities = verdicts(rows)[0].astype(np.float64) + _TINY
+    # All but one feature, then that one alone: for each feature, and last for none.
+    rows, each = np.empty((2, count, width + 1, width), np.float32), np.arange(width)
+    rows[0], rows[1] = records[:, np.newaxis], usual[USUAL_TYPICAL]
+    rows[0][:, each, each], rows[1][:, each, each] = usual[USUAL_TYPICAL], records
+    probabilities = verdicts(rows.reshape(-1, width))[0].astype(np.float64) + _TINY
     odds = (probabilities @ detector.is_attack) / (probabilities @ ~detector.is_attack)
     without, only = np.log(odds).reshape(2, count, width + 1)
     weights = (without[:, -1:] - without[:, :-1]) + (only[:, :-1] - only[:, -1:])
