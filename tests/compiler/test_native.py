@@ -16,7 +16,7 @@ DATA = np.arange(240, 252, dtype=np.uint8)
 def test_loads_and_hashes_match_struct_and_big_integers():
     out = np.zeros(1, WORDS)
     assert read_words(DATA, 3, out) == 9
-    forms = ["B", ">H", ">I", ">q", "<H", "<I", "<q"]
+    forms = ["B", ">H", ">I", ">q", "<H", "<I"]
     expected = [struct.unpack_from(form, DATA, 3)[0] for form in forms]
     assert out["loads"][0].tolist() == expected == [load(DATA, 3) for load in memory.LOADS]
     high, low = divmod(int.from_bytes(DATA[3:11]) * (SECRET % 2**64), 2**64)

@@ -26,7 +26,7 @@ def _load(size_bytes: int, order: Literal["big", "little"]) -> Load:
 # Each takes an array of bytes and an offset, which need not be aligned.
 u8 = _load(1, "little")
 be16, be32, be64 = _load(2, "big"), _load(4, "big"), _load(8, "big")
-le16, le32, le64 = _load(2, "little"), _load(4, "little"), _load(8, "little")
+le16, le32 = _load(2, "little"), _load(4, "little")
 
 
 def mix(a: int, b: int) -> int:

@@ -22,6 +22,11 @@ def test_a_row_of_totals_is_skipped_and_counted(save, notes):
     assert "skipped 1 row of totals" in notes.text
 
 
+def test_comments_and_a_count_of_rows_are_skipped_but_no_record_is(save, notes):
+    assert read(save("kind,a\nx,1\n# y,2\n# a remark\nz,3\n(3 rows)\n"), "a") == [[1], [2], [3]]
+    assert "skipped 2 comments" in notes.text
+
+
 def test_a_category_called_total_is_a_record(save):
     assert read(save("kind,a\ntotal,1\ny,2\ntotal,3\n"), "a") == [[1], [2], [3]]
 

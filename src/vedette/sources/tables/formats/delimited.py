@@ -36,6 +36,7 @@ if TYPE_CHECKING:
 _INTEGER = re.compile(r"(-?\d{1,8})?")
 _FLOAT = re.compile(r"(-?(\d+(\.\d*)?(e[+-]?\d+)?|inf|infinity|nan))?", re.IGNORECASE)
 _TOTALS_ROW = re.compile(rb"\W*(grand |sub)?(totals?|sum)\W", re.IGNORECASE)
+_COMMENT = re.compile(r"#+(\s|$)|\(\d+ rows?\)$")  # the second ends psql's output
 _EMPTY_LINES = re.compile(rb"\n(?:\r?\n)+")
 _OPEN_QUOTE = "a quote is opened and not closed"
 
@@ -212,6 +213,8 @@ class _Parser:
                     raise csv.Error(_OPEN_QUOTE)
                 elif self.header and _folded(row[:1]) == self.header[:1] and self._is_header(row):
                     skipped["repeated header"] += 1
+                elif len(row) < width and _COMMENT.match(row[0]):
+                    skipped["comment"] += 1
                 elif len(row) < width or "".join(row[width:]).strip():
                     fields = counted(len(row), "field")
                     raise csv.Error(f"has {fields}, but the table has {width} columns")
