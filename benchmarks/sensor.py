@@ -22,7 +22,7 @@ _NFSTREAM = (
     "sys.argv[1], n_dissections=0, statistical_analysis=False, n_meters=os.cpu_count()))"
 )
 _HOUSEHOLD_PACKETS = 193_421  # in one copy of all the devices
-_GIVE_UP_S, _MOST_BYTES = 15, 300e6
+_GIVE_UP_S, _MOST_BYTES = 30, 300e6
 _ROUNDS = 4  # on a shared machine, the best of two varies by half
 
 

@@ -191,9 +191,10 @@ def _load_records(tile: Tile, source: Buffer, width: int, first: Expr) -> Stored
     ahead = code.let("ahead", (first + tile.rows) * width)
     last = code.let("last", ahead + tile.rows * width)
 
-    def prefetch() -> None:
-        code.emit(Prefetch(source, ahead.at_most(last)))
-        code.set(ahead, ahead + _FLOATS_PER_CACHE_LINE)
+    def prefetch(floats: int) -> None:
+        for _ in range(0, floats, _FLOATS_PER_CACHE_LINE):
+            code.emit(Prefetch(source, ahead.at_most(last)))
+            code.set(ahead, ahead + _FLOATS_PER_CACHE_LINE)
 
     tile.prefetches.append(prefetch)
     return records

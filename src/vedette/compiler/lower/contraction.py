@@ -126,7 +126,8 @@ class Contraction:
         depth, outputs = self.matrices[0].shape
         packed = [self._pack(matrix) for matrix in self.matrices]
         one_row = self.tile.rows == 1
-        prefetch = self.tile.prefetches.pop() if self.tile.prefetches else lambda: None
+        prefetch = self.tile.prefetches.pop() if self.tile.prefetches else lambda floats: None
+        passes = -(-outputs // self.block_width)
         numbers: Buffer | None = None
         first_input, count = only or (0, depth)
         if skip_zeros and self._skipping_pays(x):
@@ -139,7 +140,7 @@ class Contraction:
             sites = [[Site(first + j, j, r, lanes, one_row) for r in rows] for j in offsets]
             sums = [[code.let("sum", start(site)) for site in line] for line in sites]
             with code.loop("input", count, start=first_input) as k:
-                prefetch()
+                prefetch(-(-len(rows) * lanes // passes))  # as much as this step uses up
                 inputs = [code.let("x", x.at(k, r).splat(lanes if one_row else 1)) for r in rows]
                 number = index(numbers.load(k)) if numbers else k
                 for (site, *_), totals in zip(sites, sums, strict=True):

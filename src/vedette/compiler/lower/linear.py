@@ -18,7 +18,7 @@ from vedette.graph import Graph, ops
 _STEPS = {ops.Clamp: encode.clamp, ops.Affine: encode.affine}
 _MAX_STEPS = 8
 _MAX_RECORDS_AT_ONCE = 4
-_FLOATS_AHEAD = 1024
+_FLOATS_AHEAD = 2048
 
 
 def linear_value(graph: Graph, target: Target) -> int | None:

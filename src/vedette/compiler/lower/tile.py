@@ -64,9 +64,9 @@ class Tile:
     across_features: bool = False  # the lanes hold adjacent features of one record
     # The graph has no batch schedule, whose order of sums this one would have to keep.
     alone: bool = False
-    # Emits a request for one more cache line of the next tile's records. The first long loop
+    # Emits requests for so many more floats of the next tile's records. The first long loop
     # takes it, so that memory is read while the arithmetic runs.
-    prefetches: list[Callable[[], None]] = field(default_factory=list)
+    prefetches: list[Callable[[int], None]] = field(default_factory=list)
 
     def padded(self, width: int) -> int:
         """One row has its lanes across features, and needs room for whole vectors of them."""
