@@ -46,9 +46,12 @@ def parse(arguments: list[str] | None) -> argparse.Namespace:
 
 
 def origin(suite: str, bench: Bench) -> str:
+    from vedette.compiler import host
+
     words = [suite, *["--data DIR"] * bool(bench.data), *(f"--size {s}" for s in bench.size or ())]
     words += [f"--seed {bench.seed}", *["--cpu-time"] * bench.cpu_time]
-    return f"From `python -m benchmarks {' '.join(words)}`, {time.strftime('%Y-%m-%d')}."
+    date = time.strftime("%Y-%m-%d")
+    return f"From `python -m benchmarks {' '.join(words)}`, {date}, with {host().unit}."
 
 
 def main(arguments: list[str] | None = None) -> str | None:

@@ -16,14 +16,12 @@ _WORST_SHOWN, _NEAR_MISS = 5, 1.1
 
 
 def machine() -> str:
-    from vedette.compiler import host
-
     cpu = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     memory_gb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30
     versions = {each.name.lower().replace("_", "-"): each.version for each in distributions()}
     packages = [f"{name} {versions[name]}" for name in _PACKAGES.split() if name in versions]
     return (
-        f"{cpu[1] if cpu else platform.machine()}, {os.cpu_count()} cores, {host().unit}, "
+        f"{cpu[1] if cpu else platform.machine()}, {os.cpu_count()} cores, "
         f"{memory_gb:.0f} GB; Linux, Python {platform.python_version()}; {', '.join(packages)}."
     )
 
