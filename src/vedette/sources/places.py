@@ -55,7 +55,6 @@ def network_words(text: str) -> tuple[Words, Words]:
 
 
 @lru_cache(4096)  # an incident is reported several times
-@lru_cache(4096)
 def address_text(high: int, low: int) -> str:
     address = ipaddress.IPv6Address(_WORDS.pack(high, low))
     return str(address.ipv4_mapped or address)
